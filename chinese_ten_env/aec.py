@@ -1,0 +1,162 @@
+"""The PettingZoo environment."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces as gym_spaces
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from . import spaces
+from .actions import card_number, why_illegal
+from .cards import DECK_SIZE
+from .engine import calls
+from .engine.state import NOBODY
+from .errors import InputError, unknown
+from .game import Game
+from .infos import INFO_KEYS, standings, write_standings
+from .rendering import RENDER_METADATA, checked_render_mode, render_game
+from .rules import RulesLike
+from .setups import forfeits
+
+Observation = dict[str, NDArray[Any]]
+
+
+class ChineseTenEnv(AECEnv[str, Observation, Any]):
+    """Chinese Ten for `player_0` to `player_3`. See docs/environment.md for the options."""
+
+    metadata = {"name": "chinese_ten_v0", "is_parallelizable": False, **RENDER_METADATA}  # noqa: RUF012
+
+    def __init__(
+        self,
+        players: int = 2,
+        rules: RulesLike = "standard",
+        deals: int = 1,
+        reward: str = "points",
+        auto_capture: bool = False,
+        illegal: str = "raise",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._game = Game(players, rules, deals=deals, reward=reward, auto_capture=auto_capture)
+        self._forfeit = forfeits(illegal)
+        self.render_mode = checked_render_mode(render_mode)
+        self.possible_agents = [f"player_{seat}" for seat in range(players)]
+        self.agents = []
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._started = False
+        self._step_rewards = np.zeros(players)
+        self._standings = standings(self._game._games, self._game._setups)
+        self.state_space = spaces.state_space()
+        self.action_spaces = {agent: spaces.action_space() for agent in self.possible_agents}
+        self.observation_spaces = {
+            agent: gym_spaces.Dict(
+                observation=spaces.observation_space(),
+                action_mask=gym_spaces.Box(0, 1, (DECK_SIZE,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+
+    def observation_space(self, agent: str) -> gym_spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gym_spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game as it stands, hidden cards and all."""
+        self._require_reset()
+        return self._game.clone()
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        self._game.reset(seed, options.get("deal") if options else None)
+        self._started = True
+        self.agents = list(self.possible_agents)
+        self.agent_selection = self.agents[0]
+        self._skip_agent_selection = None
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self._show_standing()
+
+    def observe(self, agent: str) -> Observation:
+        seat = self._seats.get(agent)
+        if seat is None or not self._started:
+            self._require_reset()
+            raise unknown("player", agent, self.possible_agents)
+        observation, mask = self._game._observe(seat)
+        return {"observation": observation, "action_mask": mask}
+
+    def last(
+        self, observe: bool = True
+    ) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            raise _no_episode()
+        return super().last(observe)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+        self._require_reset()
+        while self.agents and max_iter > 0:
+            max_iter -= 1
+            yield self.agent_selection
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise _no_episode()
+        agent = self.agent_selection
+        if self.terminations[agent] or self.truncations[agent]:
+            # PettingZoo edits these in place, and the caller may still hold them.
+            self.rewards, self.infos = dict(self.rewards), dict(self.infos)
+            self._was_dead_step(action)
+            return
+        mover = self._apply(card_number(action))
+        self.rewards = dict(zip(self.possible_agents, self._step_rewards.tolist(), strict=True))
+        self._cumulative_rewards[agent] = 0.0
+        self._accumulate_rewards()
+        if mover == NOBODY:
+            self.terminations = dict.fromkeys(self.agents, True)
+            mover = (self._seats[agent] + 1) % len(self.agents)
+        self.agent_selection = self.possible_agents[mover]
+        self._show_standing()
+
+    def _apply(self, card: int) -> int:
+        games, setups = self._game._games, self._game._setups
+        mover = calls.step_one(games, setups, card, self._step_rewards)
+        if mover != calls.ILLEGAL:
+            return mover
+        if not self._forfeit:
+            raise InputError(why_illegal(games, setups, card))
+        calls.forfeit_one(games, setups, self._step_rewards)
+        return NOBODY
+
+    def _show_standing(self) -> None:
+        write_standings(self._game._games, self._standings)
+        self.infos = {
+            agent: dict(zip(INFO_KEYS, standing, strict=True))
+            for agent, standing in zip(self.agents, self._standings[0].tolist(), strict=True)
+        }
+        if self.render_mode == "human":
+            self.render()
+
+    def state(self) -> NDArray[np.uint8]:
+        """player_0's observation and every hidden card, for a centralised critic."""
+        self._require_reset()
+        return self._game.state()
+
+    def render(self) -> Any:
+        self._require_reset()
+        return render_game(self._game, self.render_mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise _no_episode()
+
+
+def _no_episode() -> InputError:
+    return InputError("No episode is running. Call reset() first.")

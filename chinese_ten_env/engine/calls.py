@@ -1,0 +1,91 @@
+"""The kernels that Python calls: for the chosen rows of an array of games, or for one game."""
+
+from .dealing import deal_out, start_episode
+from .episodes import forfeit, step
+from .jit import kernel
+from .observing import observe
+from .state import NOBODY, Array
+from .turns import legal_cards
+
+ILLEGAL = -2
+
+
+@kernel
+def start_rows(games: Array, setups: Array, rows: Array) -> None:
+    for row in rows:
+        start_episode(games[row], setups[0])
+
+
+@kernel
+def first_illegal(games: Array, setups: Array, rows: Array, actions: Array, lenient: bool) -> int:
+    """The first index whose action is no card or, unless `lenient`, not legal; else -1."""
+    for index in range(len(rows)):
+        card = actions[index]
+        if not 0 <= card < 52:
+            return index
+        if not lenient and not legal_cards(games[rows[index]], setups[0]) >> card & 1:
+            return index
+    return -1
+
+
+@kernel
+def step_rows(
+    games: Array,
+    setups: Array,
+    deal_again: bool,
+    rows: Array,
+    actions: Array,
+    rewards: Array,
+    done: Array,
+) -> None:
+    """Step games that are not over. An illegal card forfeits."""
+    setup = setups[0]
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        if legal_cards(game, setup) >> actions[index] & 1:
+            step(game, setup, actions[index], rewards[index])
+        else:
+            forfeit(game, setup, rewards[index])
+        done[index] = game.mover == NOBODY
+        if deal_again and done[index]:
+            start_episode(game, setup)
+
+
+@kernel
+def observe_rows(
+    games: Array, setups: Array, rows: Array, seats: Array, out: Array, masks: Array
+) -> None:
+    """Observe for the given seats, where NOBODY stands for the mover."""
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        seat = seats[index] if seats[index] != NOBODY else max(game.mover, 0)
+        observe(game, setups[0], seat, out[index], masks[index])
+
+
+@kernel
+def deal_one(games: Array, setups: Array) -> None:
+    deal_out(games[0], setups[0])
+
+
+@kernel
+def legal_one(games: Array, setups: Array) -> int:
+    return legal_cards(games[0], setups[0])
+
+
+@kernel
+def step_one(games: Array, setups: Array, card: int, rewards: Array) -> int:
+    """Returns the next mover, or ILLEGAL with the game unchanged."""
+    if not legal_cards(games[0], setups[0]) >> card & 1:
+        return ILLEGAL
+    step(games[0], setups[0], card, rewards)
+    return games[0].mover
+
+
+@kernel
+def forfeit_one(games: Array, setups: Array, rewards: Array) -> None:
+    forfeit(games[0], setups[0], rewards)
+
+
+@kernel
+def observe_one(games: Array, setups: Array, seat: int, out: Array, mask: Array) -> None:
+    observe(games[0], setups[0], seat, out, mask)

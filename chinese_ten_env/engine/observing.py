@@ -1,0 +1,110 @@
+"""Writing what one seat knows as an observation."""
+
+from . import layout
+from .intrinsics import write_bit_field, write_cards
+from .jit import inline_kernel, kernel
+from .state import ALL_CARDS, NO_CARD, NOBODY, SEATS, Array, Setup, State
+from .turns import legal_cards, places_from, seat_after, stock_size
+
+
+@inline_kernel
+def seen_bottom(game: State, setup: Setup, seat: int) -> int:
+    """The bottom card as a set, if `seat` has seen it and it is still in the stock."""
+    last_seat = setup.bottom_card and seat_after(setup, seat, 1) == game.leader
+    if last_seat and game.lays < 2 * stock_size(setup):
+        return 1 << game.deck[stock_size(setup) - 1]
+    return 0
+
+
+@inline_kernel
+def pending_cards(game: State) -> int:
+    return 0 if game.pending == NO_CARD else 1 << game.pending
+
+
+@inline_kernel
+def unseen_cards(game: State, setup: Setup, seat: int) -> int:
+    seen = game.hands[seat] | game.table | game.gone | pending_cards(game)
+    for other in range(SEATS):
+        seen |= game.piles[other]
+    return ALL_CARDS & ~seen & ~seen_bottom(game, setup, seat)
+
+
+@inline_kernel
+def _write_number(out: Array, start: int, digits: int, number: int) -> None:
+    for digit in range(digits):
+        out[start + digit] = number >> 2 * digit & 3
+
+
+@inline_kernel
+def observe(game: State, setup: Setup, seat: int, out: Array, mask: Array) -> None:
+    write_cards(mask, 0, legal_cards(game, setup) if seat == game.mover else 0)
+    _write_planes(game, setup, seat, out)
+    for position in range(layout.PLAYERS, layout.OBSERVATION_SIZE):
+        out[position] = 0
+    out[layout.PLACE + places_from(setup, game.leader, seat)] = 1
+    if game.mover != NOBODY:
+        out[layout.MOVER + places_from(setup, seat, game.mover)] = 1
+    if game.bonus_taker != NOBODY:
+        out[layout.BONUS_TAKER + places_from(setup, seat, game.bonus_taker)] = 1
+    _write_number(out, layout.LAYS, layout.LAY_DIGITS, game.lays)
+    _write_setup(setup, out)
+    if game.deals_done:
+        _write_standing(game, setup, seat, out)
+
+
+@inline_kernel
+def _write_planes(game: State, setup: Setup, seat: int, out: Array) -> None:
+    write_cards(out, layout.HAND, game.hands[seat])
+    write_cards(out, layout.TABLE, game.table)
+    write_cards(out, layout.PENDING, pending_cards(game))
+    write_cards(out, layout.UNSEEN, unseen_cards(game, setup, seat))
+    write_cards(out, layout.BOTTOM, seen_bottom(game, setup, seat))
+    for place in range(SEATS):
+        pile = game.piles[seat_after(setup, seat, place)] if place < setup.players else 0
+        write_cards(out, layout.PILES + 52 * place, pile)
+    for digit in range(layout.LAY_DIGITS):
+        write_bit_field(out, layout.LAID_AT + 52 * digit, game.laid_at, 2 * digit, 3)
+    write_bit_field(out, layout.TOOK, game.took, 0, 7)
+    for digit in range(layout.VALUE_DIGITS):
+        write_bit_field(out, layout.VALUES + 52 * digit, setup.values, 2 * digit, 3)
+
+
+@inline_kernel
+def _write_setup(setup: Setup, out: Array) -> None:
+    out[layout.PLAYERS + setup.players - 2] = 1
+    _write_number(out, layout.HAND_SIZE, layout.HAND_DIGITS, setup.hand_size)
+    _write_number(out, layout.RED_FIVE_BONUS, layout.VALUE_DIGITS, setup.red_five_bonus)
+    _write_number(out, layout.DEALS, layout.DEAL_DIGITS, setup.deals)
+    out[layout.SWITCHES] = setup.must_capture
+    out[layout.SWITCHES + 1] = setup.bottom_card
+    out[layout.SWITCHES + 2] = setup.dealer_leads
+    out[layout.SWITCHES + 3] = setup.loser_leads
+    out[layout.SWITCHES + 4] = setup.redeal
+    out[layout.SWITCHES + 5] = setup.auto_capture
+
+
+@kernel
+def _write_standing(game: State, setup: Setup, seat: int, out: Array) -> None:
+    _write_number(out, layout.DEALS_DONE, layout.DEAL_DIGITS, game.deals_done)
+    best = 0
+    for other in range(setup.players):
+        best = max(best, game.earlier_points[other])
+    for place in range(setup.players):
+        other = seat_after(setup, seat, place)
+        won_at = layout.DEALS_WON + place * layout.DEAL_DIGITS
+        _write_number(out, won_at, layout.DEAL_DIGITS, game.deals_won[other])
+        behind_at = layout.BEHIND + place * layout.POINT_DIGITS
+        _write_number(out, behind_at, layout.POINT_DIGITS, best - game.earlier_points[other])
+
+
+@kernel
+def write_hidden(games: Array, setups: Array, out: Array) -> None:
+    """Add the hands and the stock's order to a zeroed state()."""
+    game, setup = games[0], setups[0]
+    for seat in range(setup.players):
+        write_cards(out, layout.ALL_HANDS + 52 * seat, game.hands[seat])
+    flips = game.lays >> 1
+    for position in range(flips, stock_size(setup)):
+        for digit in range(layout.LAY_DIGITS):
+            at = layout.STOCK_DEPTH + 52 * digit + game.deck[position]
+            out[at] = (position - flips + 1) >> 2 * digit & 3

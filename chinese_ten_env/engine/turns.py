@@ -1,0 +1,119 @@
+"""The play of one deal: legal cards, plays, flips, picks and sweeps."""
+
+from .intrinsics import lowest
+from .jit import inline_kernel, kernel
+from .matching import RED_FIVES, best_match, capturing_cards, is_sweep, matches, partner, points_in
+from .state import NO_CARD, NOBODY, SWEEP, Setup, State
+
+
+@inline_kernel
+def stock_size(setup: Setup) -> int:
+    """The stock as dealt, which is also the number of turns."""
+    return setup.players * setup.hand_size
+
+
+@inline_kernel
+def deal_is_over(game: State, setup: Setup) -> bool:
+    return game.lays == 2 * stock_size(setup) and game.pending == NO_CARD
+
+
+@inline_kernel
+def seat_after(setup: Setup, seat: int, places: int) -> int:
+    """The seat `places` on, for up to a full round. It spares the hot path a division."""
+    seat += places
+    return seat - setup.players if seat >= setup.players else seat
+
+
+@inline_kernel
+def places_from(setup: Setup, seat: int, other: int) -> int:
+    """How many seats after `seat` the `other` sits."""
+    return seat_after(setup, other, setup.players - seat)
+
+
+@inline_kernel
+def cards_in_hand(game: State, setup: Setup, seat: int) -> int:
+    """The size of a hand, which everyone can tell from the turn."""
+    plays = (game.lays + 1) // 2
+    place = places_from(setup, game.leader, seat)
+    return setup.hand_size - (plays + setup.players - 1 - place) // setup.players
+
+
+@inline_kernel
+def taken_by(game: State, card: int) -> int:
+    """The table cards that a laid card took."""
+    took = game.took[card]
+    if took == 0:
+        return 0
+    if took == SWEEP:
+        return matches(card, ~(1 << card))
+    return 1 << (4 * partner(card >> 2) + took - 1)
+
+
+@inline_kernel
+def legal_cards(game: State, setup: Setup) -> int:
+    if game.mover == NOBODY:
+        return 0
+    if game.pending != NO_CARD:
+        return matches(game.pending, game.table)
+    hand = game.hands[game.mover]
+    if setup.must_capture:
+        capturing = hand & capturing_cards(game.table)
+        if capturing:
+            return capturing
+    return hand
+
+
+@inline_kernel
+def take(game: State, setup: Setup, card: int, taken: int) -> None:
+    """Move a laid card and what it takes to the mover's pile."""
+    captured = taken | 1 << card
+    game.table &= ~taken
+    game.piles[game.mover] |= captured
+    if taken & (taken - 1):
+        game.took[card] = SWEEP
+        game.points[game.mover] += points_in(setup, captured)
+    else:
+        game.took[card] = 1 + (lowest(taken) & 3)
+        game.points[game.mover] += setup.values[card] + setup.values[lowest(taken)]
+    if setup.red_five_bonus and captured & RED_FIVES == RED_FIVES:
+        pay_bonus(game, setup, game.mover)
+
+
+@inline_kernel
+def pay_bonus(game: State, setup: Setup, taker: int) -> None:
+    game.bonus_taker = taker
+    for seat in range(setup.players):
+        game.points[seat] -= setup.red_five_bonus
+        game.points[taker] += setup.red_five_bonus
+
+
+@inline_kernel
+def lay(game: State, setup: Setup, card: int) -> None:
+    """Lay a played or flipped card: it stays, takes its match, or waits for a pick."""
+    game.lays += 1
+    game.laid_at[card] = game.lays
+    matched = matches(card, game.table)
+    if not matched:
+        game.table |= 1 << card
+        return
+    if matched & (matched - 1) and not is_sweep(card, matched):
+        if not setup.auto_capture:
+            game.pending = card
+            return
+        matched = 1 << best_match(setup, card, matched)
+    take(game, setup, card, matched)
+
+
+@kernel
+def act(game: State, setup: Setup, card: int) -> None:
+    """Apply a legal action, and all that follows by itself up to the next decision."""
+    if game.pending == NO_CARD:
+        game.hands[game.mover] &= ~(1 << card)
+        lay(game, setup, card)
+    else:
+        take(game, setup, game.pending, 1 << card)
+        game.pending = NO_CARD
+    if game.pending == NO_CARD and game.lays & 1:
+        lay(game, setup, game.deck[game.lays >> 1])
+    if game.pending == NO_CARD:
+        game.mover = seat_after(setup, game.mover, 1)

@@ -1,0 +1,162 @@
+"""Games with one learner each, whose opponents move by themselves.
+
+The Gymnasium environment and both vector environments are thin layers on this.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .deals import deck_of
+from .engine.calls import deal_one
+from .engine.state import NOBODY
+from .errors import InputError, brief, whole_number
+from .infos import INFO_KEYS, standings
+from .protocol import Agent, choose_uniformly
+from .rules import RulesLike, resolve_rules
+from .seeding import agent_seeds, checked_seed, deal_keys, stream
+from .setups import forfeits, make_setup
+from .tables import IllegalAction, Rows, Tables, checked_size
+from .threads import usable_cores
+
+Opponents = Agent | Sequence[Agent] | None
+
+
+class _RandomPlay:
+    def act(self, observations: Any, masks: Any, seeds: Any = None) -> NDArray[np.int64]:
+        actions = np.empty(len(masks), np.int64)
+        choose_uniformly(masks, seeds, actions)
+        return actions
+
+
+def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
+    if opponents is None:
+        opponents = _RandomPlay()
+    agents = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * (players - 1)
+    if len(agents) != players - 1:
+        raise InputError(
+            f"{players} players need one opponent for all seats or a list of {players - 1}, "
+            f"not of {len(agents)}."
+        )
+    for agent in agents:
+        if isinstance(agent, type) or not isinstance(agent, Agent):
+            raise InputError(
+                f"An opponent is an object with an act method, not {brief(agent)}. "
+                "Make one with chinese_ten_agents.make_agent."
+            )
+    return agents
+
+
+class SoloGames:
+    """A list of `opponents` is in order of play, starting at the seat after the learner's."""
+
+    def __init__(
+        self,
+        size: int,
+        players: int = 2,
+        rules: RulesLike = "standard",
+        deals: int = 1,
+        reward: str = "points",
+        auto_capture: bool = False,
+        illegal: str = "raise",
+        opponents: Opponents = None,
+        seat: int | None = None,
+    ) -> None:
+        complete = resolve_rules(rules, players)
+        setups = make_setup(complete, deals, reward, auto_capture)
+        self._forfeit = forfeits(illegal)
+        self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, players - 1)
+        agents = _opponent_list(opponents, players)
+        self._opponents = list({id(agent): agent for agent in agents}.values())
+        # For each place after the learner, the index of its opponent; place 0 is the learner's.
+        identities = [id(agent) for agent in self._opponents]
+        self._opponent_at = np.array([-1] + [identities.index(id(agent)) for agent in agents])
+
+        size = checked_size("num_envs", size)
+        self.tables = Tables.dealt(np.zeros(size, np.uint64), setups, complete, usable_cores())
+        self.seats = np.zeros(size, np.int64)
+        self.started = False
+        self._owed = np.zeros(size)
+        self._agent_keys = np.zeros(size, np.uint64)
+        self._draws = np.zeros(size, np.int64)
+        self.seed(self.tables.all_rows, None)
+
+    def seed(self, rows: Rows, seed: int | None) -> None:
+        """Seed the deals, seats and opponents of `rows`, each game differently."""
+        seed, indices = checked_seed(seed), np.arange(len(rows))
+        self.tables.games["key"][rows] = deal_keys(seed, indices)
+        self._agent_keys[rows] = stream(seed, "agents", indices)
+        self._draws[rows] = 0
+
+    def reset(
+        self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
+        """Start new episodes, and play up to the learner's first decision."""
+        deal = options.get("deal") if options else None
+        deck = None if deal is None else deck_of(deal, self.tables.setups)
+        if seed is not None:
+            self.seed(rows, seed)
+        self.tables.start(rows)
+        if deck is not None:
+            self.tables.games["deck"][rows] = deck
+            for row in rows:
+                deal_one(self.tables.games[row:], self.tables.setups)
+        drawn = self._next_seeds(rows) % self.tables.players
+        self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
+        self._owed[rows] = 0
+        self.started = True
+        self._play_opponents(rows)
+
+    def step(self, rows: Rows, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Play the learners' cards and the replies. Returns the learners' rewards, and done.
+
+        What a learner earned before its first decision is paid with its first step.
+        """
+        if not self.started or (self.tables.games["mover"][rows] == NOBODY).any():
+            raise InputError("No episode is running. Call reset() first.")
+        self._advance(rows, actions, self._forfeit)
+        self._play_opponents(rows)
+        rewards = self._owed[rows]
+        self._owed[rows] = 0
+        return rewards, self.tables.games["mover"][rows] == NOBODY
+
+    def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        if not self.started:
+            raise InputError("No episode is running. Call reset() first.")
+        return self.tables.observe(rows, self.seats[rows])
+
+    def infos(self, rows: Rows) -> dict[str, NDArray[np.int64]]:
+        """The learners' infos, as one array for each key."""
+        own = standings(self.tables.games, self.tables.setups)[rows, self.seats[rows]]
+        return {**dict(zip(INFO_KEYS, own.T, strict=True)), "seat": self.seats[rows]}
+
+    def _advance(self, rows: Rows, actions: Any, forfeit: bool) -> None:
+        rewards, _ = self.tables.step(rows, actions, forfeit=forfeit)
+        self._owed[rows] += rewards[np.arange(len(rows)), self.seats[rows]]
+
+    def _play_opponents(self, rows: Rows) -> None:
+        while True:
+            movers = self.tables.games["mover"][rows]
+            places = (movers - self.seats[rows]) % self.tables.players
+            waiting = (movers != NOBODY) & (places != 0)
+            rows, opponents = rows[waiting], self._opponent_at[places[waiting]]
+            if not len(rows):
+                return
+            for index, agent in enumerate(self._opponents):
+                if len(own := rows[opponents == index]):
+                    self._play_opponent(agent, own)
+
+    def _play_opponent(self, agent: Agent, rows: Rows) -> None:
+        actions = agent.act(*self.tables.observe(rows), self._next_seeds(rows))
+        try:
+            self._advance(rows, actions, forfeit=False)
+        except InputError as error:
+            self.started = False
+            reason = error.reason if isinstance(error, IllegalAction) else error
+            raise InputError(f"The opponent {brief(agent)} made a bad move: {reason}") from None
+
+    def _next_seeds(self, rows: Rows) -> NDArray[np.int64]:
+        self._draws[rows] += 1
+        return agent_seeds(self._agent_keys[rows], self._draws[rows])
