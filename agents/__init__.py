@@ -1,0 +1,24 @@
+"""Players, training and evaluation for Chinese Ten. The names in `__all__` are the public ones."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .evaluation.duplicate import evaluate
+    from .players.specs import make_agent
+    from .training.run import train
+
+__all__ = ["evaluate", "make_agent", "train"]
+
+# Loaded on first use, so that --help is quick and torch is imported only for training.
+_HOMES = {
+    "evaluate": ".evaluation.duplicate",
+    "make_agent": ".players.specs",
+    "train": ".training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

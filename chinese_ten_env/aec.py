@@ -15,7 +15,7 @@ from .engine import calls
 from .engine.state import NOBODY
 from .errors import InputError, unknown
 from .game import Game
-from .infos import INFO_KEYS, standings, write_standings
+from .infos import as_info, standings, write_standings
 from .rendering import RENDER_METADATA, checked_render_mode, render_game
 from .rules import RulesLike
 from .setups import forfeits
@@ -95,7 +95,14 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
     ) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             raise _no_episode()
-        return super().last(observe)
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
         self._require_reset()
@@ -113,9 +120,13 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
             self._was_dead_step(action)
             return
         mover = self._apply(card_number(action))
-        self.rewards = dict(zip(self.possible_agents, self._step_rewards.tolist(), strict=True))
-        self._cumulative_rewards[agent] = 0.0
-        self._accumulate_rewards()
+        self.rewards = rewards = {}
+        owed = self._cumulative_rewards
+        owed[agent] = 0.0
+        for seat, reward in enumerate(self._step_rewards.tolist()):
+            name = self.possible_agents[seat]
+            rewards[name] = reward
+            owed[name] += reward
         if mover == NOBODY:
             self.terminations = dict.fromkeys(self.agents, True)
             mover = (self._seats[agent] + 1) % len(self.agents)
@@ -134,10 +145,9 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
 
     def _show_standing(self) -> None:
         write_standings(self._game._games, self._standings)
-        self.infos = {
-            agent: dict(zip(INFO_KEYS, standing, strict=True))
-            for agent, standing in zip(self.agents, self._standings[0].tolist(), strict=True)
-        }
+        self.infos = infos = {}
+        for seat, standing in enumerate(self._standings.tolist()[0]):
+            infos[self.possible_agents[seat]] = as_info(*standing)
         if self.render_mode == "human":
             self.render()
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .engine.chance import draw_below
-from .engine.intrinsics import count, lowest, read_cards
+from .engine.intrinsics import count, read_cards
 from .engine.jit import kernel
+from .engine.matching import nth_card
 from .engine.state import Array
 
 
@@ -23,9 +24,7 @@ class Agent(Protocol):
 
 @kernel
 def choose_uniformly(masks: Array, seeds: Array, actions: Array) -> None:
-    """A uniform legal card for each row, or 64 where there is none."""
+    """A uniform legal card for each row; no card where there is none."""
     for row in range(len(masks)):
         legal = read_cards(masks[row], 0)
-        for _ in range(draw_below(seeds[row], 0, count(legal))):
-            legal &= legal - 1
-        actions[row] = lowest(legal)
+        actions[row] = nth_card(legal, draw_below(seeds[row], 0, count(legal)))

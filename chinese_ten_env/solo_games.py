@@ -13,7 +13,7 @@ from .deals import deck_of
 from .engine.calls import deal_one
 from .engine.state import NOBODY
 from .errors import InputError, brief, whole_number
-from .infos import INFO_KEYS, standings
+from .infos import as_info, standings
 from .protocol import Agent, choose_uniformly
 from .rules import RulesLike, resolve_rules
 from .seeding import agent_seeds, checked_seed, deal_keys, stream
@@ -130,7 +130,7 @@ class SoloGames:
     def infos(self, rows: Rows) -> dict[str, NDArray[np.int64]]:
         """The learners' infos, as one array for each key."""
         own = standings(self.tables.games, self.tables.setups)[rows, self.seats[rows]]
-        return {**dict(zip(INFO_KEYS, own.T, strict=True)), "seat": self.seats[rows]}
+        return {**as_info(*own.T), "seat": self.seats[rows]}
 
     def _advance(self, rows: Rows, actions: Any, forfeit: bool) -> None:
         rewards, _ = self.tables.step(rows, actions, forfeit=forfeit)

@@ -1,0 +1,49 @@
+"""The `chinese-ten` command.
+
+Each command's module imports the heavy code inside its function, so that --help is quick.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from .console import show_error
+
+# Each is a module here, with a function `command`.
+COMMANDS = ("train", "evaluate", "tournament", "sweep", "exploit", "play", "replay", "advise")
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Train, measure and play Chinese Ten.",
+        epilog="Example: chinese-ten evaluate counter --against greedy",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        if importlib.util.find_spec(f".{name}", __name__):  # TEMPORARY
+            app.command(name)(importlib.import_module(f".{name}", __name__).command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends in one short message, and exit status 2."""
+    try:
+        build_app()(arguments, prog_name="chinese-ten")
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        show_error(f"{error.strerror or error}{place}. Check the path, its rights and the disk.")
+        sys.exit(1)
+    except ValueError as error:
+        from chinese_ten_env import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        show_error(str(error))
+        sys.exit(2)

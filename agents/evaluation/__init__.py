@@ -1,0 +1,1 @@
+"""Measuring strength on duplicate deals."""

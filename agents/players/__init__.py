@@ -1,0 +1,1 @@
+"""The players, and the specs that name them."""

@@ -1,0 +1,1 @@
+"""Self-play with MaskablePPO. Needs the `train` extra."""

@@ -2,7 +2,7 @@
 
 from .dealing import deal_out, shuffle
 from .jit import inline_kernel, kernel
-from .state import DENSE, HIGHEST, NOBODY, PAR, POINTS, Array, Setup, State
+from .state import DENSE, HIGHEST, NOBODY, PAR, POINTS, SEATS, Array, Setup, State
 from .turns import act, deal_is_over, seat_after
 
 
@@ -10,10 +10,11 @@ from .turns import act, deal_is_over, seat_after
 def step(game: State, setup: Setup, card: int, rewards: Array) -> None:
     """Apply a legal action and write each seat's reward. A match goes on to its next deal."""
     act(game, setup, card)
-    for seat in range(setup.players):
-        rewards[seat] = 0.0
     if setup.reward == DENSE:
         _pay_change(game, setup, rewards)
+    else:
+        for seat in range(SEATS):  # A loop of fixed length is unrolled.
+            rewards[min(seat, setup.players - 1)] = 0.0
     if deal_is_over(game, setup):
         _pay_result(game, setup, rewards)
         _finish_deal(game, setup)

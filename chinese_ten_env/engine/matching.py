@@ -10,6 +10,8 @@ TEN = 9
 RED_FIVES = 0b0110 << 4 * FIVE
 
 _ONE_OF_EACH_RANK = sum(1 << 4 * rank for rank in range(RANKS))
+# A lookup table in one word, four bits for each rank.
+_PARTNERS = sum((8 - rank if rank < TEN else rank) << 4 * rank for rank in range(RANKS))
 
 
 @inline_kernel
@@ -18,9 +20,18 @@ def cards_of(rank: int) -> int:
 
 
 @inline_kernel
+def nth_card(cards: int, n: int) -> int:
+    """The card of a set that has n lower ones, found by halving."""
+    card = 0
+    for width in (32, 16, 8, 4, 2, 1):
+        card += width * (count(cards & (1 << card + width) - 1) <= n)
+    return card
+
+
+@inline_kernel
 def partner(rank: int) -> int:
     """The rank that matches: ace to nine add up to ten, and the rest match their own."""
-    return 8 - rank if rank < TEN else rank
+    return _PARTNERS >> 4 * rank & 0b1111
 
 
 @inline_kernel

@@ -1,6 +1,6 @@
 """The play of one deal: legal cards, plays, flips, picks and sweeps."""
 
-from .intrinsics import lowest
+from .intrinsics import count, lowest
 from .jit import inline_kernel, kernel
 from .matching import RED_FIVES, best_match, capturing_cards, is_sweep, matches, partner, points_in
 from .state import NO_CARD, NOBODY, SWEEP, Setup, State
@@ -65,16 +65,27 @@ def legal_cards(game: State, setup: Setup) -> int:
 
 @inline_kernel
 def take(game: State, setup: Setup, card: int, taken: int) -> None:
-    """Move a laid card and what it takes to the mover's pile."""
-    captured = taken | 1 << card
-    game.table &= ~taken
+    """A laid card goes to the mover's pile with the one it takes, or stays if `taken` is empty."""
+    # Multiplying by 0 or 1 replaces a branch that the processor would guess wrong half the time.
+    hit = int(taken != 0)
+    other = lowest(taken | 1 << 51)
+    game.took[card] = hit * (1 + (other & 3))
+    game.points[game.mover] += hit * (setup.values[card] + setup.values[other])
+    game.table |= 1 << card
+    _collect(game, setup, hit * (taken | 1 << card))
+
+
+@inline_kernel
+def sweep(game: State, setup: Setup, card: int, taken: int) -> None:
+    game.took[card] = SWEEP
+    game.points[game.mover] += points_in(setup, taken | 1 << card)
+    _collect(game, setup, taken | 1 << card)
+
+
+@inline_kernel
+def _collect(game: State, setup: Setup, captured: int) -> None:
+    game.table &= ~captured
     game.piles[game.mover] |= captured
-    if taken & (taken - 1):
-        game.took[card] = SWEEP
-        game.points[game.mover] += points_in(setup, captured)
-    else:
-        game.took[card] = 1 + (lowest(taken) & 3)
-        game.points[game.mover] += setup.values[card] + setup.values[lowest(taken)]
     if setup.red_five_bonus and captured & RED_FIVES == RED_FIVES:
         pay_bonus(game, setup, game.mover)
 
@@ -93,15 +104,14 @@ def lay(game: State, setup: Setup, card: int) -> None:
     game.lays += 1
     game.laid_at[card] = game.lays
     matched = matches(card, game.table)
-    if not matched:
-        game.table |= 1 << card
-        return
-    if matched & (matched - 1) and not is_sweep(card, matched):
-        if not setup.auto_capture:
-            game.pending = card
-            return
-        matched = 1 << best_match(setup, card, matched)
-    take(game, setup, card, matched)
+    if count(matched) <= 1:
+        take(game, setup, card, matched)
+    elif is_sweep(card, matched):
+        sweep(game, setup, card, matched)
+    elif setup.auto_capture:
+        take(game, setup, card, 1 << best_match(setup, card, matched))
+    else:
+        game.pending = card
 
 
 @kernel

@@ -1,0 +1,81 @@
+"""The scripted players. Each gives a legal card a score, and plays the best."""
+
+from chinese_ten_env.engine.intrinsics import count, lowest, read_cards
+from chinese_ten_env.engine.jit import inline_kernel, kernel
+from chinese_ten_env.engine.matching import best_worth, cards_of, matches, points_in, worth
+from chinese_ten_env.engine.observing import unseen_cards
+from chinese_ten_env.engine.reading import read_observation
+from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
+from chinese_ten_env.engine.turns import stock_size
+
+GREEDY, COUNTER = range(2)
+
+
+@inline_kernel
+def greedy_score(game: State, setup: Setup, card: int) -> int:
+    """Any capture beats any discard; captures go by their worth, discards by their cheapness."""
+    if game.pending != NO_CARD:
+        return worth(setup, 1 << game.pending | 1 << card)
+    gain = best_worth(setup, card, game.table)
+    return gain + 1 if gain >= 0 else 0 - setup.values[card]
+
+
+@inline_kernel
+def chance_of_any(wanted: int, drawn: int, among: int) -> float:
+    """The chance that `drawn` of `among` cards include one of `wanted` particular ones."""
+    none = 1.0
+    for missed in range(wanted):
+        none *= max(among - drawn - missed, 0) / (among - missed)
+    return 1 - none
+
+
+@inline_kernel
+def mean_value(setup: Setup, cards: int) -> float:
+    return points_in(setup, cards) / max(count(cards), 1)
+
+
+@inline_kernel
+def counter_score(game: State, setup: Setup, card: int) -> float:
+    """Take first what others may take, and discard what they can't. Weights are tuned by play."""
+    if game.pending != NO_CARD:
+        return float(greedy_score(game, setup, card))
+    value = float(setup.values[card])
+    unseen = unseen_cards(game, setup, game.mover)
+    # Before my next turn the others can lay any card in their hands, and one flip each.
+    their_hands = max(count(unseen) - (stock_size(setup) - game.lays // 2), 0)
+    their_cards = their_hands + setup.players - 1
+
+    gain = best_worth(setup, card, game.table)
+    if gain >= 0:
+        rivals = unseen & cards_of(card >> 2)
+        danger = chance_of_any(count(rivals), their_cards, count(unseen))
+        # My own card is safe in my hand, so it counts for less; and a capture spends a safe move.
+        return (1.25 + danger) * (gain - 0.6 * value) - 2.5
+
+    takers = matches(card, unseen)
+    danger = chance_of_any(count(takers), their_cards, count(unseen))
+    score = -0.6 * value - 1.8 * danger * (value + mean_value(setup, takers))
+    own_takers = matches(card, game.hands[game.mover] & ~(1 << card))
+    if own_takers:
+        score += 0.8 * (1 - danger) * (value + 0.5 * mean_value(setup, own_takers))
+    return score
+
+
+@kernel
+def score_rows(
+    script: int, games: Array, setups: Array, observations: Array, masks: Array, scores: Array
+) -> int:
+    """Score each row's legal cards. Returns the first malformed row, or -1."""
+    game, setup = games[0], setups[0]
+    for row in range(len(observations)):
+        if read_observation(observations[row], game, setup) == NOBODY:
+            return row
+        legal = read_cards(masks[row], 0)
+        while legal:
+            card = lowest(legal)
+            legal &= legal - 1
+            if script == GREEDY:
+                scores[row, card] = greedy_score(game, setup, card)
+            else:
+                scores[row, card] = counter_score(game, setup, card)
+    return -1

@@ -1,0 +1,79 @@
+"""What all our players share: checked input, seeds, and choosing by score."""
+
+import abc
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chinese_ten_env import InputError
+from chinese_ten_env.cards import DECK_SIZE
+from chinese_ten_env.seeding import checked_seed
+from chinese_ten_env.spaces import MALFORMED, observation_array
+
+Observations = NDArray[np.uint8]
+Masks = NDArray[np.int8]
+Seeds = NDArray[np.int64]
+Scores = NDArray[np.float32]
+
+
+class Player(abc.ABC):
+    """An `Agent` with a name. It deep-copies and pickles, so it can go to a worker."""
+
+    def __init__(self, name: str, seed: int | None = 0) -> None:
+        self.name = name
+        self._rng = np.random.default_rng(checked_seed(seed))
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def act(self, observations: Any, masks: Any, seeds: Any = None) -> NDArray[np.int64]:
+        """One card for each row. Without `seeds`, chance comes from the player's own seed."""
+        return self._choose(*self._checked(observations, masks, seeds))
+
+    @abc.abstractmethod
+    def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
+        """As `act`, with checked input."""
+
+    def _checked(
+        self, observations: Any, masks: Any, seeds: Any
+    ) -> tuple[Observations, Masks, Seeds]:
+        observations = observation_array(observations, 2)
+        rows = len(observations)
+        masks = np.asarray(masks)
+        if masks.shape != (rows, DECK_SIZE):
+            raise InputError(f"Expected masks of shape ({rows}, {DECK_SIZE}), not {masks.shape}.")
+        masks = np.ascontiguousarray(masks, np.bool_)
+        if not (playable := masks.any(axis=1)).all():
+            raise InputError(
+                f"Row {playable.argmin()} has no legal card. Ask only for the player who is to move."
+            )
+        seeds = self._rng.integers(1 << 63, size=rows) if seeds is None else np.asarray(seeds)
+        if seeds.shape != (rows,) or (rows and seeds.dtype.kind not in "iu"):
+            raise InputError(f"Expected one whole-number seed for each row, shape ({rows},).")
+        return observations, masks.view(np.int8), np.ascontiguousarray(seeds, np.int64)
+
+
+class ScoringPlayer(Player):
+    """A player that gives every legal card a score, and plays the lowest card of the best."""
+
+    def preferences(self, observations: Any, masks: Any, seeds: Any = None) -> Scores:
+        """Scores[row, card]: higher is better, and -inf is illegal."""
+        return self._scores(*self._checked(observations, masks, seeds))
+
+    def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
+        return self._scores(observations, masks, seeds).argmax(axis=1)
+
+    @abc.abstractmethod
+    def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
+        """As `preferences`, with checked input."""
+
+
+def no_scores(rows: int) -> Scores:
+    return np.full((rows, DECK_SIZE), -np.inf, np.float32)
+
+
+def refuse_malformed(row: int) -> None:
+    """Raise for what a kernel returned: the first malformed row, or -1 for none."""
+    if row >= 0:
+        raise InputError(f"Row {row}: {MALFORMED}")
