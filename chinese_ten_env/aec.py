@@ -43,7 +43,8 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         self._forfeit = forfeits(illegal)
         self.render_mode = checked_render_mode(render_mode)
         self.possible_agents = [f"player_{seat}" for seat in range(players)]
-        self.agents = []
+        self.agents: list[str] = []
+        self.infos: dict[str, dict[str, Any]] = {}
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._started = False
         self._step_rewards = np.zeros(players)
@@ -104,7 +105,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
             self.infos[agent],
         )
 
-    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         self._require_reset()
         while self.agents and max_iter > 0:
             max_iter -= 1

@@ -34,7 +34,9 @@ class _RandomPlay:
 def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
     if opponents is None:
         opponents = _RandomPlay()
-    agents = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * (players - 1)
+    agents: list[Any] = [opponents] * (players - 1)
+    if isinstance(opponents, list | tuple):
+        agents = list(opponents)
     if len(agents) != players - 1:
         raise InputError(
             f"{players} players need one opponent for all seats or a list of {players - 1}, "

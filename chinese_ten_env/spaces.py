@@ -1,5 +1,7 @@
 """The observation as Gymnasium describes it, and by the names of its parts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,16 +16,16 @@ from .errors import InputError
 MALFORMED = "This is not an observation of ChineseTen-v0. Pass it as the environment gave it."
 
 
-def _box(fields: Sequence[Field]) -> spaces.Box:
+def _box(fields: Sequence[Field]) -> spaces.Box[Any]:
     high = np.repeat([field.high for field in fields], [field.size for field in fields])
     return spaces.Box(np.zeros(len(high), np.uint8), high.astype(np.uint8), dtype=np.uint8)
 
 
-def observation_space() -> spaces.Box:
+def observation_space() -> spaces.Box[Any]:
     return _box(OBSERVATION_FIELDS)
 
 
-def state_space() -> spaces.Box:
+def state_space() -> spaces.Box[Any]:
     return _box(FIELDS)
 
 

@@ -21,9 +21,9 @@ DEALS_AT_ONCE = 1024
 def duplicate_margins(
     agent: Agent, opponent: Agent, rules: Rules, seed: int, deals: range, pool: DealPool
 ) -> NDArray[np.float64]:
-    """The agent's margins[deal, seat] on a seed's deals with these numbers. `rules` are complete."""
+    """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
     players = rules.players or 0
-    margins = []
+    margins: list[NDArray[Any]] = []
     for start in range(0, len(deals), DEALS_AT_ONCE):
         numbers = np.repeat(deals[start : start + DEALS_AT_ONCE], players)
         seats = np.arange(len(numbers)) % players

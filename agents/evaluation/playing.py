@@ -17,7 +17,7 @@ def play_out(
     seating: NDArray[np.int64],
     agent_keys: NDArray[np.uint64],
 ) -> None:
-    """Finish every game. `seating[game, seat]` indexes `agents`; `agent_keys` seed their choices."""
+    """Finish every game. `seating[game, seat]` indexes `agents`; `agent_keys` seed their chance."""
     decisions = np.zeros(len(seating), np.int64)
     while len(live := np.flatnonzero(tables.mover != NOBODY)):
         to_move = seating[live, tables.mover[live]]

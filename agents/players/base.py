@@ -46,7 +46,7 @@ class Player(abc.ABC):
         masks = np.ascontiguousarray(masks, np.bool_)
         if not (playable := masks.any(axis=1)).all():
             raise InputError(
-                f"Row {playable.argmin()} has no legal card. Ask only for the player who is to move."
+                f"Row {playable.argmin()} has no legal card. Ask only for the player to move."
             )
         seeds = self._rng.integers(1 << 63, size=rows) if seeds is None else np.asarray(seeds)
         if seeds.shape != (rows,) or (rows and seeds.dtype.kind not in "iu"):

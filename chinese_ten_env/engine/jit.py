@@ -22,7 +22,7 @@ def _fingerprint(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     # Numba checks only the kernel's own file, so a cached caller would keep a changed callee's
     # old code. Its cache files are named after __qualname__: put the sources' hash there.
     # A kernel may therefore use only what is in its own folder and in the engine's.
