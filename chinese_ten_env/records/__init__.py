@@ -1,0 +1,20 @@
+"""Games as lines of JSON: writing them, reading them, and turning them into arrays.
+
+For many games at once, pass `batches.record_lines(tables, agents)` to `RecordWriter.write_lines`.
+"""
+
+from .arrays import to_arrays
+from .reading import RecordError, read_record, read_records
+from .record import Record, Result
+from .writing import Recorder, RecordWriter
+
+__all__ = [
+    "Record",
+    "RecordError",
+    "RecordWriter",
+    "Recorder",
+    "Result",
+    "read_record",
+    "read_records",
+    "to_arrays",
+]

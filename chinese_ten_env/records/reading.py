@@ -1,0 +1,93 @@
+"""Reading a file of records, a line at a time."""
+
+import codecs
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterator
+
+from ..errors import InputError, whole_number
+from .lines import MAX_LINE_BYTES, decode
+from .record import Record, check
+
+FilePath = str | os.PathLike[str]
+
+# A file that starts with this many bad lines is some other kind of file.
+MAX_BAD_FIRST_LINES = 20
+
+
+class RecordError(InputError):
+    """The game on line number `line` of a file can't be used."""
+
+    def __init__(self, path: FilePath, line: int, reason: str) -> None:
+        super().__init__(path, line, reason)
+        self.path, self.line, self.reason = path, line, reason
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}: {self.reason}"
+
+
+def read_records(
+    path: FilePath, on_error: Callable[[RecordError], object] | None = None
+) -> Iterator[Record]:
+    """Each game of a file, checked by replaying it.
+
+    A bad line is skipped, with a warning that gives its number. `on_error` is called instead
+    of the warning, and may raise.
+    """
+    good = bad = 0
+    for number, line in _lines(path):
+        try:
+            record = _checked(path, number, line)
+        except RecordError as error:
+            bad += 1
+            if on_error is not None:
+                on_error(error)
+            elif not good and bad == MAX_BAD_FIRST_LINES:
+                raise InputError(f"{error} No line before it is a game. Check the file.") from None
+            else:
+                warnings.warn(f"{error} That line is skipped.", stacklevel=2)
+        else:
+            good += 1
+            yield record
+
+
+def read_record(path: FilePath, game: int = 1) -> Record:
+    """One game of a file, checked. Games count from 1, and every line with text is one."""
+    game = whole_number("game", game, 1)
+    games = 0
+    for games, (number, line) in enumerate(_lines(path), 1):
+        if games == game:
+            return _checked(path, number, line)
+    if not games:
+        raise InputError(f"{path} is empty. Record some games in it first.")
+    raise InputError(f"{path} has no game {game:,}. Choose from 1 to {games:,}.")
+
+
+def _checked(path: FilePath, number: int, line: str) -> Record:
+    try:
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError(f"It is over the limit of {MAX_LINE_BYTES:,} characters.")
+        record = decode(line.strip())
+        check(record)
+    except InputError as error:
+        raise RecordError(path, number, str(error)) from None
+    return record
+
+
+def _lines(path: FilePath) -> Iterator[tuple[int, str]]:
+    """The lines that have text, with their numbers. Of an overlong line, only the start."""
+    try:
+        with open(path, "rb") as file:
+            wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8", errors="replace")
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
+                if len(line) > MAX_LINE_BYTES:
+                    yield number, line
+                    while line and not line.endswith("\n"):
+                        line = text.readline(MAX_LINE_BYTES)
+                # Files that were joined together may have a byte order mark on any line.
+                elif line := line.lstrip("\ufeff").strip():
+                    yield number, line
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
