@@ -1,5 +1,6 @@
 """The PettingZoo environment."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,9 +14,11 @@ from .actions import card_number, why_illegal
 from .cards import DECK_SIZE
 from .engine import calls
 from .engine.state import NOBODY
-from .errors import InputError, unknown
+from .errors import InputError, one_of, unknown
 from .game import Game
 from .infos import as_info, standings, write_standings
+from .records import Recorder, RecordWriter
+from .records.lines import agent_names
 from .rendering import RENDER_METADATA, checked_render_mode, render_game
 from .rules import RulesLike
 from .setups import forfeits
@@ -37,6 +40,9 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         auto_capture: bool = False,
         illegal: str = "raise",
         render_mode: str | None = None,
+        *,
+        render_view: str = "all",
+        record: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
         self._game = Game(players, rules, deals=deals, reward=reward, auto_capture=auto_capture)
@@ -46,6 +52,9 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         self.agents: list[str] = []
         self.infos: dict[str, dict[str, Any]] = {}
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self.render_view = render_view
+        self._writer = None if record is None else RecordWriter(record)
+        self._recorder: Recorder | None = None
         self._started = False
         self._step_rewards = np.zeros(players)
         self._standings = standings(self._game._games, self._game._setups)
@@ -58,6 +67,19 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
             )
             for agent in self.possible_agents
         }
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy made to look ahead must not add its imagined ending to the record file.
+        return {**self.__dict__, "_recorder": None}
+
+    @property
+    def render_view(self) -> str:
+        """Whose cards `render` shows: "all", "mover", or one player's, such as "player_0"."""
+        return self._render_view
+
+    @render_view.setter
+    def render_view(self, view: str) -> None:
+        self._render_view = one_of("render_view", view, ["all", "mover", *self.possible_agents])
 
     def observation_space(self, agent: str) -> gym_spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -72,7 +94,13 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         return self._game.clone()
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
-        self._game.reset(seed, options.get("deal") if options else None)
+        options = options or {}
+        names = self.possible_agents
+        if self._writer is not None:
+            names = agent_names(options.get("names", names), len(names))
+        self._game.reset(seed, options.get("deal"))
+        if self._writer is not None:
+            self._recorder = Recorder(self._game, names)
         self._started = True
         self.agents = list(self.possible_agents)
         self.agent_selection = self.agents[0]
@@ -133,11 +161,16 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
             mover = (self._seats[agent] + 1) % len(self.agents)
         self.agent_selection = self.possible_agents[mover]
         self._show_standing()
+        # Last of all, so that a full disk leaves the episode itself in order.
+        if self._recorder is not None and self._writer is not None and self._game.done:
+            self._writer.write(self._recorder.record())
 
     def _apply(self, card: int) -> int:
         games, setups = self._game._games, self._game._setups
         mover = calls.step_one(games, setups, card, self._step_rewards)
         if mover != calls.ILLEGAL:
+            if self._recorder is not None:
+                self._recorder.note(card)
             return mover
         if not self._forfeit:
             raise InputError(why_illegal(games, setups, card))
@@ -159,7 +192,8 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
 
     def render(self) -> Any:
         self._require_reset()
-        return render_game(self._game, self.render_mode)
+        view = self.agent_selection if self._render_view == "mover" else self._render_view
+        return render_game(self._game, self.render_mode, self._seats.get(view))
 
     def close(self) -> None:
         """There is nothing to release."""

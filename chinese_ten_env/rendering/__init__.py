@@ -1,12 +1,15 @@
-"""Showing a game."""
+"""Showing a game: as text, or as a picture for which Pillow is loaded on first use."""
 
 from typing import Any
 
-from ..cards import card_names
+import numpy as np
+
 from ..errors import one_of
 from ..game import Game
+from .scene import scene_of
+from .text import scene_text
 
-RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "human"], "render_fps": 1}
+RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 1}
 
 
 def checked_render_mode(mode: str | None) -> str | None:
@@ -15,14 +18,15 @@ def checked_render_mode(mode: str | None) -> str | None:
 
 def render_game(game: Game, mode: str | None, seat: int | None = None) -> Any:
     """The game as `seat` sees it, or with all cards shown."""
+    mode = checked_render_mode(mode)
     if mode is None:
         return None
-    lines = [f"table: {card_names(game.table)}"]
-    for other, (hand, points) in enumerate(zip(game.hands, game.points, strict=True)):
-        cards = card_names(hand) if seat in (None, other) else f"{len(hand)} cards"
-        lines.append(f"player_{other}: {points} points, {cards}")
-    text = "\n".join(lines)
+    scene = scene_of(game, seat)
+    if mode == "rgb_array":
+        from .picture import draw_scene
+
+        return np.array(draw_scene(scene))
     if mode == "ansi":
-        return text
-    print(text)
+        return scene_text(scene)
+    print(scene_text(scene), end="\n\n")
     return None

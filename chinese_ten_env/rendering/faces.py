@@ -1,0 +1,160 @@
+"""The cards' faces and backs, each drawn once for each size."""
+
+from functools import lru_cache
+
+from PIL import Image, ImageDraw, ImageFilter
+
+from ..cards import RANKS, Card
+from .canvas import GOLD, INK, OVERSAMPLE, RED, Colour, font, shrunk
+from .suits import outline
+
+ASPECT = 1.4
+# The room around a sprite for its shadow.
+MARGIN = 6
+# Narrower cards show only a rank and a suit.
+MIN_PIPS_WIDTH = 60
+MIN_CORNER_WIDTH = 36
+
+_PAPER = (253, 251, 245)
+_DIM_PAPER = (176, 196, 184)
+_BACK = (34, 62, 122)
+_JACK = 10
+
+# Pips from -1 to 1 across and down.
+_CORNERS = [(x, y) for x in (-1, 1) for y in (-1, 1)]
+_SIX = [*_CORNERS, (-1, 0), (1, 0)]
+_EIGHT = [*_CORNERS, *((x, y / 3) for x, y in _CORNERS)]
+_PIPS = {
+    2: [(0, -1), (0, 1)],
+    3: [(0, -1), (0, 0), (0, 1)],
+    4: _CORNERS,
+    5: [*_CORNERS, (0, 0)],
+    6: _SIX,
+    7: [*_SIX, (0, -0.5)],
+    8: [*_SIX, (0, -0.5), (0, 0.5)],
+    9: [*_EIGHT, (0, 0)],
+    10: [*_EIGHT, (0, -2 / 3), (0, 2 / 3)],
+}
+# The heights of the points of the jack's, queen's and king's crowns.
+_CROWNS = ((0.55, 0.8, 0.55), (0.6, 0.85, 1.0, 0.85, 0.6), (1.0, 1.15, 1.0))
+
+
+def card_height(width: int) -> int:
+    return round(width * ASPECT)
+
+
+class _Face:
+    """A card being drawn. Lengths are in card widths."""
+
+    def __init__(self, width: int, paper: Colour) -> None:
+        self.unit = width * OVERSAMPLE
+        self.image = Image.new("RGBA", (self.unit, card_height(width) * OVERSAMPLE))
+        self.draw = ImageDraw.Draw(self.image)
+        corners = (0, 0, self.image.width - 1, self.image.height - 1)
+        self.draw.rounded_rectangle(corners, 0.1 * self.unit, paper, (150, 150, 144), 2)
+
+    def suit(self, suit: int, x: float, y: float, size: float, colour: Colour, up: int = 1) -> None:
+        self.polygon([(x + a * size, y + b * size * up) for a, b in outline(suit)], colour)
+
+    def polygon(self, points: list[tuple[float, float]], colour: Colour) -> None:
+        self.draw.polygon([(x * self.unit, y * self.unit) for x, y in points], colour)
+
+    def frame(self, x: float, y: float, fill: Colour | None, edge: Colour) -> None:
+        """A centred rectangle with its top left corner at (x, y)."""
+        left, top = x * self.unit, y * self.unit
+        corners = (left, top, self.image.width - 1 - left, self.image.height - 1 - top)
+        self.draw.rounded_rectangle(corners, 0.05 * self.unit, fill, edge, OVERSAMPLE)
+
+    def disc(self, x: float, y: float, radius: float, colour: Colour) -> None:
+        corners = (x - radius, y - radius, x + radius, y + radius)
+        self.draw.ellipse([side * self.unit for side in corners], colour)
+
+    def text(self, text: str, x: float, y: float, size: float, colour: Colour) -> None:
+        """Bold text, centred on `x` and standing on `y`. Its letters are set close, for the 10."""
+        pixels, pitch = round(size * self.unit), size * (0.5 if text == "10" else 0.58)
+        for index, letter in enumerate(text):
+            at = ((x + (index - (len(text) - 1) / 2) * pitch) * self.unit, y * self.unit)
+            self.draw.text(at, letter, colour, font(pixels), "ms", stroke_width=round(pixels / 32))
+
+    def sprite(self) -> Image.Image:
+        card = shrunk(self.image)
+        shadow = Image.new("RGBA", (card.width + 2 * MARGIN, card.height + 2 * MARGIN))
+        small = card.width < MIN_CORNER_WIDTH
+        shadow.paste((0, 0, 0, 120), (MARGIN, MARGIN + (1 if small else 2)), card)
+        shadow = shadow.filter(ImageFilter.GaussianBlur(0.8 if small else 1.8))
+        shadow.alpha_composite(card, (MARGIN, MARGIN))
+        return shadow
+
+
+@lru_cache(maxsize=1024)
+def face(card: Card, width: int, value: int = 0, dim: bool = False) -> Image.Image:
+    """A card with its shadow and, where there is room, its points on a gold disc."""
+    drawn = _Face(width, _DIM_PAPER if dim else _PAPER)
+    colour = RED if card.is_red else INK
+    rank = RANKS[card.rank].replace("T", "10")
+    if width < MIN_CORNER_WIDTH:
+        drawn.text(rank, 0.5, 0.62, 0.66, colour)
+        drawn.suit(card.suit, 0.5, 1.0, 0.26, colour)
+        return drawn.sprite()
+    if width < MIN_PIPS_WIDTH:
+        drawn.text(rank, 0.26, 0.4, 0.4, colour)
+        drawn.suit(card.suit, 0.25, 0.62, 0.13, colour)
+        drawn.suit(card.suit, 0.66, 1.02, 0.25, colour)
+    else:
+        drawn.text(rank, 0.165, 0.28, 0.27, colour)
+        drawn.suit(card.suit, 0.16, 0.42, 0.08, colour)
+        _draw_middle(drawn, card, colour)
+    if value:
+        radius = 0.125 if width >= MIN_PIPS_WIDTH else 0.165
+        x, y = radius + 0.045, ASPECT - radius - 0.05
+        size = radius * (1.25 if value < 100 else 0.95)
+        drawn.disc(x, y, radius, GOLD)
+        drawn.text(str(value), x, y + 0.35 * size, size, (84, 56, 6))
+    return drawn.sprite()
+
+
+def _draw_middle(drawn: _Face, card: Card, colour: Colour) -> None:
+    x, y = 0.6, ASPECT / 2
+    if card.rank == 0:
+        drawn.suit(card.suit, 0.56, y + 0.03, 0.28, colour)
+    elif card.rank < _JACK:
+        for across, down in _PIPS[card.rank + 1]:
+            up = -1 if down > 0 else 1
+            drawn.suit(card.suit, x + 0.185 * across, y + 0.46 * down, 0.1, colour, up)
+    else:
+        corners = [side * drawn.unit for side in (0.33, 0.14, 0.89, ASPECT - 0.14)]
+        tint = (250, 230, 220) if card.is_red else (226, 232, 242)
+        drawn.draw.rounded_rectangle(corners, 0.05 * drawn.unit, tint, colour, OVERSAMPLE // 2)
+        _draw_crown(drawn, _CROWNS[card.rank - _JACK], 0.61, 0.58, colour)
+        drawn.suit(card.suit, 0.61, 0.93, 0.19, colour)
+
+
+def _draw_crown(
+    drawn: _Face, heights: tuple[float, ...], x: float, base: float, colour: Colour
+) -> None:
+    gold, reach, step = (222, 164, 40), 0.19, 0.38 / (len(heights) - 1)
+    tips = [(x - reach + i * step, base - 0.26 * height) for i, height in enumerate(heights)]
+    edge = [point for tip in tips for point in (tip, (tip[0] + step / 2, base - 0.09))][:-1]
+    drawn.polygon([(x - 0.15, base), *edge, (x + 0.15, base)], gold)
+    band = [(-0.15, 0.02), (0.15, 0.02), (0.15, 0.065), (-0.15, 0.065)]
+    drawn.polygon([(x + across, base + down) for across, down in band], colour)
+    for tip in tips:
+        drawn.disc(*tip, 0.028, colour)
+
+
+@lru_cache(maxsize=32)
+def back(width: int) -> Image.Image:
+    drawn = _Face(width, _PAPER)
+    drawn.frame(0.06, 0.06, _BACK, _BACK)
+    drawn.frame(0.12, 0.12, None, (130, 160, 216))
+    for row in range(9):
+        for column in range(4 - row % 2):
+            x, y = 0.26 + 0.16 * column + 0.08 * (row % 2), 0.28 + 0.105 * row
+            drawn.suit(1, x, y, 0.07, (84, 116, 184))
+    drawn.disc(0.5, ASPECT / 2, 0.22, GOLD)
+    drawn.disc(0.5, ASPECT / 2, 0.195, _BACK)
+    # A cross: the Chinese numeral ten.
+    for a, b in ((0.115, 0.02), (0.02, 0.115)):
+        corners = ((-a, -b), (a, -b), (a, b), (-a, b))
+        drawn.polygon([(0.5 + x, ASPECT / 2 + y) for x, y in corners], GOLD)
+    return drawn.sprite()

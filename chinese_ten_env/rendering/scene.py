@@ -1,0 +1,136 @@
+"""`Scene`: what is shown of a game. It holds no hidden card, so nothing that draws it can leak."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..cards import DECK, Card
+from ..engine.state import NOBODY
+from ..errors import whole_number
+from ..game import Game
+from ..view import Move, View
+
+
+class Turn(NamedTuple):
+    """A seat's play and, once it is made, the flip."""
+
+    seat: int
+    moves: tuple[Move, ...]
+
+
+@dataclass(frozen=True)
+class Seat:
+    name: str
+    hand: tuple[Card, ...] | None
+    """None if hidden."""
+    hand_size: int
+    pile: tuple[Card, ...]
+    """The most valuable card first."""
+    points: int
+    """In this deal."""
+    is_dealer: bool
+    standing: str
+    """The match so far; empty for a single deal."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    status: str
+    viewer: int | None
+    mover: int | None
+    seats: tuple[Seat, ...]
+    table: tuple[Card, ...]
+    stock: tuple[Card, ...] | None
+    """Top first; None if hidden."""
+    stock_size: int
+    bottom: Card | None
+    """The stock's bottom card, in the view of the seat that has seen it."""
+    pending: Card | None
+    picks: tuple[Card, ...]
+    """The table cards that the pending card may take."""
+    turns: tuple[Turn, ...]
+    """The last round, oldest first."""
+    par: float
+    values: tuple[int, ...]
+    margins: tuple[float, ...] | None
+    """Once the deal is played out: this deal's or, at the end of a match, the match's."""
+
+
+def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = None) -> Scene:
+    """The game as `seat` sees it, or with all cards shown."""
+    players, state = game.players, game._games[0]
+    if seat is not None:
+        seat = whole_number("seat", seat, 0, players - 1)
+    names = names or [f"player_{other}" for other in range(players)]
+    # Seat 0's view numbers the seats as the game does. Only its public part is read.
+    public = game.view(0)
+    values = tuple(public.value(card) for card in DECK)
+    par = sum(values) / players
+    dealer = (int(state["leader"]) - (not game.rules.dealer_leads)) % players
+    seats = tuple(
+        Seat(
+            name=names[other],
+            hand=hand if seat in (None, other) else None,
+            hand_size=len(hand),
+            pile=tuple(sorted(public.piles[other], key=lambda card: -values[card])),
+            points=public.points[other],
+            is_dealer=other == dealer,
+            standing=_standing(game, public, other),
+        )
+        for other, hand in enumerate(game.hands)
+    )
+
+    played_out = game.done and state["forfeiter"] == NOBODY
+    margins = None
+    if played_out:
+        last_deal = public.deals_done == public.deals
+        margins = game.result() if last_deal else tuple(own.points - par for own in seats)
+    deal = public.deals_done + (not played_out)
+    progress = f", deal {deal} of {public.deals}" if public.deals > 1 else ""
+    return Scene(
+        title=f"Chinese Ten, {game.rules.name}{progress}",
+        status=_status(game, public, names, margins),
+        viewer=seat,
+        mover=game.mover,
+        seats=seats,
+        table=game.table,
+        stock=game.stock if seat is None else None,
+        stock_size=len(game.stock),
+        bottom=None if seat is None else game.view(seat).bottom,
+        pending=public.pending,
+        picks=() if public.pending is None else game.legal_actions(),
+        turns=_last_round(public),
+        par=par,
+        values=values,
+        margins=margins,
+    )
+
+
+def points_text(points: float, signed: bool = False) -> str:
+    """Whole points without a decimal, since only some pars have one."""
+    text = format(points, "+.1f" if signed and points else ".1f")
+    return text.removesuffix(".0")
+
+
+def _standing(game: Game, public: View, seat: int) -> str:
+    if public.deals == 1:
+        return ""
+    return f"match {game.points[seat]}, won {public.deals_won[seat]}"
+
+
+def _last_round(public: View) -> tuple[Turn, ...]:
+    history = public.history
+    turns = [Turn(history[lay].seat, history[lay : lay + 2]) for lay in range(0, len(history), 2)]
+    return tuple(turns[-public.players :])
+
+
+def _status(game: Game, public: View, names: Sequence[str], margins: Sequence[float] | None) -> str:
+    if game.mover is not None:
+        task = "to play" if public.pending is None else "to pick a card to take"
+        return f"{names[game.mover]} {task}"
+    if margins is None:
+        return f"Game over: {names[int(game._games['forfeiter'][0])]} forfeits"
+    over = "Match over" if 1 < public.deals == public.deals_done else "Deal over"
+    winners = [name for name, margin in zip(names, margins, strict=True) if margin > 0]
+    return f"{over}: {', '.join(winners)} above par" if winners else f"{over}: all at par"
