@@ -1,41 +1,149 @@
 """`chinese-ten evaluate`."""
 
-import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from .console import console, progress_bar
+from .console import console, printable, progress_bar
 from .options import AGENT_HELP, Players, RulesName, Seed
+from .playing import AutoCapture, Only, Record, RemoveLuck, add_bar, play_only
 from .results import results_table
+
+JSON_VERSION = 1
+DEFAULT_OPPONENTS = ("random", "greedy", "counter")
+
+_VERDICTS = {
+    "better": "{agent} is better than {against}.",
+    "worse": "{agent} is worse than {against}.",
+    "equal": "{agent} and {against} are within {tolerance:g} points per deal of each other.",
+    "undecided": "{agent} against {against} is undecided after {deals:,} deals. Raise --deals.",
+}
 
 
 def command(
     agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
-    against: Annotated[list[str] | None, typer.Option(metavar="AGENT")] = None,
+    # Click gives an option one value, so the rest of `--against A B C` arrives here.
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT ...", help="The opponents. [default: random greedy counter]"),
+    ] = None,
     players: Players = 2,
     rules: RulesName = "standard",
-    deals: Annotated[int, typer.Option(metavar="N")] = 20_000,
+    deals: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Deals for each opponent; a limit with --precision or --sequential. "
+            "[default: 20000]",
+        ),
+    ] = None,
     seed: Seed = 0,
-    json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE")] = None,
+    json_file: Annotated[
+        Path | None, typer.Option("--json", metavar="FILE", help="Write the results here too.")
+    ] = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Play until the 95% interval is the margin ± P points."),
+    ] = None,
+    sequential: Annotated[
+        bool,
+        typer.Option(
+            "--sequential",
+            help="Play until the agent is shown better, worse, or equal to within --precision "
+            "(0.1 if not given).",
+        ),
+    ] = False,
+    remove_luck: RemoveLuck = False,
+    benchmark: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Play a fixed set of deals and opponents: standard-v1."),
+    ] = None,
+    auto_capture: AutoCapture = False,
+    workers: Annotated[int, typer.Option(metavar="N", help="Processes to play in.")] = 1,
+    record: Record = None,
+    only: Only = None,
 ) -> None:
-    """Measure an agent on duplicate deals.
+    """Measure an agent on duplicate deals: each is played once with the agent in each seat.
 
-    Example: chinese-ten evaluate counter --against greedy
+    Example: chinese-ten evaluate counter --against greedy --precision 0.1
     """
-    from chinese_ten_env.files import write_atomically
+    from chinese_ten_env import InputError
+    from chinese_ten_env.records import RecordWriter
 
-    from ..evaluation.duplicate import evaluate
+    from ..evaluation import duplicate
+    from ..evaluation.benchmark import benchmark_evaluations, benchmark_name
+    from ..evaluation.reports import rules_entry, write_json
+    from ..evaluation.workers import local_workers
 
-    with progress_bar() as bar:
-        results = [
-            evaluate(agent, other, players=players, rules=rules, deals=deals, seed=seed)
-            for other in bar.track(
-                against or ["random", "greedy", "counter"], description="Playing"
+    if more and not against:
+        raise InputError(f"Give one agent, and the others after --against: --against {more[0]}")
+    if benchmark is not None:
+        changed = (against, seed, sequential, remove_luck, auto_capture, rules != "standard")
+        if any(changed) or (deals, precision) != (None, None):
+            raise InputError(
+                "A benchmark fixes the opponents, rules and deals. "
+                "Give it only --players, --workers, --json and --record."
             )
+        evaluations = benchmark_evaluations(agent, benchmark, players)
+        conditions = evaluations[0].conditions
+    else:
+        conditions = duplicate.conditions_of(players, rules, seed, auto_capture, remove_luck)
+        opponents = [*against, *(more or ())] if against else DEFAULT_OPPONENTS
+        pairings = [duplicate.head_to_head(agent, other, conditions, rules) for other in opponents]
+        evaluations = [
+            duplicate.Evaluation(pairing, conditions, deals, precision, sequential)
+            for pairing in pairings
         ]
-    console().print(results_table(results))
+    if only is not None:
+        return play_only(only, [evaluation.pairing for evaluation in evaluations], conditions)
     if json_file:
-        report = {"version": 1, "rules": rules, "seed": seed, "results": results}
-        write_atomically(json_file, json.dumps(report, indent=2) + "\n")
+        _check_json_path(json_file, record)
+    pool, writer = local_workers(workers), None if record is None else RecordWriter(record)
+
+    results: list[dict[str, Any]] = []
+    try:
+        with pool, progress_bar() as bar:
+            for evaluation in evaluations:
+                progress = add_bar(bar, f"against {evaluation.pairing.entrants[1].name}")
+                results.append(evaluation.run(pool, writer, progress))
+    finally:  # What was finished before a failure or Ctrl-C is still worth seeing.
+        if results:
+            _show(results, precision, duplicate.DEFAULT_TOLERANCE)
+    if json_file:
+        report = {
+            "version": JSON_VERSION,
+            "rules": rules_entry(conditions.rules),
+            "seed": conditions.seed,
+            **({"auto_capture": True} if auto_capture else {}),
+            **({"benchmark": benchmark_name(benchmark)} if benchmark else {}),
+            "results": results,
+        }
+        write_json(json_file, report)
+
+
+def _check_json_path(path: Path, record: Path | None) -> None:
+    """Fail now rather than after the games."""
+    from chinese_ten_env import InputError
+
+    if path.is_dir() or (record and path.resolve() == record.resolve()):
+        raise InputError(f"--json needs a file of its own, such as results.json, not {path}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _show(results: list[dict[str, Any]], precision: float | None, tolerance: float) -> None:
+    out = console()
+    out.print(results_table(results))
+    for result in results:
+        low, high = result["ci95"]
+        if "verdict" in result:
+            verdict = _VERDICTS[result["verdict"]]
+            out.print(printable(verdict.format(**result, tolerance=precision or tolerance)))
+        elif precision and (high - low) / 2 > precision * (1 + 1e-9):
+            out.print(
+                f"Against {printable(result['against'])} the limit of {result['deals']:,} deals "
+                f"came before a precision of {precision:g}."
+            )
+    if "with_luck" in results[0]:
+        out.print("The margins and intervals are without the luck of the flips.")

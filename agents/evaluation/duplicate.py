@@ -1,55 +1,42 @@
 """Duplicate evaluation: each deal is played once with the agent in each seat."""
 
+import math
+import numbers
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Agent, Rules
-from chinese_ten_env.errors import whole_number
+from chinese_ten_env import Agent, InputError, Rules
+from chinese_ten_env.errors import brief, flag, whole_number
+from chinese_ten_env.records import RecordWriter
 from chinese_ten_env.rules import RulesLike, resolve_rules
-from chinese_ten_env.seeding import DealPool, deal_keys, stream
-from chinese_ten_env.setups import make_setup
-from chinese_ten_env.tables import Tables
+from chinese_ten_env.seeding import DealPool
 
-from ..players.specs import AgentSpec, make_agent, name_of
-from .playing import play_out
+from ..players.specs import AgentSpec, name_of
+from .entrants import Entrant, enter
+from .jobs import Job
+from .outcomes import Outcome
+from .pairings import (
+    GAMES_AT_ONCE,
+    MAX_DEALS,
+    Conditions,
+    Pairing,
+    alone_in_each_seat,
+    command_line,
+)
+from .statistics import estimate, summarise, typical_swing
+from .stopping import Precision, SequentialTest
+from .workers import Workers, local_workers
 
-DEALS_AT_ONCE = 1024
+Progress = Callable[[float], object]
+"""Is told the share of the work that is done, from 0 to 1."""
 
-
-def duplicate_margins(
-    agent: Agent, opponent: Agent, rules: Rules, seed: int, deals: range, pool: DealPool
-) -> NDArray[np.float64]:
-    """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
-    players = rules.players or 0
-    margins: list[NDArray[Any]] = []
-    for start in range(0, len(deals), DEALS_AT_ONCE):
-        numbers = np.repeat(deals[start : start + DEALS_AT_ONCE], players)
-        seats = np.arange(len(numbers)) % players
-        tables = Tables.dealt(deal_keys(seed, numbers, pool), make_setup(rules), rules)
-        seating = (np.arange(players) != seats[:, None]).astype(np.int64)
-        play_out(tables, [agent, opponent], seating, stream(seed, "agents", numbers))
-        margins.append(tables.points[tables.all_rows, seats] - rules.par)
-    return np.concatenate(margins).reshape(-1, players)
-
-
-def summarise(margins: NDArray[np.float64]) -> dict[str, Any]:
-    """The statistics of margins[deal, seat]. The deal, not the game, is the sample."""
-    from scipy.special import stdtrit
-
-    by_deal = margins.mean(axis=1)
-    deals, mean = len(by_deal), float(by_deal.mean())
-    reach = float(stdtrit(deals - 1, 0.975) * by_deal.std(ddof=1) / np.sqrt(deals))
-    return {
-        "players": margins.shape[1],
-        "deals": deals,
-        "margin": mean,
-        "ci95": [mean - reach, mean + reach],
-        "win_rate": float((margins > 0).mean()),
-        "tie_rate": float((margins == 0).mean()),
-        "by_seat": margins.mean(axis=0).tolist(),
-    }
+DEFAULT_DEALS = 20_000
+DEFAULT_TOLERANCE = 0.1
 
 
 def evaluate(
@@ -58,12 +45,121 @@ def evaluate(
     *,
     players: int = 2,
     rules: RulesLike = "standard",
-    deals: int = 20_000,
+    deals: int | None = None,
     seed: int = 0,
+    auto_capture: bool = False,
+    precision: float | None = None,
+    sequential: bool = False,
+    remove_luck: bool = False,
+    workers: int = 1,
+    record: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """The agent's margin against copies of `against`: one entry of the JSON's `results`."""
-    complete = resolve_rules(rules, players)
-    numbers = range(whole_number("deals", deals, 2))
-    own, other = (make_agent(spec, players, complete, seed) for spec in (agent, against))
-    margins = duplicate_margins(own, other, complete, seed, numbers, DealPool.EVALUATION)
-    return {"agent": name_of(agent), "against": name_of(against), **summarise(margins)}
+    """The agent's margin against copies of `against`: one entry of the JSON's `results`.
+
+    It plays `deals` deals, by default 20,000. With `precision` or `sequential` it stops as soon
+    as it can, and `deals` is only a limit.
+    """
+    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck)
+    pairing = head_to_head(agent, against, conditions, rules)
+    evaluation = Evaluation(pairing, conditions, deals, precision, flag("sequential", sequential))
+    with local_workers(workers) as pool:
+        return evaluation.run(pool, None if record is None else RecordWriter(record), progress)
+
+
+def conditions_of(
+    players: int, rules: RulesLike, seed: int, auto_capture: bool, remove_luck: bool
+) -> Conditions:
+    return Conditions(
+        resolve_rules(rules, players),
+        whole_number("seed", seed, 0),
+        auto_capture=flag("auto_capture", auto_capture),
+        remove_luck=flag("remove_luck", remove_luck),
+    )
+
+
+def head_to_head(
+    agent: AgentSpec, against: AgentSpec, conditions: Conditions, rules: RulesLike
+) -> Pairing:
+    own, other = enter(agent, conditions.rules), enter(against, conditions.rules)
+    words = ["evaluate", own.typed, "--against", other.typed, *conditions.flags(rules)]
+    return Pairing((own, other), alone_in_each_seat(conditions.players), command_line(words))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One agent against copies of another, checked and ready to play."""
+
+    pairing: Pairing
+    conditions: Conditions
+    deals: int | None = None
+    precision: float | None = None
+    sequential: bool = False
+
+    def __post_init__(self) -> None:
+        if self.deals is not None:
+            whole_number("deals", self.deals, 2, MAX_DEALS)
+        reach = self.precision
+        if reach is not None and not (isinstance(reach, numbers.Real) and 0 < reach < math.inf):
+            raise InputError(f"precision must be above 0, such as 0.1, not {brief(reach)}.")
+        if self.sequential and self.conditions.remove_luck:
+            raise InputError(
+                "The sequential test needs the true margins, whose range is known. "
+                "Use it or remove luck, not both."
+            )
+
+    def run(
+        self, workers: Workers, writer: RecordWriter | None = None, progress: Progress | None = None
+    ) -> dict[str, Any]:
+        pairing, conditions = self.pairing, self.conditions.recorded(writer is not None)
+        own, other = pairing.entrants
+        # Against itself an agent's true margin is 0, so no unseen deal can move it.
+        swing = 0 if own.is_same_as(other) else typical_swing(conditions.rules)
+        rule: Precision | SequentialTest | None = None
+        if self.sequential:
+            rule = SequentialTest(conditions.rules, self.precision or DEFAULT_TOLERANCE)
+        elif self.precision:
+            rule = Precision(self.precision, swing)
+        limit = self.deals or (MAX_DEALS if rule else DEFAULT_DEALS)
+
+        parts = []
+        jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
+        for job, part in workers.in_order(jobs):
+            needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
+            part = part.first(needed or len(part))
+            parts.append(Outcome(part.scores, part.effort))
+            if writer:
+                writer.write_lines(part.records)
+            if progress:
+                progress(
+                    1.0 if needed else max(job.deals.stop / limit, rule.progress if rule else 0)
+                )
+            if needed:
+                break
+
+        outcome = Outcome.joined(parts)
+        summary = summarise(_own_margins(outcome, conditions.rules), swing)
+        result = {"agent": own.name, "against": other.name, **summary}
+        by_deal = outcome.margins(conditions, pairing.seatings, 0)
+        if conditions.remove_luck:
+            result["with_luck"] = {name: result[name] for name in ("margin", "ci95")}
+            result |= estimate(by_deal, swing)
+        if isinstance(rule, SequentialTest):
+            result |= {"ci95": rule.interval(by_deal), "verdict": rule.verdict}
+        return result
+
+
+def duplicate_margins(
+    agent: Agent, opponent: Agent, rules: Rules, seed: int, deals: range, pool: DealPool
+) -> NDArray[np.float64]:
+    """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
+    conditions = Conditions(rules, seed, pool)
+    entrants = tuple(Entrant(name_of(player), player, None) for player in (agent, opponent))
+    pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
+    size = GAMES_AT_ONCE // conditions.players
+    jobs = (Job(pairing, conditions, deals[at : at + size]) for at in range(0, len(deals), size))
+    return _own_margins(Outcome.joined([job() for job in jobs]), rules)
+
+
+def _own_margins(outcome: Outcome, rules: Rules) -> NDArray[np.float64]:
+    return outcome.scores["points"].diagonal(axis1=1, axis2=2) - float(rules.par)

@@ -1,0 +1,53 @@
+"""The standard benchmarks. One that has been released never changes: add a new version."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from chinese_ten_env.errors import one_of
+from chinese_ten_env.rules import resolve_rules
+from chinese_ten_env.seeding import DealPool
+
+from ..players.specs import AgentSpec
+from .duplicate import Evaluation
+from .entrants import enter
+from .pairings import Conditions, Pairing, alone_in_each_seat, command_line
+from .workers import local_workers
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    rules: str
+    seed: int
+    deals: dict[str, int]
+    """How many of the seed's first deals are played against each opponent."""
+
+
+BENCHMARKS = {
+    "standard-v1": Benchmark("standard", 1, {"random": 2_000, "greedy": 20_000, "counter": 20_000})
+}
+
+
+def benchmark_name(name: str) -> str:
+    return one_of("benchmark", name, BENCHMARKS)
+
+
+def benchmark_evaluations(agent: AgentSpec, name: str, players: int) -> list[Evaluation]:
+    chosen = BENCHMARKS[benchmark_name(name)]
+    conditions = Conditions(resolve_rules(chosen.rules, players), chosen.seed, DealPool.BENCHMARK)
+    own, seatings = enter(agent, conditions.rules), alone_in_each_seat(players)
+    command = command_line(["evaluate", own.typed, "--benchmark", name, "--players", str(players)])
+    return [
+        Evaluation(
+            Pairing((own, enter(opponent, conditions.rules)), seatings, command), conditions, deals
+        )
+        for opponent, deals in chosen.deals.items()
+    ]
+
+
+def benchmark(
+    agent: AgentSpec, name: str = "standard-v1", *, players: int = 2, workers: int = 1
+) -> list[dict[str, Any]]:
+    """The agent's results on a standard benchmark: what `evaluate` gives, for each opponent."""
+    evaluations = benchmark_evaluations(agent, name, players)
+    with local_workers(workers) as pool:
+        return [evaluation.run(pool) for evaluation in evaluations]

@@ -1,0 +1,80 @@
+"""The agents of an evaluation or a tournament, in a form that can go to any worker."""
+
+import os
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from chinese_ten_env import Agent, Game, Rules
+
+from ..players.base import Player
+from ..players.specs import AgentSpec, make_agent, name_of
+from ..players.user import FunctionPlayer
+from ..players.user_code import is_code_spec, load_object
+
+_SEARCHERS = ("search", "expert")
+_warmed_up: set[tuple[type, str]] = set()
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    spec: AgentSpec
+    player: Player | None
+    """One of our own players, loaded once: they keep nothing from one move to the next."""
+
+    @property
+    def typed(self) -> str | None:
+        """The spec as a command line takes it, unless it is a Python object."""
+        return os.fspath(self.spec) if isinstance(self.spec, str | os.PathLike) else None
+
+    @property
+    def searches(self) -> bool:
+        return self.player is not None and self.player.name.startswith(_SEARCHERS)
+
+    def is_same_as(self, other: "Entrant") -> bool:
+        return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)
+
+    def load(self) -> None:
+        """Import a user's code. Only the first job of a process does, so it must use no seed."""
+        if self.player is None and self.typed and is_code_spec(self.typed):
+            load_object(self.typed)
+
+    def agent(self, rules: Rules, seed: int) -> Agent:
+        """The agent for one job. A user's class starts afresh, whatever this process ran before."""
+        if self.player is None:
+            return make_agent(self.spec, rules.players or 0, rules, seed)
+        if (kind := (type(self.player), self.player.name)) not in _warmed_up:
+            # Loading compiled code must not count as time per move.
+            observation, mask = Game(rules.players or 0, rules, seed=0).observe()
+            self.player.act(observation[None], mask[None], [0])
+            _warmed_up.add(kind)
+        return self.player
+
+
+def enter(spec: AgentSpec, rules: Rules, name: str | None = None) -> Entrant:
+    """Load `spec` now, so that a bad one is refused before anything is played."""
+    agent = make_agent(spec, rules.players or 0, rules, 0)
+    ours = type(agent).__module__.startswith(Player.__module__.rpartition(".")[0])
+    player = agent if ours and isinstance(agent, Player) else None
+    return Entrant(
+        name or name_of(spec), spec, None if isinstance(player, FunctionPlayer) else player
+    )
+
+
+@contextmanager
+def global_chance(seed: int) -> Iterator[None]:
+    """Seed the global generators, which users' agents often draw on, and put them back after."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seed)
+        yield

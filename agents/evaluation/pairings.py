@@ -1,0 +1,91 @@
+"""Who plays whom, and under what conditions."""
+
+import dataclasses
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chinese_ten_env import Rules
+from chinese_ten_env.seeding import DealPool, deal_keys
+from chinese_ten_env.setups import make_setup
+from chinese_ten_env.tables import Rows, Tables
+
+from .entrants import Entrant
+
+Seatings = tuple[tuple[int, ...], ...]
+
+MAX_DEALS = 10_000_000
+GAMES_AT_ONCE = 2048
+_SEARCH_GAMES_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Conditions:
+    rules: Rules
+    """Complete rules."""
+    seed: int = 0
+    pool: DealPool = DealPool.EVALUATION
+    auto_capture: bool = False
+    match: int = 1
+    """The deals in one game. Where it is more than 1, a numbered "deal" is a whole match."""
+    remove_luck: bool = False
+    record: bool = False
+
+    @property
+    def players(self) -> int:
+        return self.rules.players or 0
+
+    def recorded(self, record: bool) -> "Conditions":
+        return dataclasses.replace(self, record=record)
+
+    def deal(self, numbers: Rows) -> Tables:
+        setups = make_setup(self.rules, self.match, auto_capture=self.auto_capture)
+        return Tables.dealt(deal_keys(self.seed, numbers, self.pool), setups, self.rules)
+
+    def flags(self, rules: object) -> list[str | None]:
+        """These conditions on a command line. `rules` is what the caller gave for them."""
+        flags: list[str | None] = ["--players", str(self.players), "--seed", str(self.seed)]
+        if self.rules.name != "standard":
+            plain = self.rules.preset if self.rules.name == self.rules.preset else None
+            flags += ["--rules", plain if isinstance(rules, Rules) else str(rules)]
+        flags += ["--auto-capture"] * self.auto_capture
+        return flags + ["--match", str(self.match)] * (self.match > 1)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Agents that play every deal once in each of several seatings."""
+
+    entrants: tuple[Entrant, ...]
+    seatings: Seatings
+    """Seatings[game][seat] indexes `entrants`."""
+    command: str | None = None
+    """The command that plays this pairing, if one can."""
+
+    def split(self, deals: range) -> Iterator[range]:
+        """The deals of each job. They depend on no timing, so neither do the results."""
+        most = max(GAMES_AT_ONCE // len(self.seatings), 1)
+        start = deals.start
+        while start < deals.stop:
+            if any(entrant.searches for entrant in self.entrants):
+                size = max(_SEARCH_GAMES_AT_ONCE // len(self.seatings), 1)
+            elif any(entrant.player is None for entrant in self.entrants):
+                # Speed unknown: small jobs show progress at once, and growing ones cost little.
+                size = min(max(start // 16, 4), most // 4)
+            else:
+                size = most
+            yield range(start, min(start + size, deals.stop))
+            start += size
+
+
+def alone_in_each_seat(players: int) -> Seatings:
+    """Entrant 0 against copies of entrant 1."""
+    return tuple(map(tuple, (1 - np.eye(players, dtype=np.int64)).tolist()))
+
+
+def command_line(words: Sequence[str | None]) -> str | None:
+    """A command for the shell, or None if a word is missing because it is a Python object."""
+    typed = [word for word in words if word is not None]
+    return shlex.join(["chinese-ten", *typed]) if len(typed) == len(words) else None

@@ -1,0 +1,38 @@
+"""A job's games as lines of a record file."""
+
+from collections.abc import Sequence
+
+from chinese_ten_env.records import Recorder
+from chinese_ten_env.records.batches import record_lines
+from chinese_ten_env.records.lines import encode
+from chinese_ten_env.tables import Rows, Tables
+
+from .playing import Cards
+
+
+class GameLog:
+    """Follows games from their start. Only matches need it: a deal's last state tells it all."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        is_match = tables.setups["deals"][0] > 1
+        self._starts = [tables.game(row) for row in tables.all_rows.tolist()] if is_match else []
+        self._actions: list[list[int]] = [[] for _ in self._starts]
+
+    def watch(self, rows: Rows, cards: Cards) -> None:
+        if self._starts:
+            for row, card in zip(rows.tolist(), cards.tolist(), strict=True):
+                self._actions[row].append(card)
+
+    def lines(self, names: Sequence[Sequence[str]]) -> bytes:
+        """The finished games, given the names by seat of each."""
+        if not self._starts:
+            return record_lines(self._tables, names)
+        lines = []
+        for game, seats, actions in zip(self._starts, names, self._actions, strict=True):
+            recorder = Recorder(game, seats)
+            for card in actions:
+                game.apply(card)
+                recorder.note(card)
+            lines.append(encode(recorder.record()))
+        return b"".join(lines)

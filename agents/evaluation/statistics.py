@@ -1,0 +1,54 @@
+"""Means with 95% intervals. The deal, not the game, is the sample."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chinese_ten_env import Rules
+
+ALPHA = 0.05
+ZERO = 1e-9
+
+# Close agents play most deals alike, and those come out at exactly 0. A sample may then hold few
+# or none of the deals that differ, and its own spread promises too much. So the spread is taken
+# as if up to this many more deals had differed, each by a typical swing.
+_UNSEEN_SWINGS = 2
+
+
+def typical_swing(rules: Rules) -> float:
+    """About how far a deal's duplicate margin is from 0 when two agents play it differently."""
+    return rules.total / 10 / (rules.players or 2)
+
+
+def padded_error(count: Any, total: Any, squares: Any, zeros: Any, swing: float) -> Any:
+    """The standard error of a mean from a sample's size, sum, sum of squares and zeros."""
+    spread = np.maximum(squares - total * total / count, 0)
+    return np.sqrt((spread + _UNSEEN_SWINGS * swing**2 * zeros / count) / (count - 1) / count)
+
+
+def t_value(count: Any) -> Any:
+    from scipy.special import stdtrit
+
+    return stdtrit(count - 1, 1 - ALPHA / 2)
+
+
+def estimate(by_deal: NDArray[np.float64], swing: float) -> dict[str, Any]:
+    """The `margin` and `ci95` of a margin for each deal."""
+    count, total = len(by_deal), by_deal.sum()
+    zeros = np.count_nonzero(np.abs(by_deal) < ZERO)
+    reach = t_value(count) * padded_error(count, total, np.square(by_deal).sum(), zeros, swing)
+    mean = 0.0 if zeros == count else float(total / count)
+    return {"margin": mean, "ci95": [mean - float(reach), mean + float(reach)]}
+
+
+def summarise(margins: NDArray[np.float64], swing: float = 10.5) -> dict[str, Any]:
+    """The statistics of margins[deal, seat]. The default swing is the standard game's largest."""
+    return {
+        "players": margins.shape[1],
+        "deals": len(margins),
+        **estimate(margins.mean(axis=1), swing),
+        "win_rate": float((margins > 0).mean()),
+        "tie_rate": float((margins == 0).mean()),
+        "by_seat": margins.mean(axis=0).tolist(),
+    }
