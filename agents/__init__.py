@@ -4,16 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .arena.tournament import tournament
+    from .evaluation.benchmark import benchmark
     from .evaluation.duplicate import evaluate
     from .players.specs import make_agent
     from .training.run import train
 
-__all__ = ["evaluate", "make_agent", "train"]
+__all__ = ["benchmark", "evaluate", "make_agent", "tournament", "train"]
 
 # Loaded on first use, so that --help is quick and torch is imported only for training.
 _HOMES = {
+    "benchmark": ".evaluation.benchmark",
     "evaluate": ".evaluation.duplicate",
     "make_agent": ".players.specs",
+    "tournament": ".arena.tournament",
     "train": ".training.run",
 }
 

@@ -2,7 +2,8 @@
 
 import re
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,6 +50,31 @@ def add_bar(bar: Progress, title: str) -> Callable[[float], None]:
     bar.speed_estimate_period = 3600  # A slow agent's jobs may end minutes apart.
     task = bar.add_task(printable(title), total=1)
     return lambda share: bar.update(task, completed=share)
+
+
+def worker_count(workers: int | None, ray: str | None) -> int:
+    from chinese_ten_env import InputError
+    from chinese_ten_env.threads import usable_cores
+
+    from ..evaluation.workers import MAX_WORKERS
+
+    if workers is not None and ray is not None:
+        raise InputError("--ray uses all the cluster's CPUs. Leave out --workers.")
+    return min(usable_cores(), MAX_WORKERS) if workers is None else workers
+
+
+@contextmanager
+def resumable(out: Path | None) -> Iterator[None]:
+    """After Ctrl-C, say how to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if out:
+            note = (
+                f"Stopped. What is finished is in {out}, and the same command goes on from there."
+            )
+            console(stderr=True).print(printable(note))
+        raise
 
 
 def play_only(deals: str, pairings: Iterable["Pairing"], conditions: "Conditions") -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, InputError, Rules
+from chinese_ten_env.engine.layout import MAX_DEALS as MAX_MATCH
 from chinese_ten_env.errors import brief, flag, whole_number
 from chinese_ten_env.records import RecordWriter
 from chinese_ten_env.rules import RulesLike, resolve_rules
@@ -68,12 +69,13 @@ def evaluate(
 
 
 def conditions_of(
-    players: int, rules: RulesLike, seed: int, auto_capture: bool, remove_luck: bool
+    players: int, rules: RulesLike, seed: int, auto_capture: bool, remove_luck: bool, match: int = 1
 ) -> Conditions:
     return Conditions(
         resolve_rules(rules, players),
         whole_number("seed", seed, 0),
         auto_capture=flag("auto_capture", auto_capture),
+        match=whole_number("match", match, 1, MAX_MATCH),
         remove_luck=flag("remove_luck", remove_luck),
     )
 

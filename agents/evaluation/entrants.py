@@ -2,10 +2,13 @@
 
 import os
 import random
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +16,8 @@ from chinese_ten_env import Agent, Game, Rules
 
 from ..players.base import Player
 from ..players.specs import AgentSpec, make_agent, name_of
-from ..players.user import FunctionPlayer
-from ..players.user_code import is_code_spec, load_object
+from ..players.user import FunctionPlayer, as_agent
+from ..players.user_code import load_object
 
 _SEARCHERS = ("search", "expert")
 _warmed_up: set[tuple[type, str]] = set()
@@ -26,6 +29,7 @@ class Entrant:
     spec: AgentSpec
     player: Player | None
     """One of our own players, loaded once: they keep nothing from one move to the next."""
+    occasion: str = field(default_factory=secrets.token_hex)
 
     @property
     def typed(self) -> str | None:
@@ -39,15 +43,16 @@ class Entrant:
     def is_same_as(self, other: "Entrant") -> bool:
         return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)
 
-    def load(self) -> None:
-        """Import a user's code. Only the first job of a process does, so it must use no seed."""
-        if self.player is None and self.typed and is_code_spec(self.typed):
-            load_object(self.typed)
+    def load(self) -> Any:
+        """A user's function, class or object. Editing its file during a run changes nothing."""
+        if self.player is None and self.typed is not None:
+            return _imported(self.typed, self.occasion)
+        return self.spec
 
     def agent(self, rules: Rules, seed: int) -> Agent:
         """The agent for one job. A user's class starts afresh, whatever this process ran before."""
         if self.player is None:
-            return make_agent(self.spec, rules.players or 0, rules, seed)
+            return as_agent(self.load(), self.name, rules, seed)
         if (kind := (type(self.player), self.player.name)) not in _warmed_up:
             # Loading compiled code must not count as time per move.
             observation, mask = Game(rules.players or 0, rules, seed=0).observe()
@@ -64,6 +69,11 @@ def enter(spec: AgentSpec, rules: Rules, name: str | None = None) -> Entrant:
     return Entrant(
         name or name_of(spec), spec, None if isinstance(player, FunctionPlayer) else player
     )
+
+
+@lru_cache(maxsize=64)
+def _imported(spec: str, occasion: str) -> Any:
+    return load_object(spec)
 
 
 @contextmanager

@@ -76,7 +76,7 @@ class Job:
 
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
         ours = all(entrant.player for entrant in entrants)
-        for entrant in entrants:
+        for entrant in entrants:  # Only a process's first job imports, so that must use no seed.
             entrant.load()
         with nullcontext() if ours else global_chance(seed):
             agents = [entrant.agent(conditions.rules, seed) for entrant in entrants]

@@ -119,7 +119,7 @@ class Parcel:
     """A job as bytes. The worker opens it as part of running it, so a failure is the job's."""
 
     def __init__(self, title: str, data: bytes) -> None:
-        self._title, self._data = title, data
+        self._title, self.data = title, data
 
     def __str__(self) -> str:
         return self._title
@@ -127,7 +127,7 @@ class Parcel:
     def __call__(self) -> Any:
         import cloudpickle
 
-        return cloudpickle.loads(self._data)()
+        return cloudpickle.loads(self.data)()
 
 
 def sendable(job: Callable[[], Any]) -> Parcel:

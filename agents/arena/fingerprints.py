@@ -1,0 +1,52 @@
+"""Telling whether an agent is still the one that played a saved pairing."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..evaluation.entrants import Entrant
+from .sources import sources_of
+
+_FROZEN = ("random", "greedy", "counter")
+_PACKAGE = Path(__file__).parent.parent
+
+
+def digest(parts: Iterable[bytes]) -> str:
+    whole = hashlib.blake2b(digest_size=12)
+    for part in parts:
+        whole.update(hashlib.blake2b(part).digest())
+    return whole.hexdigest()
+
+
+def fingerprint(entrant: Entrant) -> str:
+    """Text that changes with the agent's code or weights."""
+    typed = entrant.typed
+    if typed is not None and typed.strip().lower() in _FROZEN:
+        return typed.strip().lower()
+    files = set[Path]()
+    if sources := sources_of(entrant.spec):
+        files = sources.code
+    else:
+        for folder in ("players", "kernels"):
+            files.update(_PACKAGE.glob(f"{folder}/*.py"))
+        files.update(_PACKAGE.rglob("*.safetensors"))
+        if typed is not None:
+            files.update(weights_files(typed))
+    identity = _pickled(entrant.spec) if typed is None else ascii(typed).encode()
+    return digest([identity, *(file.read_bytes() for file in sorted(files))])
+
+
+def weights_files(spec: str) -> list[Path]:
+    """The weights that a spec names, if it is a run folder or a file."""
+    path = Path(spec)
+    return sorted(path.glob("*.safetensors")) if path.is_dir() else [path] * path.is_file()
+
+
+def _pickled(thing: object) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(thing))
+    except Exception:  # It can't be recognised, so its pairings are never reused.
+        return secrets.token_bytes()

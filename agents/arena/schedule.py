@@ -1,0 +1,125 @@
+"""A tournament's settings, and the pairings that follow from them."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, combinations_with_replacement, permutations
+from typing import Any
+
+from chinese_ten_env import InputError, Rules
+from chinese_ten_env.errors import flag, one_of, whole_number
+from chinese_ten_env.rules import RulesLike
+
+from ..evaluation.entrants import Entrant, enter
+from ..evaluation.pairings import (
+    MAX_DEALS,
+    Conditions,
+    Pairing,
+    Seatings,
+    alone_in_each_seat,
+    command_line,
+)
+from ..evaluation.reports import rules_entry
+from ..players.specs import AgentSpec, name_of
+
+Field = Iterable[AgentSpec] | Mapping[str, AgentSpec]
+
+MAX_AGENTS = 32
+MAX_PAIRINGS = 2_000
+MAX_GAMES = 40_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    conditions: Conditions
+    deals: int
+    mixed: bool
+    win_by: str
+
+    def __post_init__(self) -> None:
+        match = self.conditions.match
+        object.__setattr__(self, "deals", whole_number("deals", self.deals, match + 1, MAX_DEALS))
+        object.__setattr__(self, "mixed", flag("mixed", self.mixed))
+        object.__setattr__(self, "win_by", one_of("way to win", self.win_by, ("points", "deals")))
+        if self.win_by == "deals" and match == 1:
+            raise InputError("Winning by deals needs matches of several deals. Set match as well.")
+        if self.conditions.remove_luck and match > 1:
+            raise InputError("Luck can be removed from single deals only. Use it or matches.")
+        players = self.conditions.players
+        if self.mixed and self.samples > (most := MAX_GAMES // math.factorial(players)):
+            raise InputError(f"Mixed tables of {players} can play {most:,} deals at most.")
+
+    @property
+    def samples(self) -> int:
+        """The independent deals of a pairing, or its matches."""
+        return math.ceil(self.deals / self.conditions.match)
+
+    @property
+    def against_copies(self) -> bool:
+        """Whether a pairing measures only its first entrant, who is alone among copies."""
+        return self.conditions.players > 2 and not self.mixed
+
+    def to_dict(self) -> dict[str, Any]:
+        conditions = self.conditions
+        return {
+            "players": conditions.players,
+            "rules": rules_entry(conditions.rules),
+            "seed": conditions.seed,
+            "deals": self.samples * conditions.match,
+            "mixed": self.mixed,
+            "match": conditions.match,
+            "win_by": self.win_by,
+            "auto_capture": conditions.auto_capture,
+            "remove_luck": conditions.remove_luck,
+        }
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """`names`, with a number after each repeat."""
+    given, taken = list(names), list[str]()
+    for name in given:
+        unique, copy = name, 1
+        while unique in taken or (copy > 1 and unique in given):
+            copy += 1
+            unique = f"{name} #{copy}"
+        taken.append(unique)
+    return taken
+
+
+def enter_all(agents: Field, rules: Rules) -> list[Entrant]:
+    if isinstance(agents, str | os.PathLike) or not isinstance(agents, Iterable):
+        raise InputError('Give the agents as a list, such as ["greedy", "counter"].')
+    specs = list(agents.values() if isinstance(agents, Mapping) else agents)
+    if not 2 <= len(specs) <= MAX_AGENTS:
+        raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(specs)}.")
+    names = map(str, agents) if isinstance(agents, Mapping) else map(name_of, specs)
+    return [enter(spec, rules, name) for spec, name in zip(specs, distinct(names), strict=True)]
+
+
+def round_robin(entrants: Sequence[Entrant], settings: Settings, rules: RulesLike) -> list[Pairing]:
+    flags = [*settings.conditions.flags(rules), *["--mixed"] * settings.mixed]
+    pairings = []
+    for group, seatings in _groups(len(entrants), settings):
+        command = command_line(["tournament", *(entrants[i].typed for i in sorted(group)), *flags])
+        pairings.append(Pairing(tuple(entrants[i] for i in group), seatings, command))
+    return pairings
+
+
+def _groups(agents: int, settings: Settings) -> Iterator[tuple[tuple[int, ...], Seatings]]:
+    players = settings.conditions.players
+    if settings.against_copies:
+        for pair in permutations(range(agents), 2):
+            yield pair, alone_in_each_seat(players)
+        return
+    if math.comb(agents, players) > MAX_PAIRINGS:
+        raise InputError(
+            f"{agents} agents make {math.comb(agents, players):,} mixed tables, and the limit is "
+            f"{MAX_PAIRINGS:,}. Enter fewer, or don't mix them."
+        )
+    size = min(agents, players)
+    for group in combinations(range(agents), size):
+        # Where agents are fewer than seats, each way to fill the rest is a table of its own.
+        for extra in combinations_with_replacement(range(size), players - size):
+            # Every order: who sits after a weak player matters, as well as the seat itself.
+            yield group, tuple(sorted(set(permutations((*range(size), *extra)))))

@@ -1,0 +1,104 @@
+"""The files behind a user's agent, found by reading its source."""
+
+import ast
+import inspect
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..players.user_code import is_code_spec, load_object
+
+_OWN_PACKAGES = ("chinese_ten_env", "chinese_ten_agents")
+
+
+@dataclass
+class Sources:
+    root: Path
+    """The folder from which the code is imported."""
+    code: set[Path] = field(default_factory=set)
+    """The first file, and whatever it imports from under `root`, directly or not."""
+    data: set[Path] = field(default_factory=set)
+    """Files that the code names by a relative path in a string."""
+
+    def follow(self, file: Path) -> None:
+        if file in self.code:
+            return
+        self.code.add(file)
+        try:
+            tree = ast.parse(file.read_bytes())
+        except (SyntaxError, ValueError):  # Only an import that really runs need be sound.
+            return
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    self.follow_module(self.root, alias.name)
+            elif isinstance(node, ast.ImportFrom):
+                base = file.parents[node.level - 1] if node.level else self.root
+                for alias in node.names:
+                    self.follow_module(base, f"{node.module or ''}.{alias.name}".lstrip("."))
+            elif isinstance(node, ast.expr):
+                self.data.update(_named_files(node, (file.parent, Path.cwd())))
+
+    def follow_module(self, base: Path, name: str) -> None:
+        """Follow a dotted name and the packages above it."""
+        if name.partition(".")[0] in _OWN_PACKAGES:
+            return
+        for part in name.split("."):
+            base /= part
+            for file in (base / "__init__.py", base.with_name(f"{part}.py")):
+                if file.is_file():
+                    self.follow(file)
+
+
+def sources_of(spec: Any) -> Sources | None:
+    """The sources of `file.py:name`, `module:name` or an object; None if it has no files."""
+    if isinstance(spec, str | os.PathLike):
+        if not is_code_spec(text := os.fspath(spec)):
+            return None
+        module = text.rpartition(":")[0]
+        if module.lower().endswith(".py"):
+            sources = Sources(Path(module).resolve().parent)
+            sources.follow(Path(module).resolve())
+            return sources
+        load_object(text)
+    else:
+        module = (
+            spec if inspect.isroutine(spec) or inspect.isclass(spec) else type(spec)
+        ).__module__
+    location = getattr(sys.modules.get(module), "__file__", None)
+    if not location or not os.path.isfile(location) or module.startswith(_OWN_PACKAGES):
+        return None
+    file = Path(location).resolve()
+    sources = Sources(file.parents[module.count(".") + (file.name == "__init__.py")])
+    sources.follow(file)
+    sources.follow_module(sources.root, module)
+    return sources
+
+
+def is_installed(file: Path) -> bool:
+    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    return any(file.is_relative_to(Path(folder).resolve()) for folder in folders)
+
+
+def _named_files(node: ast.expr, folders: tuple[Path, ...]) -> Iterator[Path]:
+    parts = _path_parts(node)
+    if parts and not os.path.isabs(name := os.path.join(*parts)):
+        for folder in folders:
+            if os.path.isfile(folder / name):
+                yield Path(os.path.normpath(folder / name))
+
+
+def _path_parts(node: ast.expr) -> list[str]:
+    """The strings of "a/b", `here / "a" / "b"` or `join(here, "a", "b")`."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return [node.value]
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        return _path_parts(node.left) + _path_parts(node.right)
+    if isinstance(node, ast.Call):
+        return [part for argument in node.args for part in _path_parts(argument)]
+    return []

@@ -1,0 +1,141 @@
+"""A round robin on common duplicate deals."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from chinese_ten_env.records import RecordWriter
+from chinese_ten_env.rules import RulesLike
+
+from ..evaluation.duplicate import Progress, conditions_of
+from ..evaluation.entrants import Entrant
+from ..evaluation.jobs import Job
+from ..evaluation.pairings import Pairing
+from ..evaluation.workers import Workers
+from .cluster import choose_workers
+from .fingerprints import fingerprint
+from .folders import claimed
+from .luggage import Luggage
+from .report import write_reports
+from .saved import Ledger, pairing_file, saved_deals
+from .schedule import Field, Settings, enter_all, round_robin
+from .standings import Standings
+
+RESULTS_VERSION = 1
+DEFAULT_DEALS = 10_000
+
+
+def tournament(
+    agents: Field,
+    *,
+    players: int = 2,
+    rules: RulesLike = "standard",
+    deals: int = DEFAULT_DEALS,
+    seed: int = 0,
+    mixed: bool = False,
+    match: int = 1,
+    win_by: str = "points",
+    auto_capture: bool = False,
+    remove_luck: bool = False,
+    workers: int = 1,
+    ray: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    record: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Play every pairing of `agents`, a list of specs or a dict of them by name.
+
+    Returns what results.json holds. With `out` it writes the reports there, and goes on from
+    whatever an earlier call left.
+    """
+    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck, match)
+    settings = Settings(conditions, deals, mixed, win_by)
+    entrants = enter_all(agents, conditions.rules)
+    return Tournament(entrants, round_robin(entrants, settings, rules), settings).run(
+        workers, ray, out, record, progress
+    )
+
+
+@dataclass(frozen=True)
+class Tournament:
+    entrants: Sequence[Entrant]
+    pairings: Sequence[Pairing]
+    settings: Settings
+
+    def run(
+        self,
+        workers: int,
+        ray: str | None,
+        out: str | os.PathLike[str] | None,
+        record: str | os.PathLike[str] | None,
+        progress: Progress | None,
+    ) -> dict[str, Any]:
+        settings = self.settings.to_dict()
+        luggage = Luggage()
+        pairings = self.pairings if ray is None else self._packed(luggage)
+        with ExitStack() as stack:
+            pool = stack.enter_context(choose_workers(workers, ray, luggage))
+            writer = None if record is None else RecordWriter(record)
+            files: Sequence[Path | None] = [None] * len(pairings)
+            if out is not None:
+                # More deals or another way to win can use the games that are already played.
+                fixed = {n: value for n, value in settings.items() if n not in ("deals", "win_by")}
+                folder = stack.enter_context(claimed(out, "tournament", fixed))
+                prints = {entrant.name: fingerprint(entrant) for entrant in self.entrants}
+                files = [pairing_file(folder, pairing, prints, writer) for pairing in pairings]
+            standings = self._play(pairings, files, pool, writer, progress)
+            results = {"version": RESULTS_VERSION, "settings": settings, **standings.results()}
+            if out is not None:
+                write_reports(folder, results)
+        return results
+
+    def _packed(self, luggage: Luggage) -> list[Pairing]:
+        """The pairings as a machine without our files can play them."""
+        packed = {
+            entrant.name: dataclasses.replace(entrant, spec=luggage.add_agent(entrant.spec))
+            for entrant in self.entrants
+            if entrant.player is None
+        }
+        return [
+            dataclasses.replace(p, entrants=tuple(packed.get(e.name, e) for e in p.entrants))
+            for p in self.pairings
+        ]
+
+    def _play(
+        self,
+        pairings: Sequence[Pairing],
+        files: Sequence[Path | None],
+        pool: Workers,
+        writer: RecordWriter | None,
+        progress: Progress | None,
+    ) -> Standings:
+        samples, conditions = self.settings.samples, self.settings.conditions.recorded(bool(writer))
+        standings = Standings([entrant.name for entrant in self.entrants], self.settings)
+        to_play = [range(saved_deals(file), samples) for file in files]
+        plan = list(zip(pairings, files, to_play, strict=True))
+        # One stream for all pairings, so that no worker waits for the end of one.
+        finished = pool.in_order(
+            Job(pairing, conditions, deals)
+            for pairing, _, missing in plan
+            for deals in pairing.split(missing)
+        )
+        done, total = 0, sum(map(len, to_play))
+        for pairing, file, missing in plan:
+            ledger = Ledger(file, missing.start > 0, writer)
+            try:
+                for job, part in islice(finished, sum(1 for _ in pairing.split(missing))):
+                    ledger.add(part)
+                    done += len(job.deals)
+                    if progress:
+                        progress(done / total)
+            finally:
+                ledger.save()
+            standings.add(pairing, ledger.outcome().first(samples))
+        if progress and not total:
+            progress(1.0)
+        return standings
