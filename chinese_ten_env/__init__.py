@@ -3,6 +3,7 @@
 import gymnasium
 import pettingzoo
 
+from . import records
 from .aec import ChineseTenEnv
 from .batch import GameBatch
 from .cards import Card
@@ -25,6 +26,7 @@ __all__ = [
     "View",
     "env",
     "observation_fields",
+    "records",
     "sample_game",
     "sample_games",
 ]

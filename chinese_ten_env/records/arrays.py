@@ -41,7 +41,7 @@ def to_arrays(
     reward = one_of("reward", reward, REWARDS)
     if isinstance(records, str | os.PathLike):
         records = read_records(records)
-    parts = {name: [np.empty((0, *shape), kind)] for name, (kind, shape) in _LAYOUT.items()}
+    parts = {name: [array] for name, array in _empty(0).items()}
     # Joining the parts needs the memory a second time.
     rows, max_rows = 0, _free_memory() // (2 * _BYTES_PER_ROW)
     names: set[str] = set()
@@ -64,9 +64,13 @@ def to_arrays(
     return {name: np.concatenate(arrays) for name, arrays in parts.items()}
 
 
+def _empty(rows: int) -> dict[str, NDArray[Any]]:
+    return {name: np.empty((rows, *shape), kind) for name, (kind, shape) in _LAYOUT.items()}
+
+
 def _arrays_of(record: Record, reward: str) -> dict[str, NDArray[Any]]:
     rows = len(record.actions)
-    arrays = {name: np.empty((rows, *shape), kind) for name, (kind, shape) in _LAYOUT.items()}
+    arrays = _empty(rows)
     observations, masks, seats = arrays["observations"], arrays["masks"], arrays["seats"]
     replay = Replay(record, reward)
     game = replay.game

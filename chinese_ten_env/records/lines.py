@@ -92,8 +92,8 @@ def decode(line: str) -> Record:
     try:
         data = msgspec.json.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
-        cut_off = "truncated" in str(error)
-        raise InputError("It is cut off." if cut_off else "It is not valid JSON.") from None
+        fault = "cut off" if "truncated" in str(error) else "not valid JSON"
+        raise InputError(f"It is {fault}. A game is one whole line of JSON.") from None
     if not isinstance(data, dict) or "version" not in data:
         raise InputError("It is not a game record: it has no version.")
     if data["version"] != RECORD_VERSION:
@@ -105,13 +105,15 @@ def decode(line: str) -> Record:
         game = msgspec.convert(data, RecordJson)
     except msgspec.ValidationError as error:
         raise InputError(f"It is not a game record: {error}.") from None
-    result = game.result
+    result = None
+    if stated := game.result:
+        result = Result(tuple(stated.points), tuple(stated.margins), stated.forfeit)
     return Record(
         rules=_rules(msgspec.json.encode(game.rules)),
         deals=tuple(_deal(deal) for deal in game.deals),
         agents=tuple(game.agents),
         actions=_cards(game.actions),
-        result=result and Result(tuple(result.points), tuple(result.margins), result.forfeit),
+        result=result,
         auto_capture=game.auto_capture,
         match_length=whole_number("match_length", game.match_length, 1, MAX_DEALS),
     )

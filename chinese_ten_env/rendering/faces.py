@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from ..cards import RANKS, Card
 from .canvas import GOLD, INK, OVERSAMPLE, RED, Colour, font, shrunk
-from .suits import outline
+from .suits import Point, outline
 
 ASPECT = 1.4
 # The room around a sprite for its shadow.
@@ -21,10 +21,10 @@ _BACK = (34, 62, 122)
 _JACK = 10
 
 # Pips from -1 to 1 across and down.
-_CORNERS = [(x, y) for x in (-1, 1) for y in (-1, 1)]
-_SIX = [*_CORNERS, (-1, 0), (1, 0)]
+_CORNERS: list[Point] = [(x, y) for x in (-1, 1) for y in (-1, 1)]
+_SIX: list[Point] = [*_CORNERS, (-1, 0), (1, 0)]
 _EIGHT = [*_CORNERS, *((x, y / 3) for x, y in _CORNERS)]
-_PIPS = {
+_PIPS: dict[int, list[Point]] = {
     2: [(0, -1), (0, 1)],
     3: [(0, -1), (0, 0), (0, 1)],
     4: _CORNERS,
@@ -56,7 +56,7 @@ class _Face:
     def suit(self, suit: int, x: float, y: float, size: float, colour: Colour, up: int = 1) -> None:
         self.polygon([(x + a * size, y + b * size * up) for a, b in outline(suit)], colour)
 
-    def polygon(self, points: list[tuple[float, float]], colour: Colour) -> None:
+    def polygon(self, points: list[Point], colour: Colour) -> None:
         self.draw.polygon([(x * self.unit, y * self.unit) for x, y in points], colour)
 
     def frame(self, x: float, y: float, fill: Colour | None, edge: Colour) -> None:

@@ -20,6 +20,9 @@ class Remarks(NamedTuple):
     caption: str = ""
     chosen: Card | None = None
     labels: Mapping[Card, str] = {}
+    legend: str = ""
+    """What the labels are."""
+    alarm: bool = False
 
 
 class Painter(Canvas):

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..view import Move
-from .canvas import GOLD, MUTED, SHADE, WHITE, Box, Canvas
+from .canvas import GOLD, MUTED, SALMON, SHADE, WHITE, Box, Canvas
 from .faces import card_height
 from .painter import SMALL, Painter, Remarks
 from .panels import NARROW_HEIGHT, WIDE_HEIGHT, draw_narrow_seat, draw_wide_seat, margin_colour
@@ -22,9 +22,12 @@ _STOCK_WIDTH, _TURNS_WIDTH = 170, 236
 _NO_REMARKS = Remarks()
 
 
-def draw_scene(scene: Scene, remarks: Remarks = _NO_REMARKS) -> Image.Image:
-    """The viewer, or else seat 0, sits at the bottom, and play goes clockwise."""
-    painter = Painter(_empty_table().copy(), scene, remarks)
+def draw_scene(scene: Scene, remarks: Remarks = _NO_REMARKS, *, flat: bool = False) -> Image.Image:
+    """The viewer, or else seat 0, sits at the bottom, and play goes clockwise.
+
+    `flat` lights the felt evenly, for formats whose few colours would show bands.
+    """
+    painter = Painter(_empty_table(flat).copy(), scene, remarks)
     area, players, own = _FELT.grown(-16), len(scene.seats), scene.viewer or 0
     draw_wide_seat(painter, own, Box(area.x, area.bottom - WIDE_HEIGHT, area.width, WIDE_HEIGHT))
     draw_seat = draw_wide_seat if players == 2 else draw_narrow_seat
@@ -46,22 +49,23 @@ def draw_scene(scene: Scene, remarks: Remarks = _NO_REMARKS) -> Image.Image:
         _draw_table(painter, middle)
 
     view = "all cards" if scene.viewer is None else f"as {scene.seats[own].name} sees it"
-    painter.text(scene.title, area.x, 17, 14, limit=640)
-    painter.text(view, area.right, 17, 14, (200, 180, 156), align=1, limit=300)
-    caption = remarks.caption or scene.status
-    painter.text(caption, WIDTH / 2, HEIGHT - 17, 16, GOLD, align=0.5, limit=area.width)
+    title = f"{scene.title}; {remarks.legend}" if remarks.legend else scene.title
+    painter.text(title, area.x, 17, 14, limit=740)
+    painter.text(view, area.right, 17, 14, (200, 180, 156), align=1, limit=220)
+    caption, colour = remarks.caption or scene.status, SALMON if remarks.alarm else GOLD
+    painter.text(caption, WIDTH / 2, HEIGHT - 17, 16, colour, align=0.5, limit=area.width)
     return painter.image
 
 
 @cache
-def _empty_table() -> Image.Image:
+def _empty_table(flat: bool) -> Image.Image:
     canvas = Canvas(Image.new("RGB", (WIDTH, HEIGHT), (44, 30, 24)))
     canvas.plate(_FELT.grown(3), 27, (112, 78, 48))
     shape = Canvas(Image.new("RGB", (WIDTH, HEIGHT)))
     shape.plate(_FELT, 24, (255, 255, 255))
-    y, x = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]  # type: ignore[misc]
-    light = np.exp(-0.9 * (x**2 + y**2))[..., None]
-    felt = light * (30, 128, 86) + (1 - light) * (10, 70, 50)
+    y, x = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
+    light = np.full((HEIGHT, WIDTH), 0.6) if flat else np.exp(-0.9 * (x**2 + y**2))
+    felt = (10, 70, 50) + light[..., None] * (20, 58, 36)
     canvas.image.paste(Image.fromarray(felt.astype(np.uint8)), mask=shape.image.convert("L"))
     return canvas.image
 
