@@ -1,0 +1,1 @@
+"""Advice on a position: what each legal card is worth."""

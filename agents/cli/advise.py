@@ -1,0 +1,107 @@
+"""`chinese-ten advise`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .console import console
+from .options import AGENT_HELP, Seed
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def command(
+    hand: Annotated[
+        list[str] | None, _option("CARDS", "Your cards, such as 'TH 10c d3 ♠K' or TH,10c.")
+    ] = None,
+    table: Annotated[list[str] | None, _option("CARDS", "The cards on the table.")] = None,
+    pile: Annotated[
+        list[str] | None,
+        _option("CARDS", "Your whole pile. Repeat it for the next players, in the order of play."),
+    ] = None,
+    gone: Annotated[
+        list[str] | None, _option("CARDS", "The cards taken that are in no --pile.")
+    ] = None,
+    pending: Annotated[
+        str | None, _option("CARD", "The card you played or flipped, if it awaits your pick.")
+    ] = None,
+    bottom: Annotated[
+        str | None, _option("CARD", "The bottom card of the stock, if you have seen it.")
+    ] = None,
+    players: Annotated[
+        int | None, _option("N", "2, 3 or 4. By default the number that the cards fit.")
+    ] = None,
+    seat: Annotated[
+        int | None, _option("N", "Your seat, where 0 led. The cards settle it; this is a check.")
+    ] = None,
+    rules: Annotated[
+        str | None, _option("R", "A preset or a TOML file. By default standard.")
+    ] = None,
+    record: Annotated[
+        Path | None, _option("FILE", "Take the position from a record instead.")
+    ] = None,
+    game: Annotated[int | None, _option("N", "The game in the record. By default 1.")] = None,
+    move: Annotated[
+        int | None,
+        _option("N", "The decision in that game, from 1. By default an unfinished game's next."),
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            "--agent",
+            metavar="AGENT",
+            help=f"Who plays the games out: {AGENT_HELP} By default ppo under the standard "
+            "rules, else counter.",
+        ),
+    ] = None,
+    samples: Annotated[
+        int | None,
+        _option("N", "Layouts of the unseen cards, 16 to 1,000,000. By default a few thousand."),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """List each legal card of a position with its expected margin.
+
+    \b
+    Example: chinese-ten advise --hand "AH 7D 10H 5S KC 2C" --table "9C 3H 3S QD"
+    Example: chinese-ten advise --record games.jsonl --game 1 --move 5
+    """
+    from chinese_ten_env import InputError
+
+    from ..advice.position import TypedCards, read_card, read_cards, typed_position
+    from ..advice.recorded import recorded_position
+    from ..advice.report import print_advice
+    from ..advice.rollouts import advise, default_agent
+    from ..players.specs import make_agent
+
+    typed = {"hand": hand, "table": table, "pile": pile, "gone": gone, "pending": pending}
+    settings = {"bottom": bottom, "players": players, "seat": seat, "rules": rules}
+    given = [f"--{name}" for name, value in (typed | settings).items() if value is not None]
+    chosen = None
+    if record is not None:
+        if given:
+            raise InputError(f"A record holds the whole position. Drop {', '.join(given)}.")
+        position, chosen = recorded_position(record, 1 if game is None else game, move)
+    elif game is not None or move is not None:
+        raise InputError("--game and --move choose a point in a record. Give --record FILE.")
+    elif hand is None and pending is None:
+        raise InputError("Give a position with --hand and --table, or a record with --record.")
+    else:
+        cards = TypedCards(
+            hand=read_cards("--hand", " ".join(hand or ())),
+            table=read_cards("--table", " ".join(table or ())),
+            piles=tuple(read_cards("--pile", text) for text in pile or ()),
+            gone=read_cards("--gone", " ".join(gone or ())),
+            pending=read_card("--pending", pending),
+            bottom=read_card("--bottom", bottom),
+        )
+        position = typed_position(cards, players, "standard" if rules is None else rules, seat)
+
+    name = default_agent(position.rules) if agent is None else agent
+    player = make_agent(name, position.view.players, position.rules, seed)
+    with console(stderr=True).status("Playing the cards out"):
+        advice = advise(position.view, player, samples, seed, points_known=position.points_known)
+    print_advice(console(), position, advice, name, chosen)

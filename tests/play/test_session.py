@@ -1,0 +1,103 @@
+import pytest
+
+from chinese_ten_agents.play import facts
+from chinese_ten_env import Card, Game, InputError, Move, Rules
+from chinese_ten_env.records import read_records
+
+from .games import finish_deal, sit
+
+
+@pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (3, "main-merah"), (4, "taiwan")])
+def test_each_deal_of_a_match_is_seen_to_its_end_and_recorded(players, rules, tmp_path):
+    path = tmp_path / "games.jsonl"
+    session = sit(players, rules, deals=3, seat=1, record=path)
+    for deal in (1, 2, 3):
+        assert (session.deal_number, session.over) == (deal, False)
+        finish_deal(session)
+        view = session.view
+        assert (view.hand, view.table, sum(map(len, view.piles))) == ((), (), 52)
+        assert len(view.history) == 2 * players * session.rules.hand_size
+        assert session.deal_number == deal
+        if deal < 3:
+            session.next_deal()
+    session.save()
+
+    (record,) = read_records(path)
+    assert record.agents[:2] == ("greedy", "human")
+    standings = facts.standings(session.scores, session.rules)
+    margins = record.result.margins
+    assert [standing.margin for standing in standings] == [*margins[1:], margins[0]]
+    assert tuple(standing.deals_won for standing in standings) == session.view.deals_won
+
+
+def test_the_opening_is_worked_out_from_the_view():
+    session = sit(4, seat=2, seed=5)
+    finish_deal(session)
+    assert tuple(facts.opening_table(session.view)) == Game(4, seed=5).table
+
+
+def test_opponents_fill_the_other_seats_in_order():
+    places = set()
+
+    def spy(view):
+        places.add(view.place)
+        return view.legal[0]
+
+    session = sit(4, against=["greedy", spy, "greedy"], seat=1)
+    finish_deal(session)
+    assert places == {2}
+    assert session.names == ("You", "spy", "greedy #3", "greedy #0")
+
+
+def test_a_seed_repeats_the_cards_and_the_opponents_chance():
+    histories = []
+    for seed in (1, 1, 2):
+        finish_deal(session := sit(against=["random"], seed=seed))
+        histories.append(session.view.history)
+    assert histories[0] == histories[1] != histories[2]
+
+
+def test_a_game_that_is_left_is_recorded_once_if_the_person_moved(tmp_path):
+    session = sit(seat=1, record=tmp_path / "games.jsonl")
+    first_hand = session.view.hand
+    session.new_game()
+    assert session.view.hand != first_hand
+    session.play(session.view.legal[0])
+    session.new_game()
+    session.save()
+    (record,) = read_records(tmp_path / "games.jsonl")
+    assert record.result is None
+
+
+def test_a_refused_card_changes_nothing():
+    session = sit(rules=Rules(must_capture=True))
+    view = session.view
+    with pytest.raises(InputError, match="not in your hand"):
+        session.play(view.unseen[0])
+    with pytest.raises(InputError, match="must capture"):
+        session.play(next(card for card in view.hand if card not in view.legal))
+    with pytest.raises(InputError, match="No deal is waiting"):
+        session.next_deal()
+    assert (session.view.observation == view.observation).all()
+
+
+def test_a_hint_is_the_same_whatever_the_hidden_cards():
+    sessions = sit(4), sit(4)
+    hands = sessions[1]._game._games["hands"][0]
+    hands[[1, 2]] = hands[[2, 1]]
+    assert sessions[0].hint() == sessions[1].hint()
+
+
+@pytest.mark.parametrize(
+    ("agent", "reason"),
+    [(lambda view: view.unseen[0], "not legal"), (lambda view: 1 / 0, "ZeroDivisionError")],
+)
+def test_a_faulty_opponent_is_named(agent, reason):
+    with pytest.raises(InputError, match=f"<lambda>.*{reason}"):
+        sit(against=[agent], seat=1)
+
+
+def test_the_red_five_bonus_needs_both_fives_in_one_move():
+    rules = Rules("taiwan").for_players(4)
+    assert facts.bonus(Move(1, Card("5D"), True, (Card("5H"),)), rules) == 10
+    assert facts.bonus(Move(1, Card("5D"), True, (Card("5S"),)), rules) == 0
