@@ -87,10 +87,19 @@ def _deal_json(deal: Mapping[str, Any]) -> DealJson:
     return DealJson(list(hands), table, stock)
 
 
+def _number(text: str) -> float:
+    # Data frames write 55 back as 55.0.
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+_DECODER = msgspec.json.Decoder(float_hook=_number)
+
+
 def decode(line: str) -> Record:
     """The record on a line, not yet checked by replay."""
     try:
-        data = msgspec.json.decode(line)
+        data = _DECODER.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
         fault = "cut off" if "truncated" in str(error) else "not valid JSON"
         raise InputError(f"It is {fault}. A game is one whole line of JSON.") from None

@@ -82,8 +82,8 @@ def test_files_as_editors_save_them(path, record, line, encoding, end):
     assert list(read_records(path)) == [record, record]
 
 
-def test_cards_may_be_listed_or_spelled_otherwise(path, record, line):
-    game = json.loads(line)
+def test_cards_and_numbers_may_be_spelled_otherwise(path, record, line):
+    game = json.loads(line, parse_int=float)
     game["actions"] = [int(card) for card in record.actions]
     game["deals"][0]["stock"] = game["deals"][0]["stock"].replace("T", "10").lower().split()
     path.write_text(json.dumps(game | {"comment": "ignored"}))
