@@ -1,0 +1,90 @@
+"""`chinese-ten train`."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .console import console, printable, progress_bar
+from .results import results_table
+
+FINAL_DEALS = 20_000
+
+Minutes = Annotated[float | None, typer.Option(metavar="M", help="How long to train.")]
+Steps = Annotated[
+    int | None, typer.Option(metavar="N", help="Or: decisions to learn from. Repeats exactly.")
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="[default: a new folder in runs/]")]
+StartFrom = Annotated[
+    str | None, typer.Option(metavar="WEIGHTS", help="ppo, a run folder or a weights file.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any setting, such as ppo.entropy=0.05."),
+]
+
+
+def command(
+    config: Annotated[Path | None, typer.Argument(help="A TOML file; see configs/.")] = None,
+    players: Annotated[int | None, typer.Option(metavar="N", help="2, 3 or 4.")] = None,
+    rules: Annotated[str | None, typer.Option(metavar="R", help="A preset or a TOML file.")] = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="[default: 0]")] = None,
+    out: Out = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Go on with this run's last checkpoint.")
+    ] = None,
+    start_from: StartFrom = None,
+    device: Annotated[str | None, typer.Option(metavar="D", help="cpu, cuda, mps, auto.")] = None,
+    settings: Settings = None,
+) -> None:
+    """Train a network by self-play, by default for two players and two minutes.
+
+    Example: chinese-ten train --players 3 --minutes 5 --out runs/three
+    """
+    from ..evaluation.duplicate import evaluate
+    from ..training.folder import RunFolder
+    from ..training.run import train
+    from ..training.settings import parse_override, rules_of
+
+    flags = {"players": players, "rules": rules, "minutes": minutes, "steps": steps, "seed": seed}
+    flags |= {"start_from": start_from, "device": device}
+    overrides = flags | dict(map(parse_override, settings or ()))
+    with training_bar() as progress:
+        folder = train(config, out=out, resume=resume, progress=progress, **overrides)
+
+    run = RunFolder(folder).read_config()
+    # A short trial gets a short evaluation.
+    deals = max(min(FINAL_DEALS, run.steps // 50), 100) if run.steps else FINAL_DEALS
+    results = [
+        evaluate(folder, against, players=run.players, rules=rules_of(run), deals=deals)
+        for against in ("random", "greedy", "counter")
+    ]
+    console().print(results_table(results))
+    where = printable(shlex.quote(str(folder)))
+    console().print(f"The run is in {where}. Every command takes it as an agent.", soft_wrap=True)
+
+
+@contextmanager
+def training_bar() -> Iterator[Callable[[float, str], None]]:
+    """A progress bar that appears once training is under way, and Ctrl-C's parting words."""
+    bar = progress_bar()
+    task = bar.add_task("compiling", total=1)
+
+    def show(share: float, status: str) -> None:
+        bar.update(task, completed=share, description=printable(status))
+        bar.start()
+
+    try:
+        try:
+            yield show
+        finally:
+            if bar.live.is_started:
+                bar.stop()
+    except KeyboardInterrupt as interruption:
+        console(stderr=True).print(printable(str(interruption) or "Stopped."), soft_wrap=True)
+        raise typer.Exit(130) from None

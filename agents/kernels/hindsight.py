@@ -1,0 +1,74 @@
+"""What only training may know: the hidden cards, and how lucky a flip was."""
+
+from chinese_ten_env.engine.intrinsics import lowest
+from chinese_ten_env.engine.jit import inline_kernel, kernel
+from chinese_ten_env.engine.matching import RANKS, best_worth, partner
+from chinese_ten_env.engine.observing import unseen_cards
+from chinese_ten_env.engine.state import Array, Setup, State
+from chinese_ten_env.engine.turns import seat_after, stock_size, taken_by
+
+from .features import ONE, clipped, write_holding
+
+SEEN = -1
+
+
+@inline_kernel
+def hidden_size(players: int) -> int:
+    return 2 * (4 * (players - 1) + 2 * players)
+
+
+@kernel
+def write_hidden(game: State, setup: Setup, out: Array) -> None:
+    """Fill out[rank, column]: the other hands and the next round of flips, then the partner's."""
+    size = hidden_size(setup.players) // 2
+    for rank in range(RANKS):
+        for column in range(size):
+            out[rank, column] = 0
+    for place in range(1, setup.players):
+        write_holding(setup, game.hands[seat_after(setup, game.mover, place)], out, 4 * (place - 1))
+    turn = game.lays >> 1
+    for ahead in range(min(setup.players, stock_size(setup) - turn)):
+        card, column = game.deck[turn + ahead], 4 * (setup.players - 1) + 2 * ahead
+        out[card >> 2, column] = 2 * ONE
+        out[card >> 2, column + 1] = clipped(2 * setup.values[card])
+    for rank in range(RANKS):
+        for column in range(size):
+            out[rank, size + column] = out[partner(rank), column]
+
+
+@kernel
+def hidden_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> None:
+    for index in range(len(rows)):
+        write_hidden(games[rows[index]], setups[0], out[index])
+
+
+@kernel
+def holders_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> None:
+    """Out[row, card]: the place after the mover that holds it, 0 for the stock, or SEEN."""
+    setup = setups[0]
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        unseen = unseen_cards(game, setup, game.mover)
+        for card in range(52):
+            out[index, card] = 0 if unseen >> card & 1 else SEEN
+        for place in range(1, setup.players):
+            hand = game.hands[seat_after(setup, game.mover, place)]
+            while hand:
+                out[index, lowest(hand)] = place
+                hand &= hand - 1
+
+
+@kernel
+def flip_luck(games: Array, setups: Array, luck: Array) -> None:
+    """How much more the flip just made took than the mean card of the stock would have."""
+    setup = setups[0]
+    for row in range(len(games)):
+        game = games[row]
+        turn = (game.lays >> 1) - 1
+        flipped = game.deck[turn]
+        table = game.table & ~(1 << flipped) | taken_by(game, flipped)
+        possible = 0
+        for position in range(turn, stock_size(setup)):
+            possible += max(best_worth(setup, game.deck[position], table), 0)
+        actual = max(best_worth(setup, flipped, table), 0)
+        luck[row] = actual - possible / (stock_size(setup) - turn)

@@ -1,0 +1,140 @@
+"""The rank network without torch. training/networks.py has the same sums, for learning."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chinese_ten_env.engine.intrinsics import lowest, read_cards
+from chinese_ten_env.engine.jit import allocating_kernel, float_kernel, inline_kernel, kernel
+from chinese_ten_env.engine.matching import RANKS
+from chinese_ten_env.engine.reading import read_observation
+from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
+
+from .dense import layer
+from .features import ONE, distinct_choices, write_features
+
+POOLING = 0.2
+"""Scales the sum over the ranks."""
+
+
+class Layers(NamedTuple):
+    """Float32 weights; `first` and `own` as [input, output]. The width is a multiple of 16."""
+
+    first: Array
+    first_bias: Array
+    own: Array  # [block, ...]: from a rank's own units
+    pooled: Array  # [block, ...]: from the sum over the ranks
+    pooled_bias: Array
+    heads: Array  # [head, width]: a base and a slope by value, for the policy and each other hand
+    heads_bias: Array
+
+
+class Workspace(NamedTuple):
+    features: Array
+    history: Array
+    inputs: Array
+    units: Array  # [block, rank, width]
+    sums: Array  # [2, width]
+
+
+@allocating_kernel
+def make_workspace(layers: Layers) -> Workspace:
+    inputs, width = layers.first.shape
+    return Workspace(
+        np.empty((RANKS, inputs), np.int8),
+        np.empty((2, 64), np.int64),
+        np.empty((RANKS, inputs), np.float32),
+        np.empty((len(layers.own) + 1, RANKS, width), np.float32),
+        np.empty((2, width), np.float32),
+    )
+
+
+@float_kernel
+def run_trunk(game: State, setup: Setup, layers: Layers, work: Workspace) -> None:
+    """Leave each rank's units, as the mover sees the game, in `work.units[-1]`."""
+    write_features(game, setup, work.features, work.history)
+    for rank in range(RANKS):
+        for column in range(work.inputs.shape[1]):
+            work.inputs[rank, column] = work.features[rank, column] * np.float32(1 / ONE)
+    layer(work.inputs, layers.first, layers.first_bias, work.units[0])
+    width, pooled, context = len(layers.first_bias), work.sums[0], work.sums[1]
+    for block in range(len(layers.own)):
+        units, weights = work.units[block], layers.pooled[block]
+        for unit in range(width):
+            total = np.float32(0)
+            for rank in range(RANKS):
+                total += units[rank, unit]
+            pooled[unit] = total * np.float32(POOLING)
+        for unit in range(width):
+            total = layers.pooled_bias[block, unit]
+            for source in range(width):
+                total += weights[unit, source] * pooled[source]
+            context[unit] = total
+        layer(units, layers.own[block], context, work.units[block + 1])
+
+
+@float_kernel
+def card_logit(setup: Setup, layers: Layers, work: Workspace, place: int, card: int) -> float:
+    """After `run_trunk`: for place 0, the logit of playing `card`; else, that `place` holds it."""
+    units = work.units[len(layers.own), card >> 2]
+    base, slope = layers.heads_bias[2 * place], layers.heads_bias[2 * place + 1]
+    bases, slopes = layers.heads[2 * place], layers.heads[2 * place + 1]
+    for unit in range(len(units)):
+        base += bases[unit] * units[unit]
+        slope += slopes[unit] * units[unit]
+    return base + slope * setup.values[card] / ONE
+
+
+@inline_kernel
+def network_choice(game: State, setup: Setup, layers: Layers, work: Workspace) -> int:
+    choices = distinct_choices(game, setup)
+    best, highest = lowest(choices), -np.inf
+    if choices & (choices - 1):
+        run_trunk(game, setup, layers, work)
+        while choices:
+            card = lowest(choices)
+            choices &= choices - 1
+            logit = card_logit(setup, layers, work, 0, card)
+            if logit > highest:
+                best, highest = card, logit
+    return best
+
+
+@kernel
+def logits_of_rows(
+    games: Array,
+    setups: Array,
+    layers: Layers,
+    work: Workspace,
+    observations: Array,
+    masks: Array,
+    logits: Array,
+) -> int:
+    """The logits of each row's legal cards, 0 for picks. Returns the first malformed row, or -1."""
+    game, setup = games[0], setups[0]
+    for row in range(len(observations)):
+        seat = read_observation(observations[row], game, setup)
+        if seat == NOBODY or seat != game.mover or 2 * setup.players != len(layers.heads):
+            return row
+        legal = read_cards(masks[row], 0)
+        open_choice = game.pending == NO_CARD and legal & (legal - 1)
+        if open_choice:
+            run_trunk(game, setup, layers, work)
+        while legal:
+            card = lowest(legal)
+            legal &= legal - 1
+            logits[row, card] = card_logit(setup, layers, work, 0, card) if open_choice else 0.0
+    return -1
+
+
+@kernel
+def write_beliefs(
+    games: Array, setups: Array, layers: Layers, work: Workspace, weights: Array
+) -> None:
+    """Multiply weights[seat, card] by the odds that the seat holds the card, against the stock."""
+    game, setup = games[0], setups[0]
+    run_trunk(game, setup, layers, work)
+    for place in range(1, setup.players):
+        for card in range(52):
+            logit = max(-8.0, min(card_logit(setup, layers, work, place, card), 8.0))
+            weights[(game.mover + place) % setup.players, card] *= np.exp(logit)

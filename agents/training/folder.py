@@ -1,0 +1,121 @@
+"""The run folder, and what is in it."""
+
+import importlib.metadata
+import json
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from chinese_ten_env import InputError
+from chinese_ten_env.engine.layout import OBSERVATION_VERSION
+from chinese_ten_env.files import read_toml, write_atomically
+
+from ..players.weights import LAST_WEIGHTS
+from .config import Config
+from .settings import checked_config, plain_settings
+
+RUN_VERSION = 1
+
+_LIBRARIES = ("chinese-ten", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
+_LOCK = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.config = self.path / "config.toml"
+        self.about = self.path / "run.json"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.last = self.path / LAST_WEIGHTS
+        self.best = self.path / "best.safetensors"
+        self.metrics = self.path / "metrics.csv"
+        self.evaluations = self.path / "evaluations.csv"
+        self.curve = self.path / "curve.png"
+        self.tensorboard = self.path / "tensorboard"
+
+    @classmethod
+    def named_by_time(cls, label: str) -> "RunFolder":
+        stem = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{label}")
+        path, copies = stem, 1
+        while path.exists():
+            copies += 1
+            path = stem.with_name(f"{stem.name}-{copies}")
+        return cls(path)
+
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"step-{step}.safetensors"
+
+    def require_unused(self) -> None:
+        if self.config.exists():
+            raise InputError(
+                f"{self.path} already holds a run. Go on with --resume {self.path}, "
+                "or choose another --out."
+            )
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give --out a new or empty folder.")
+        outputs = (
+            self.checkpoint,
+            self.last,
+            self.best,
+            self.metrics,
+            self.evaluations,
+            self.curve,
+        )
+        for path in (*outputs, self.about, self.snapshot(0).parent):
+            if path.exists():
+                raise InputError(f"{path} would be overwritten. Choose another --out.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system drops the lock when its process dies, so a killed run never blocks."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK, timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another process is training in {self.path}. Stop it first."
+            ) from None
+        try:
+            for partial in (*self.path.glob(".*.partial"), *self.path.glob("snapshots/.*.partial")):
+                partial.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def write_config(self, config: Config) -> None:
+        import tomli_w
+
+        write_atomically(self.config, tomli_w.dumps(plain_settings(config)))
+
+    def write_about(self, config: Config, **facts: Any) -> None:
+        about = {
+            "version": RUN_VERSION,
+            "seed": config.seed,
+            "command": sys.argv,
+            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "observation_version": OBSERVATION_VERSION,
+            "platform": platform.platform(),
+            **facts,
+            "versions": {
+                "python": platform.python_version(),
+                **{name: importlib.metadata.version(name) for name in _LIBRARIES},
+            },
+        }
+        write_atomically(self.about, json.dumps(about, indent=2) + "\n")
+
+    def read_config(self) -> Config:
+        if not self.config.is_file():
+            raise InputError(f"{self.path} holds no run. Give --resume a folder that train wrote.")
+        settings = read_toml(self.config)
+        try:
+            return checked_config(settings)
+        except InputError as error:
+            raise InputError(f"{self.config}: {error}") from None

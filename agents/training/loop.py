@@ -1,0 +1,179 @@
+"""The training loop: update, measure, save, and stop safely."""
+
+import shlex
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from chinese_ten_env import InputError
+from chinese_ten_env.files import write_atomically
+
+from .checkpoints import History, load_checkpoint, save_checkpoint
+from .config import Config
+from .curve import plot_curve
+from .folder import RunFolder
+from .metrics import Metrics
+from .monitor import Monitor
+from .policy import Diverged
+from .ppo import SelfPlayPPO, uses_bfloat16
+from .settings import starting_weights
+
+Progress = Callable[[float, str], object]
+"""Is told the share of the run that is done, from 0 to 1, and a line of status."""
+
+_SECONDS_BETWEEN_LOGS = 2.0
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a run, which was saved."""
+
+
+class Trainer:
+    """Making one checks the whole config and writes nothing."""
+
+    def __init__(self, config: Config, folder: RunFolder) -> None:
+        self._config, self._folder = config, folder
+        self._model = SelfPlayPPO(config)
+        self._monitor = Monitor(config, self._model.rules)
+        self._history = History()
+        if folder.checkpoint.exists():
+            self._history = load_checkpoint(folder.checkpoint, self._model)
+        elif config.start_from:
+            self._model.start_from(starting_weights(config.start_from, config.players))
+        self._saved_step = self._model.num_timesteps
+        self._plot_is_stale = True
+
+    @property
+    def progress(self) -> float:
+        if self._config.steps:
+            return min(self._model.num_timesteps / self._config.steps, 1.0)
+        return min(self._history.seconds / 60 / (self._config.minutes or 0), 1.0)
+
+    def run(self, report: Progress) -> None:
+        resume = f"chinese-ten train --resume {shlex.quote(str(self._folder.path))}"
+        self._folder.write_config(self._config)
+        try:
+            with _stop_requests() as stop, _torch_threads(self._config.threads):
+                self._start(report)
+                self._learn(report, stop)
+                self._save()
+        except Diverged as error:
+            raise InputError(
+                f"{error} The checkpoint at step {self._saved_step:,} is kept. Lower the rates "
+                f"in {self._folder.config}, then run: {resume}"
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Can't write {error.filename or self._folder.path}: {error.strerror}. The "
+                f"checkpoint at step {self._saved_step:,} is kept. Make room, then run: {resume}"
+            ) from None
+        except KeyboardInterrupt:
+            pass
+        if self.progress < 1 or self._saved_step < self._model.num_timesteps:
+            raise Interrupted(f"Stopped, and saved at step {self._saved_step:,}. Go on: {resume}")
+
+    def _start(self, report: Progress) -> None:
+        model, folder = self._model, self._folder
+        if not folder.about.exists():
+            precision = "bfloat16" if uses_bfloat16(self._config, model.device) else "float32"
+            folder.write_about(self._config, device=str(model.device), precision=precision)
+        self._metrics = Metrics(folder, model.num_timesteps)
+        report(self.progress, "compiling")
+        if not folder.checkpoint.exists():
+            model.weights().save(folder.snapshot(0))
+            if self._config.start_from and self._config.evaluation.times:
+                self._measure()
+            self._save()
+        # Once it has seen so large a block freed, glibc stops asking the system for each tensor.
+        np.empty(30 << 20, np.uint8)
+
+    def _learn(self, report: Progress, stop: threading.Event) -> None:
+        model, history = self._model, self._history
+        logged_step, logged_at = model.num_timesteps, history.seconds
+        saved_at, clock = history.seconds, None
+        while self.progress < 1 and not stop.is_set():
+            before = self.progress
+            figures = model.update(before)
+            now = time.monotonic()  # The first update, which compiles, is not on the clock.
+            history.seconds += now - (clock or now)
+            clock = now
+            if self._monitor.is_due(before, self.progress):
+                self._measure()
+            elapsed = history.seconds - logged_at
+            if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1:
+                speed = (model.num_timesteps - logged_step) / elapsed if elapsed else 0.0
+                logged_step, logged_at = model.num_timesteps, history.seconds
+                position = {"step": logged_step, "seconds": logged_at, "steps_per_second": speed}
+                self._metrics.log(figures | position)
+            if history.seconds - saved_at >= self._config.checkpoint_seconds:
+                self._save()
+                saved_at = history.seconds
+            report(self.progress, self._status())
+
+    def _status(self) -> str:
+        status = f"{self._model.num_timesteps:,} steps"
+        rows = self._history.measurements
+        if latest := [row for row in rows if row.step == rows[-1].step]:
+            status += f", {latest[0].margin:+.1f} against {latest[0].against[-24:]}"
+        return status
+
+    def _measure(self) -> None:
+        weights, history = self._model.weights(), self._history
+        rows = self._monitor.measure(weights, history.seconds, history.measurements, self._folder)
+        weights.save(self._folder.snapshot(weights.steps))
+        history.measurements += rows
+        self._metrics.log_measurements(rows)
+        self._plot_is_stale = True
+
+    def _save(self) -> None:
+        """The checkpoint goes first: a resumed run writes the rest again from it."""
+        folder, rows = self._folder, self._history.measurements
+        save_checkpoint(folder.checkpoint, self._model, self._history)
+        self._saved_step = self._model.num_timesteps
+        self._model.weights().save(folder.last)
+        best = self._monitor.best_step(rows)
+        source = folder.last if best is None else folder.snapshot(best)
+        if source.exists():
+            write_atomically(folder.best, source.read_bytes())
+        self._metrics.write_evaluations(rows)
+        if rows and self._plot_is_stale:
+            plot_curve(folder.curve, rows)
+            self._plot_is_stale = False
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """The first Ctrl-C asks to stop after this update. The second stops at once."""
+    stop = threading.Event()
+
+    def request(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = ()  # type: ignore[assignment]
+    # A worker process that ignores a signal leaves it to its parent.
+    heeded = [n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)]
+    previous = {number: signal.signal(number, request) for number in heeded}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _torch_threads(threads: int) -> Iterator[None]:
+    previous = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(previous)

@@ -1,0 +1,198 @@
+"""From a TOML file and flags to a checked, resolved `Config`."""
+
+import copy
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from chinese_ten_env import InputError, Rules
+from chinese_ten_env.errors import brief, one_of, unknown
+from chinese_ten_env.files import read_toml
+from chinese_ten_env.presets import PRESETS
+from chinese_ten_env.rules import resolve_rules
+
+from ..players.specs import is_built_in
+from ..players.user_code import is_code_spec
+from ..players.weights import Weights, shipped_weights
+from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config
+
+ConfigLike = str | os.PathLike[str] | Config | None
+
+_SPEC_KEYS = ("start_from", "network.kind", "opponents.agents", "evaluation.against")
+
+
+def load_config(source: ConfigLike = None, **overrides: Any) -> Config:
+    """A config with `overrides` on top, its rules written out and its paths absolute.
+
+    An override of None is left out. One in a section is `ppo={"entropy": 0.1}` or `ppo.entropy`.
+    """
+    settings: dict[str, Any] = {}
+    folder, where = Path(), ""
+    if isinstance(source, Config):
+        settings = plain_settings(source)
+    elif source is not None:
+        settings, folder, where = read_toml(source), Path(source).parent, f"{source}: "
+    try:
+        _anchor_paths(settings, folder)
+        _merge(settings, _anchor_paths(_nested(overrides), Path()))
+        return _resolved(settings)
+    except InputError as error:
+        raise InputError(f"{where}{error}") from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """`ppo.entropy=0.1` as a key and a value. What is not TOML is taken as text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not key:
+        raise InputError(f"--set takes KEY=VALUE, such as ppo.entropy=0.05, not {brief(text)}.")
+    key = key.lower().replace("-", "_")
+    try:
+        spelled = value.lower() if value.lower() in ("true", "false") else value
+        return key, tomllib.loads(f"value = {spelled}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def plain_settings(config: Config) -> dict[str, Any]:
+    """The config as TOML can hold it."""
+    settings = msgspec.json.decode(msgspec.json.encode(config))
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def rules_of(config: Config) -> Rules:
+    rules = config.rules if isinstance(config.rules, str) else Rules.from_dict(config.rules)
+    return resolve_rules(rules, config.players)
+
+
+def starting_weights(spec: str, players: int) -> Weights:
+    weights = Weights.load(shipped_weights(players) if spec.lower() == "ppo" else spec)
+    weights.require_players(spec, players)
+    if weights.network.activation != "relu":
+        raise InputError(f"{spec} was exported from sb3-contrib. Go on training it there.")
+    return weights
+
+
+def checked_config(settings: dict[str, Any]) -> Config:
+    if settings.get("version", CONFIG_VERSION) != CONFIG_VERSION:
+        raise InputError(
+            f"This config has version {brief(settings['version'])}, and this release reads "
+            f"version {CONFIG_VERSION}. Upgrade chinese-ten."
+        )
+    _check_names(settings, msgspec.inspect.type_info(Config), "")
+    try:
+        return msgspec.convert(settings, Config)
+    except msgspec.ValidationError as error:
+        fault, _, key = str(error).replace("`", "").partition(" - at $.")
+        raise InputError(f"Bad value for {key}: {fault[0].lower()}{fault[1:]}.") from None
+
+
+def _resolved(settings: dict[str, Any]) -> Config:
+    if isinstance(settings.get("rules"), Rules):
+        settings["rules"] = settings["rules"].to_dict()
+    config = checked_config(settings)
+    if config.steps and config.minutes:
+        raise InputError("Both minutes and steps are set. Keep one.")
+    if not config.steps:
+        settings["minutes"] = config.minutes or DEFAULT_MINUTES
+    settings["rules"] = rules_of(config).to_dict()
+    network = settings.setdefault("network", {})
+    if config.network.kind.lower() in BUILT_IN_NETWORKS:
+        network |= {"kind": config.network.kind.lower()} if "kind" in network else {}
+    elif not is_code_spec(config.network.kind):
+        raise unknown("network", config.network.kind, [*BUILT_IN_NETWORKS, "file.py:Name"])
+    if config.start_from:
+        start = starting_weights(config.start_from, config.players).network
+        for key in ("kind", "width", "depth"):
+            if network.setdefault(key, getattr(start, key)) != getattr(start, key):
+                raise InputError(
+                    f"network.{key} is {network[key]}, but in {config.start_from} it is "
+                    f"{getattr(start, key)}. Leave it out to take theirs."
+                )
+    shares = config.opponents
+    if bool(shares.fixed) != bool(shares.agents):
+        raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")
+    if not shares.current + shares.pool + shares.fixed:
+        raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
+    return checked_config(settings)
+
+
+def _check_names(settings: dict[str, Any], section: Any, prefix: str) -> None:
+    """Refuse unknown keys and choices, and tidy what people write for the known ones."""
+    kinds = {field.name: _bare(field.type) for field in section.fields}
+    for key, value in settings.items():
+        if key not in kinds:
+            raise _unknown_key(prefix, key, list(kinds))
+        kind = kinds[key]
+        if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, dict):
+            _check_names(value, kind, f"{key}.")
+        elif isinstance(kind, msgspec.inspect.LiteralType) and key != "version":
+            settings[key] = one_of(prefix + key, value, map(str, kind.values))
+        elif isinstance(value, float) and value.is_integer():  # steps = 1e6
+            settings[key] = int(value)
+
+
+def _unknown_key(prefix: str, key: str, known: list[str]) -> InputError:
+    sections = {"": Config, **{f"{f.name}.": f.type for f in msgspec.structs.fields(Config)}}
+    for home, section in sections.items():
+        if key in getattr(section, "__struct_fields__", ()):
+            place = f"under [{home[:-1]}]" if home else "above the first [section]"
+            return InputError(f"The setting {prefix}{key} belongs {place}, as {home}{key}.")
+    return unknown("setting", prefix + key, [prefix + name for name in known])
+
+
+def _bare(kind: Any) -> Any:
+    return kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
+
+
+def _nested(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in overrides.items():
+        if value is not None:
+            value = os.fspath(value) if isinstance(value, os.PathLike) else copy.deepcopy(value)
+            for name in reversed(key.split(".")[1:]):
+                value = {name: value}
+            _merge(nested, {key.split(".")[0]: value}, keep_budget=True)
+    return nested
+
+
+def _merge(settings: dict[str, Any], changes: dict[str, Any], keep_budget: bool = False) -> None:
+    if not keep_budget and changes.keys() & {"minutes", "steps"}:
+        settings.pop("minutes", None)
+        settings.pop("steps", None)
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            settings[key] = settings[key] | value
+        else:
+            settings[key] = value
+
+
+def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make paths absolute, so that a run can be resumed from anywhere."""
+    rules = settings.get("rules")
+    if isinstance(rules, str) and rules.lower() not in PRESETS:
+        settings["rules"] = _anchored(rules, folder)
+    for key in _SPEC_KEYS:
+        home, _, name = key.rpartition(".")
+        section = settings.get(home) if home else settings
+        value = section.get(name) if isinstance(section, dict) else None
+        if isinstance(section, dict) and isinstance(value, str | list | tuple):
+            specs = [_anchored(s, folder) for s in ([value] if isinstance(value, str) else value)]
+            single = isinstance(value, str) and name not in ("agents", "against")
+            section[name] = specs[0] if single else specs
+    return settings
+
+
+def _anchored(spec: Any, folder: Path) -> Any:
+    """A path is looked for beside the config, then in the working folder."""
+    if not isinstance(spec, str) or not spec or is_built_in(spec) or spec in BUILT_IN_NETWORKS:
+        return spec
+    path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+)?", spec).groups("")  # type: ignore[union-attr]
+    for base in (folder, Path()):
+        if os.path.exists(base / os.path.expanduser(path)):
+            return f"{(base / os.path.expanduser(path)).resolve()}{name}"
+    return spec
