@@ -2,6 +2,7 @@
 
 import numbers
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,8 +30,8 @@ class Card(int):
     def __new__(cls, card: "int | str | numbers.Integral") -> "Card":
         number = None
         if isinstance(card, str):
-            name = card.strip().upper().translate(_SYMBOLS_TO_LETTERS).replace("10", "T")
-            number = _NUMBERS.get(name)
+            name = unicodedata.normalize("NFKC", card).strip().upper()  # Full-width letters too.
+            number = _NUMBERS.get(name.translate(_SYMBOLS_TO_LETTERS).replace("10", "T"))
         elif isinstance(card, numbers.Integral) and not isinstance(card, bool):
             number = int(card)
         if number is None or not 0 <= number < DECK_SIZE:

@@ -2,6 +2,7 @@
 
 import difflib
 import numbers
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -26,8 +27,10 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 def one_of(kind: str, name: object, known: Iterable[str]) -> str:
     """`name` in lower case, if it is among `known`."""
     choices = list(known)
-    if isinstance(name, str) and name.strip().lower() in choices:
-        return name.strip().lower()
+    if isinstance(name, str):
+        plain = unicodedata.normalize("NFKC", name).strip().lower()  # Full-width letters too.
+        if plain in choices:
+            return plain
     raise unknown(kind, name, choices)
 
 

@@ -87,7 +87,10 @@ class Game:
         """Each seat's margin, points less par, over all deals of a finished game."""
         if not self.done:
             raise InputError("The game has no result yet. Play on until game.done.")
-        par = int(self._setups["total"][0]) * int(self._games["deals_done"][0]) / self._players
+        deals = int(self._setups["deals"][0])
+        if self._games["deals_done"][0] < deals:
+            raise InputError("This game was forfeited, so it has no margins. Use its rewards.")
+        par = int(self._setups["total"][0]) * deals / self._players
         return tuple(points - par for points in self.points)
 
     def observe(self, seat: int | None = None) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:

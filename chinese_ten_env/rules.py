@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .cards import DECK, DECK_SIZE, Card
+from .engine.layout import MAX_TABLE_SIZE
 from .errors import InputError, brief, flag, one_of, unknown, whole_number
 from .files import read_toml
 from .presets import PRESETS
@@ -17,8 +18,6 @@ RULES_VERSION = 1
 MAX_PLAYERS = 4
 MAX_HAND_SIZE = 13
 MAX_VALUE = 255
-# Past 20 cards nearly every opening table would have to be dealt again.
-MAX_TABLE_SIZE = 20
 # A fifth card allows a table, such as A A A 9 9, that no order of play clears.
 SAFE_TABLE_SIZE = 4
 
@@ -29,6 +28,18 @@ _RANGES = {
     "table_size": (0, MAX_TABLE_SIZE),
     "red_five_bonus": (0, MAX_VALUE),
 }
+
+
+class _FrozenValues(dict[str, int]):
+    """Complete rules are cached and shared, so an edit would change other games."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError("Rules can't be changed. Make new ones with Rules(values={...}).")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,7 @@ class Rules:
             if getattr(self, name) is not None:
                 checked[name] = flag(name, getattr(self, name))
         if self.values is not None:
-            checked["values"] = _checked_values(self.values)
+            checked["values"] = _FrozenValues(_checked_values(self.values))
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -76,11 +87,11 @@ class Rules:
     @property
     def name(self) -> str:
         """The preset's name, followed by the settings that are changed from it."""
-        if self.players not in PRESETS[self.preset]:
-            changed = [name for name in _SETTINGS if getattr(self, name) is not None]
-        else:
+        try:
             base = Rules(self.preset).for_players(self.players or 0)
             changed = self.for_players(self.players or 0).differences(base)
+        except InputError:  # The players are not settled, or these rules make no game.
+            changed = [name for name in _SETTINGS if getattr(self, name) is not None]
         return f"{self.preset} with house rules ({', '.join(changed)})" if changed else self.preset
 
     @property
@@ -115,6 +126,8 @@ class Rules:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON or TOML; `from_dict` reads it."""
         settings = {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
+        if self.values is not None:
+            settings["values"] = dict(self.values)
         return {"version": RULES_VERSION, **settings}
 
     @classmethod
@@ -122,10 +135,10 @@ class Rules:
         if not isinstance(settings, Mapping):
             raise InputError(f"Rules must be a table of settings, not {brief(settings)}.")
         settings = dict(settings)
-        version = settings.pop("version", RULES_VERSION)
+        version = whole_number("version", settings.pop("version", RULES_VERSION), 1)
         if version != RULES_VERSION:
             raise InputError(
-                f"These rules have version {brief(version)}, and this release reads version "
+                f"These rules have version {version}, and this release reads version "
                 f"{RULES_VERSION}. Upgrade chinese-ten."
             )
         known = ("preset", "players", *_SETTINGS)
@@ -152,6 +165,10 @@ def resolve_rules(rules: RulesLike, players: int) -> Rules:
     if not name.endswith(".toml") and not os.path.isfile(rules):
         raise unknown("rules", str(rules), [*PRESETS, "a .toml file"])
     settings = read_toml(rules)
+    if not settings:
+        raise InputError(
+            f'{rules} sets no rules. For the standard game, write preset = "standard".'
+        )
     try:
         return Rules.from_dict(settings).for_players(players)
     except InputError as error:
@@ -163,6 +180,8 @@ def _checked_values(values: Mapping[str, int]) -> dict[str, int]:
         raise InputError(f"values must give points by card, such as AS = 30, not {brief(values)}.")
     checked: dict[str, int] = {}
     for spelling, points in values.items():
+        if spelling in _RANGES or spelling in SWITCHES:
+            raise InputError(f"{spelling} is among the values. Move its line above [values].")
         name = Card(spelling).name
         if name in checked:
             raise InputError(f"values has {name} twice. Keep one.")

@@ -116,7 +116,8 @@ class SoloGames:
 
         What a learner earned before its first decision is paid with its first step.
         """
-        if not self.started or (self.tables.games["mover"][rows] == NOBODY).any():
+        # Also after an opponent has raised an error: the learner must not play its cards.
+        if not self.started or (self.tables.games["mover"][rows] != self.seats[rows]).any():
             raise InputError("No episode is running. Call reset() first.")
         self._advance(rows, actions, self._forfeit)
         self._play_opponents(rows)

@@ -37,17 +37,27 @@ def observation_array(observations: Any, dimensions: int) -> NDArray[np.uint8]:
     """One observation (1 dimension) or a batch (2) as the kernels take it."""
     if isinstance(observations, dict) and "observation" in observations:
         observations = observations["observation"]
-    array = np.asarray(observations)
+    try:
+        array = np.asarray(observations)
+    except (ValueError, TypeError):
+        raise InputError(MALFORMED) from None
     numeric = array.dtype.kind in "iuf"
     if not numeric or array.ndim != dimensions or array.shape[-1] != OBSERVATION_SIZE:
         shape = f"(rows, {OBSERVATION_SIZE})" if dimensions == 2 else f"({OBSERVATION_SIZE},)"
         raise InputError(f"Expected observations of shape {shape}, not {array.shape}.")
-    return np.ascontiguousarray(array, np.uint8)
+    if array.dtype == np.uint8:
+        return np.ascontiguousarray(array)
+    with np.errstate(invalid="ignore"):
+        as_bytes = np.ascontiguousarray(array, np.uint8)
+    if (as_bytes != array).any():  # Scaled or normalised, most likely.
+        raise InputError(MALFORMED)
+    return as_bytes
 
 
 def observation_fields(observations: Any) -> dict[str, Any]:
     """Named views into observations or states: an array or tensor with any leading shape."""
-    size = observations.shape[-1]
+    shape = getattr(observations, "shape", ())
+    size = shape[-1] if shape else 0
     if size not in (OBSERVATION_SIZE, STATE_SIZE):
         raise InputError(MALFORMED)
     return {

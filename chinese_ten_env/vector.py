@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from . import spaces
 from .actions import action_array
+from .cards import DECK_SIZE
 from .errors import InputError, unknown
 from .rendering import RENDER_METADATA, checked_render_mode, render_game
 from .seeding import checked_seed
@@ -53,12 +54,13 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
     ) -> tuple[Observations, dict[str, Any]]:
+        rows = self._rows_to_reset(options)
         if isinstance(seed, Sequence):
-            self._seed_each(seed)
+            self._seed_each(rows, seed)
             seed = None
-        self._games.reset(self._rows, seed, options)
+        self._games.reset(rows, seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        self._ended[:] = False
+        self._ended[rows] = False
         return self._report()
 
     def step(
@@ -88,10 +90,18 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
             render_game(tables.game(row), self.render_mode, seat) for row, seat in enumerate(seats)
         )
 
-    def _seed_each(self, seeds: Sequence[int | None]) -> None:
+    def _rows_to_reset(self, options: Any) -> Rows:
+        if not options or "reset_mask" not in options:
+            return self._rows
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise InputError(f"reset_mask must be a boolean array of shape ({self.num_envs},).")
+        return self._rows[mask]
+
+    def _seed_each(self, rows: Rows, seeds: Sequence[int | None]) -> None:
         if len(seeds) != self.num_envs:
             raise InputError(f"Give one seed, or a list of {self.num_envs}, not of {len(seeds)}.")
-        checked = {row: checked_seed(seed) for row, seed in enumerate(seeds) if seed is not None}
+        checked = {row: checked_seed(seeds[row]) for row in rows.tolist() if seeds[row] is not None}
         for row, seed in checked.items():
             self._games.seed(self._rows[row : row + 1], seed)
 
@@ -111,7 +121,9 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         observations = np.full(self.num_envs, None, object)
         for row, observation in zip(ended, self._games.observe(ended)[0], strict=True):
             observations[row] = observation
-        infos = _with_presence(self._games.infos(self._rows), done)
+        no_legal_cards = np.zeros((self.num_envs, DECK_SIZE), np.int8)
+        infos = {**self._games.infos(self._rows), "action_mask": no_legal_cards}
+        infos = _with_presence(infos, done)
         return _with_presence({"final_obs": observations, "final_info": infos}, done)
 
 

@@ -1,4 +1,4 @@
-"""`View`: an observation, decoded for people and for hand-written agents."""
+"""`View`: an observation, decoded for people and for scripted agents."""
 
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -63,7 +63,8 @@ class View:
 
     def matches(self, card: int) -> tuple[Card, ...]:
         """The table cards that `card` matches."""
-        return from_bits(matches(int(Card(card)), self._game["table"]))
+        number = int(Card(card))
+        return from_bits(matches(number, self._game["table"]) & ~(1 << number))
 
     @cached_property
     def legal(self) -> tuple[Card, ...]:

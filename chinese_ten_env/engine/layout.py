@@ -34,6 +34,8 @@ HAND_DIGITS = 2
 DEAL_DIGITS = 5
 POINT_DIGITS = 12
 MAX_DEALS = 1000
+# Past 20 cards nearly every opening table would have to be dealt again.
+MAX_TABLE_SIZE = 20
 
 HAND = _field("hand", (52,), 1, "the observer's cards")
 TABLE = _field("table", (52,), 1, "the cards on the table")

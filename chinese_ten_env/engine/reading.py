@@ -33,7 +33,8 @@ def read_observation(observation: Array, game: State, setup: Setup) -> int:
     """
     _read_setup(observation, setup)
     place = _read_one_hot(observation, layout.PLACE, setup.players)
-    if setup.players < 2 or place == NOBODY or not 0 < stock_size(setup) <= 26:
+    table_size = 52 - 2 * stock_size(setup)
+    if setup.players < 2 or place == NOBODY or not 0 <= table_size <= layout.MAX_TABLE_SIZE:
         return NOBODY
     game.deals_done = _read_number(observation, layout.DEALS_DONE, layout.DEAL_DIGITS, 1)
     earlier_deals = min(game.deals_done, max(setup.deals - 1, 0))
