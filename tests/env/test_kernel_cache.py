@@ -1,0 +1,67 @@
+"""Numba's cache never serves a kernel whose callee has changed."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from chinese_ten_env.engine import jit
+
+CALLEE = """
+from engine.jit import kernel
+
+@kernel
+def {name}():
+    return {value}
+"""
+CALLER = """
+from engine.jit import kernel
+from engine.rule import rule
+from .neighbour import neighbour
+
+@kernel
+def caller():
+    return rule() + neighbour()
+"""
+REPORT = "from user.caller import caller; print(caller(), len(caller.stats.cache_hits))"
+
+
+def make_project(folder):
+    for package in ("engine", "user"):
+        (folder / package).mkdir()
+    shutil.copy(jit.__file__, folder / "engine")
+    (folder / "user" / "caller.py").write_text(CALLER)
+    write_callee(folder / "engine", "rule", 1)
+    write_callee(folder / "user", "neighbour", 10)
+
+
+def write_callee(package, name, value):
+    (package / f"{name}.py").write_text(CALLEE.format(name=name, value=value))
+
+
+def value_and_cache_hits(folder, **variables):
+    environment = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
+    output = subprocess.check_output(
+        [sys.executable, "-B", "-c", REPORT], cwd=folder, env=environment | variables, text=True
+    )
+    return tuple(map(int, output.split()))
+
+
+def test_a_change_in_another_file_recompiles_the_caller(tmp_path):
+    make_project(tmp_path)
+    assert value_and_cache_hits(tmp_path) == (11, 0)
+    assert value_and_cache_hits(tmp_path) == (11, 1)
+    write_callee(tmp_path / "engine", "rule", 2)
+    assert value_and_cache_hits(tmp_path) == (12, 0)
+    write_callee(tmp_path / "user", "neighbour", 20)
+    assert value_and_cache_hits(tmp_path) == (22, 0)
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    make_project(tmp_path)
+    # A file in a folder's place stops even root, whom permissions don't.
+    for blocked in ("engine/__pycache__", "user/__pycache__", "home"):
+        (tmp_path / blocked).touch()
+    home = str(tmp_path / "home")
+    assert value_and_cache_hits(tmp_path, HOME=home, XDG_CACHE_HOME=home) == (11, 0)
+    assert not list(tmp_path.rglob("*.nbi"))
