@@ -81,4 +81,4 @@ def command(
         session = sit_down()
         play_in_terminal(session, out)
     if session.games_saved:
-        out.print(printable(f"Recorded in {record}. To look at it: chinese-ten replay {record}"))
+        out.print(printable(f"Recorded in {record}, for chinese-ten replay."), soft_wrap=True)

@@ -7,6 +7,7 @@ import { drawAbout, drawLog, drawScores, say, showPiles } from "./panels.js";
 import { scenesOf } from "./scenes.js";
 
 const FLIGHT_MILLISECONDS = 400;
+const PATIENCE_MILLISECONDS = 200;
 
 let state = null;
 let scenes = [];
@@ -21,7 +22,9 @@ async function send(command) {
   if (busy || (command && !state)) return;
   setBusy(true);
   skipping = false;
+  const slow = setTimeout(() => command && say("Thinking…"), PATIENCE_MILLISECONDS);
   const next = await request(command);
+  clearTimeout(slow);
   if (next && (command || next.version !== state?.version)) await show(next);
   setBusy(false);
   if (!next) say("The server doesn't answer. Is chinese-ten play --web still running?", true);
@@ -99,9 +102,7 @@ function skip() {
 }
 
 function askForHint() {
-  if (byId("hint").disabled) return;
-  say("Thinking…");
-  send({ do: "hint" });
+  if (!byId("hint").disabled) send({ do: "hint" });
 }
 
 function choose(target) {

@@ -60,6 +60,7 @@ class Session:
         self._adviser: Agent | None = None
         self._writer = None if record is None else RecordWriter(record)
         self._decisions = self.games_saved = 0
+        self._deal_end: View | None = None
         self._begin()
 
     def play(self, card: Card) -> None:
@@ -121,7 +122,7 @@ class Session:
     def _begin(self) -> None:
         self._recorder = Recorder(self._game, self._agent_names)
         self._unsaved = False
-        self._deal_end: View | None = None
+        self._deal_end = None
         self.scores: list[tuple[int, ...]] = []
         """Each finished deal's points."""
         self._let_opponents_move()

@@ -138,8 +138,12 @@ class _Terminal:
             self._say(f"      * {face(card)} {effect(view, card)}", "green")
 
     def _show_hint(self, view: View) -> None:
-        with self._out.status("Thinking"):
-            advice = self._session.hint()
+        try:
+            with self._out.status("Thinking"):
+                advice = self._session.hint()
+        except InputError as error:  # A hint that fails must not cost the game.
+            self._say(f"No hint. {error}", "yellow")
+            return
         self._say(f"Hint: {verdict(view, advice)}", "cyan")
         for card, margin, _ in advice.cards[:_HINT_CARDS]:
             self._say(f"  {face(card)} expected margin {margin.mean:+z.1f} ± {margin.reach:.1f}")

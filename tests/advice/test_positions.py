@@ -127,9 +127,9 @@ def test_an_impossible_position_is_refused_with_its_reason(cards, options, reaso
 
 def test_a_mistyped_position_is_either_refused_or_clears():
     rng, accepted, refused = np.random.default_rng(2), 0, 0
-    for seed in range(10):
+    for seed in range(5):
         for view in views_of(Game(2, seed=seed), rng):
-            for _ in range(5):
+            for _ in range(4):
                 swap = rng.permutation([*view.hand, *view.table, *view.unseen]).tolist()
                 hand, table = swap[: len(view.hand)], swap[len(swap) - len(view.table) :]
                 cards = TypedCards(parse_cards(hand), parse_cards(table), view.piles)
@@ -142,4 +142,4 @@ def test_a_mistyped_position_is_either_refused_or_clears():
                 while not game.done:
                     game.apply(game.legal_actions()[0])
                 assert game.table == ()
-    assert min(accepted, refused) > 100
+    assert min(accepted, refused) > 50

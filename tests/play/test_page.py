@@ -152,6 +152,12 @@ def test_a_reload_a_double_click_and_a_second_tab_keep_the_game(browser, serve):
         assert_shows(page, session.view)
 
 
+def test_a_full_hand_is_one_row_on_a_desktop(browser, serve):
+    with table_page(browser, serve(sit())) as page:
+        tops = page.eval_on_selector_all("#hand .card", "cards => cards.map((c) => c.offsetTop)")
+        assert (len(tops), len(set(tops))) == (12, 1)
+
+
 def test_a_name_stays_text(browser, serve):
     def agent(view):
         return view.legal[0]

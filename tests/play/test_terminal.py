@@ -6,6 +6,7 @@ from rich.console import Console
 
 from chinese_ten_agents.advice.wording import face
 from chinese_ten_agents.cli import main
+from chinese_ten_agents.play.session import Session
 from chinese_ten_agents.play.terminal import play_in_terminal
 from chinese_ten_env import Game
 from chinese_ten_env.records import read_records
@@ -119,3 +120,10 @@ def test_bad_options_get_a_short_error(capsys, monkeypatch, arguments, reason):
     status, text = command(capsys, monkeypatch, "", *arguments)
     assert status == 2
     assert reason in text
+
+
+def test_a_hint_that_fails_leaves_the_game_going(transcript):
+    session = Session(["greedy"], seed=0, adviser="missing.safetensors")
+    text = transcript(session, typing("hint", session.view.legal[0].name, "quit"))
+    assert "No hint." in text
+    assert len(session.view.hand) == 11
