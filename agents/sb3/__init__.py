@@ -1,0 +1,12 @@
+"""For those who train with Stable-Baselines3 and sb3-contrib. Needs the `train` extra."""
+
+from ..extras import require_extra
+
+try:
+    from .models import SB3Agent, export_model
+    from .vec_env import ChineseTenVecEnv
+except ModuleNotFoundError:
+    require_extra("train", "chinese_ten_agents.sb3")
+    raise
+
+__all__ = ["ChineseTenVecEnv", "SB3Agent", "export_model"]

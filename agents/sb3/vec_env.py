@@ -1,0 +1,164 @@
+"""A native Stable-Baselines3 vector environment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from chinese_ten_env import InputError, spaces
+from chinese_ten_env.actions import action_array
+from chinese_ten_env.deals import deck_of
+from chinese_ten_env.errors import brief, whole_number
+from chinese_ten_env.rendering import RENDER_METADATA, checked_render_mode, render_game
+from chinese_ten_env.seeding import checked_seed
+from chinese_ten_env.solo_games import SoloGames
+from chinese_ten_env.tables import Rows
+
+_METHODS = ("action_masks", "render")
+
+
+class ChineseTenVecEnv(VecEnv):
+    """`num_envs` copies of the Gymnasium environment, with its options, in one compiled batch.
+
+    Opponents get all their games in one call. A finished game is dealt again at once, and its
+    info holds the `terminal_observation`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        *,
+        seed: int | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._games = SoloGames(num_envs, **options)
+        self._rows = self._games.tables.all_rows
+        self._actions: NDArray[np.int64] | None = None
+        self.num_envs = len(self._rows)
+        self.render_mode = checked_render_mode(render_mode)
+        super().__init__(self.num_envs, spaces.observation_space(), spaces.action_space())
+        self.metadata = dict(RENDER_METADATA)
+        self.seed(seed)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Seed the deals, seats and opponents of all games, from the next `reset` on.
+
+        Each game gets a stream of its own. With SB3's usual `seed + index`, runs with
+        neighbouring seeds would share nearly all their deals.
+        """
+        self._seeds = [checked_seed(seed)] * self.num_envs
+        return list(self._seeds)
+
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """Options for the next `reset`, such as a `deal`: one dict, or one for each game."""
+        if isinstance(options, list) and len(options) != self.num_envs:
+            raise InputError(
+                f"Give one dict of options, or a list of {self.num_envs}, not of {len(options)}."
+            )
+        for own in options if isinstance(options, list) else [options]:
+            if own is not None and not isinstance(own, Mapping):
+                raise InputError(f"Options are a dict, not {brief(own)}.")
+            if own and own.get("deal") is not None:
+                deck_of(own["deal"], self._games.tables.setups)  # Refused before any game resets.
+        super().set_options(options)
+
+    def reset(self) -> NDArray[np.uint8]:
+        if self._seeds[0] is not None:
+            self._games.seed(self._rows, self._seeds[0])
+        if any(self._options):
+            for row, options in enumerate(self._options):
+                self._games.reset(self._rows[row : row + 1], options=options)
+        else:
+            self._games.reset(self._rows)
+        self._reset_seeds()
+        self._reset_options()
+        self._actions = None
+        observations, self.reset_infos = self._report(self._rows)
+        return observations
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = action_array(actions, self.num_envs).copy()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        actions, self._actions = self._actions, None
+        if actions is None:
+            raise InputError("No step is waiting. Call step(), or step_async() first.")
+        rewards, done = self._games.step(self._rows, actions)
+        observations, infos = self._report(self._rows)
+        for info in infos:
+            info["TimeLimit.truncated"] = False
+        if len(ended := self._rows[done]):
+            last_observations = observations[ended]
+            self._games.reset(ended)
+            observations[ended], first_infos = self._report(ended)
+            for row, last, first in zip(ended, last_observations, first_infos, strict=True):
+                infos[row]["terminal_observation"] = last
+                self.reset_infos[row] = first
+        return observations, rewards.astype(np.float32), done, infos
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Masks[game, card] of the learners' legal cards."""
+        return self._games.observe(self._rows)[1].view(np.bool_)
+
+    def render(self, mode: str | None = None) -> Any:
+        """All games as their learners see them: tiled in one image, or as one text."""
+        if self.render_mode == "ansi" and mode in (None, "ansi"):
+            return "\n\n".join(self.env_method("render"))
+        return super().render(mode)
+
+    def get_images(self) -> Sequence[NDArray[Any] | None]:
+        if self.render_mode == "rgb_array":
+            return self.env_method("render")
+        return [None] * self.num_envs
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> list[Any]:
+        """`action_masks` or `render` for each chosen game."""
+        if method_name not in _METHODS:
+            raise AttributeError(f"A game has no method {method_name!r}, only {_METHODS}.")
+        rows = self._chosen(indices)
+        if method_name == "action_masks":
+            return list(self.action_masks()[rows])
+        return self._render(rows)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """The games share their attributes, which are this object's."""
+        return [getattr(self, attr_name)] * len(self._chosen(indices))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise InputError(
+            f"{brief(attr_name)} can't be set: the games' options are fixed. "
+            "Make a new ChineseTenVecEnv, and give it to model.set_env()."
+        )
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [False] * len(self._chosen(indices))
+
+    def _chosen(self, indices: VecEnvIndices) -> Rows:
+        if indices is None:
+            return self._rows
+        span = -self.num_envs, self.num_envs - 1
+        return self._rows[[whole_number("index", i, *span) for i in self._get_indices(indices)]]
+
+    def _render(self, rows: Rows) -> list[Any]:
+        tables, seats = self._games.tables, self._games.seats
+        return [render_game(tables.game(row), self.render_mode, int(seats[row])) for row in rows]
+
+    def _report(self, rows: Rows) -> tuple[NDArray[np.uint8], list[dict[str, Any]]]:
+        observations, masks = self._games.observe(rows)
+        columns = {key: values.tolist() for key, values in self._games.infos(rows).items()}
+        columns["action_mask"] = list(masks)
+        if self.render_mode == "human":
+            self._render(rows)
+        by_game = zip(*columns.values(), strict=True)
+        return observations, [dict(zip(columns, values, strict=True)) for values in by_game]
