@@ -1,0 +1,123 @@
+"""TorchRL's PPO with masks, on the native Gymnasium vector environment.
+
+pip install . torchrl
+python examples/torchrl_ppo.py --steps 300000
+"""
+
+import argparse
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium.spaces import Box, Dict
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorObservationWrapper
+from gymnasium.vector.utils import batch_space
+from tensordict.nn import TensorDictModule
+from torch import nn
+from torchrl.collectors import Collector
+from torchrl.envs import GymWrapper
+from torchrl.modules import MaskedCategorical, ProbabilisticActor, ValueOperator
+from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value import GAE
+
+from chinese_ten_agents import evaluate, make_agent
+from chinese_ten_env import observation_fields
+
+GAMES, STEPS_PER_GAME, MINIBATCH = 128, 24, 512
+
+
+def cards_in_play(observations: Any) -> Any:
+    """The parts of the observation from which a small network learns soonest."""
+    fields = observation_fields(observations)
+    return np.hstack([fields["hand"], fields["table"], fields["pending"]]).astype(np.float32)
+
+
+class WithMasks(VectorObservationWrapper):
+    """TorchRL reads masks from the observation."""
+
+    # TorchRL then resets finished games itself, before the environment would.
+    autoreset_mode = AutoresetMode.DISABLED
+
+    def __init__(self, games: VectorEnv) -> None:
+        super().__init__(games)
+        self.single_observation_space = Dict(
+            cards=Box(0, 1, (3 * 52,)), action_mask=Box(0, 1, (52,), np.bool_)
+        )
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+
+    def observations(self, observations: Any) -> dict[str, Any]:
+        return {"cards": cards_in_play(observations), "action_mask": self.env.action_masks()}
+
+
+class Policy(nn.Sequential):
+    def __init__(self) -> None:
+        super().__init__(nn.Linear(3 * 52, 128), nn.Tanh(), nn.Linear(128, 52))
+
+    def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
+        """With this method the network is an agent that `evaluate` can seat."""
+        logits = self(torch.from_numpy(cards_in_play(observations))).detach().numpy()
+        return np.where(masks, logits, -np.inf).argmax(axis=1)
+
+
+def train(players: int, steps: int) -> Policy:
+    torch.manual_seed(0)
+    games = gymnasium.make_vec(
+        "chinese_ten/ChineseTen-v0",
+        GAMES,
+        players=players,
+        opponents=make_agent("counter", players),
+        reward="dense",
+    )
+    env = GymWrapper(WithMasks(games), categorical_action_encoding=True)
+    env.set_seed(0)
+
+    policy = Policy()
+    actor = ProbabilisticActor(
+        TensorDictModule(policy, ["cards"], ["logits"]),
+        in_keys={"logits": "logits", "mask": "action_mask"},
+        distribution_class=MaskedCategorical,
+        return_log_prob=True,
+    )
+    critic = ValueOperator(
+        nn.Sequential(nn.Linear(3 * 52, 64), nn.Tanh(), nn.Linear(64, 1)), ["cards"]
+    )
+    advantage = GAE(gamma=0.5, lmbda=0.5, value_network=critic)
+    objective = ClipPPOLoss(actor, critic, normalize_advantage=True)
+    optimiser = torch.optim.Adam(objective.parameters(), lr=3e-3)
+
+    collector = Collector(env, actor, frames_per_batch=GAMES * STEPS_PER_GAME, total_frames=-1)
+    for number, batch in enumerate(collector, 1):
+        batch["next", "reward"] /= 10
+        with torch.no_grad():
+            batch = advantage(batch).reshape(-1)
+        for _ in range(2):
+            for rows in torch.randperm(len(batch)).split(MINIBATCH):
+                losses = objective(batch[rows])
+                optimiser.zero_grad()
+                (
+                    losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
+                ).backward()
+                optimiser.step()
+        print(f"{number * len(batch):,} steps", flush=True)
+        if number * len(batch) >= steps:
+            break
+    collector.shutdown()
+    return policy
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="TorchRL's PPO against the card counter.")
+    parser.add_argument("--players", type=int, default=2, choices=[2, 3, 4])
+    parser.add_argument("--steps", type=int, default=300_000)
+    options = parser.parse_args()
+
+    policy = train(options.players, options.steps)
+    for against in ("random", "greedy"):
+        result = evaluate(policy, against, players=options.players, deals=2000)
+        low, high = result["ci95"]
+        print(f"Margin against {against}: {result['margin']:+.1f} ({low:+.1f} to {high:+.1f})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""`make test-frameworks`: the examples learn, and the frameworks' own wrappers accept the game."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib.metadata import requires
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from packaging.requirements import Requirement
+from ray.rllib.env.wrappers.pettingzoo_env import PettingZooEnv
+from torchrl.envs import PettingZooWrapper, check_env_specs
+
+import chinese_ten_env
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+PAR = {2: 105, 3: 80, 4: 70}
+
+
+def test_gymnasium_is_the_version_that_rllib_asks_for():
+    wanted = [each for each in map(Requirement, requires("ray")) if each.name == "gymnasium"]
+    assert wanted
+    assert all(gymnasium.__version__ in each.specifier for each in wanted)
+
+
+@pytest.mark.parametrize(
+    ("example", "steps"),
+    [("sb3_maskable_ppo", 150_000), ("rllib_self_play", 30_000), ("torchrl_ppo", 60_000)],
+)
+def test_an_example_learns_to_beat_random_play(example, steps, tmp_path):
+    variables = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
+    run = subprocess.run(
+        [sys.executable, EXAMPLES / f"{example}.py", "--steps", str(steps)],
+        cwd=tmp_path,
+        env={**variables, "HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    # An untrained network scores between -3 and +3.
+    assert float(re.search(r"Margin against random: (\S+)", run.stdout)[1]) > 8
+
+
+@pytest.mark.parametrize("players", PAR)
+@pytest.mark.parametrize("reward", ["points", "dense"])
+def test_rllib_pays_every_seat_its_margin(players, reward):
+    env = PettingZooEnv(chinese_ten_env.env(players, reward=reward))
+    for seed in range(5):
+        observations, _ = env.reset(seed=seed)
+        totals, ended = dict.fromkeys(env.possible_agents, 0.0), {"__all__": False}
+        while not ended["__all__"]:
+            actions = {name: seen["action_mask"].argmax() for name, seen in observations.items()}
+            observations, rewards, ended, _, infos = env.step(actions)
+            for name, paid in rewards.items():
+                totals[name] += paid
+        margins = {name: info["points"] - PAR[players] for name, info in infos.items()}
+        assert totals == pytest.approx(margins)
+
+
+@pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested using")
+@pytest.mark.parametrize("players", PAR)
+def test_torchrl_plays_the_pettingzoo_environment(players):
+    game = chinese_ten_env.env(players, reward="dense")
+    env = PettingZooWrapper(game, use_mask=True, return_state=True, seed=0)
+    check_env_specs(env)
+    deal = env.rollout(200)["next"]
+    assert deal["done"][-1]
+    for name in game.possible_agents:
+        margin = deal[name, "info", "points"][-1].item() - PAR[players]
+        assert np.isclose(deal[name, "reward"].sum().item(), margin, atol=1e-3)
