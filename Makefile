@@ -1,0 +1,65 @@
+# Each target first sets up the virtual environment that it needs, with pinned versions.
+
+PYTHON ?= python3
+ARGS ?=
+
+PIP_INSTALL = $(@D)/bin/python -m pip install --disable-pip-version-check
+# Two test workers, each with a pool of threads, would only get in each other's way.
+ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PIN = .venv-pins/bin/uv pip compile pyproject.toml --quiet --upgrade --universal --system-certs \
+	--python-version 3.11 --no-annotate --custom-compile-command "make pins"
+
+.PHONY: help setup train test lint bench test-frameworks test-install pins
+.PRECIOUS: %/bin/pip
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
+	@echo 'Pass arguments on with ARGS="--players 3". Choose a Python with PYTHON=python3.12.'
+
+setup: .venv/installed ## Install everything into .venv
+
+train: .venv/installed ## Train an agent by self-play, and evaluate it
+	.venv/bin/python train.py $(ARGS)
+
+test: .venv/installed ## Run the tests
+	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/installed ## Check style, formatting and types
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv-bench/installed ## Measure speed beside PettingZoo, RLCard, OpenSpiel and Pgx
+	@.venv-bench/bin/python benchmarks/run.py $(ARGS)
+
+# These two folders name their files check_*.py, so that `make test` passes them by.
+test-frameworks: .venv-frameworks/installed ## Test with RLlib, TorchRL and RLlib's older Gymnasium
+	$(ONE_THREAD) .venv-frameworks/bin/python -m pytest -o "python_files=check_*.py test_*.py" \
+		tests/env tests/sb3 tests/frameworks $(ARGS)
+
+test-install: .venv/installed ## Install the last commit as a wheel and from git, and use each
+	.venv/bin/python -m pytest tests/install/check_install.py $(ARGS)
+
+pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versions
+	.venv-pins/bin/python -m pip install --quiet --upgrade uv
+	$(PIN) -c requirements/held.in --all-extras -o requirements/main.txt
+	$(PIN) -c requirements/held.in --extra train requirements/frameworks.in -o requirements/frameworks.txt
+	$(PIN) requirements/bench.in -o requirements/bench.txt
+
+.venv/installed: pyproject.toml requirements/main.txt | .venv/bin/pip
+	$(PIP_INSTALL) -c requirements/main.txt -e ".[train,ray,web,dev]"
+	@touch $@
+
+.venv-frameworks/installed: pyproject.toml requirements/frameworks.txt | .venv-frameworks/bin/pip
+	$(PIP_INSTALL) -c requirements/frameworks.txt -r requirements/frameworks.in -e ".[train]"
+	@touch $@
+
+.venv-bench/installed: pyproject.toml requirements/bench.txt | .venv-bench/bin/pip
+	$(PIP_INSTALL) -c requirements/bench.txt -r requirements/bench.in -e .
+	@touch $@
+
+%/bin/pip:
+	@command -v $(PYTHON) >/dev/null && $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "Error: this needs Python 3.11 or newer, and $(PYTHON) is $$($(PYTHON) --version 2>&1 | grep '^Python' || echo missing)."; \
+		echo "Name a newer one, as in: make $(or $(MAKECMDGOALS),setup) PYTHON=python3.12"; exit 1; } >&2
+	$(PYTHON) -m venv $*

@@ -1,0 +1,163 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[1]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+SETUPTOOLS = PYPROJECT["tool"]["setuptools"]
+
+# Python treats a module that is None in sys.modules as not installed.
+WITHOUT_EXTRAS = """
+import sys
+train = "torch stable_baselines3 sb3_contrib tensorboard matplotlib tomli_w".split()
+sys.modules.update(dict.fromkeys([*train, "ray", "fastapi", "uvicorn"]))
+"""
+
+USE_THE_BASICS = """
+import sys, gymnasium, chinese_ten_env
+from chinese_ten_agents import make_agent
+from chinese_ten_agents.cli import main
+
+env = chinese_ten_env.env()
+env.reset(seed=0)
+env.step(env.last()[0]["action_mask"].argmax())
+solo = gymnasium.make("chinese_ten/ChineseTen-v0", opponents=make_agent("counter"))
+solo.reset(seed=0)
+solo.step(solo.action_masks().argmax())
+try:
+    main("evaluate counter --against random greedy --deals 20 --json result.json".split())
+finally:
+    print("imported:", [name for name in ("torch", "ray", "fastapi") if sys.modules.get(name)])
+"""
+
+
+def python(code, folder, **variables):
+    command = [sys.executable, "-c", code]
+    environment = {**os.environ, **variables}
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
+
+
+def source_files():
+    """Each file under the packages' folders, with the name of the package that holds it."""
+    for package, folder in SETUPTOOLS["package-dir"].items():
+        for path in (ROOT / folder).rglob("*"):
+            parts = path.relative_to(ROOT / folder).parts
+            if path.is_file() and "__pycache__" not in parts and not path.name.startswith("."):
+                yield ".".join([package, *parts[:-1]]), path
+
+
+def folder_of(package):
+    top, *rest = package.split(".")
+    return ROOT.joinpath(SETUPTOOLS["package-dir"][top], *rest)
+
+
+def test_the_package_list_matches_the_tree():
+    in_tree = {package for package, path in source_files() if path.suffix == ".py"}
+    assert set(SETUPTOOLS["packages"]) == in_tree
+
+
+def test_every_data_file_is_shipped():
+    data = SETUPTOOLS["package-data"]
+    shipped = {
+        path
+        for package in SETUPTOOLS["packages"]
+        for pattern in [*data.get("*", []), *data.get(package, [])]
+        for path in folder_of(package).glob(pattern)
+    }
+    assert {path for _, path in source_files() if path.suffix != ".py"} == shipped
+    assert {folder_of(top) / "py.typed" for top in SETUPTOOLS["package-dir"]} <= shipped
+
+
+@pytest.mark.parametrize(
+    ("name", "extras"),
+    [("main", ["train", "ray", "web", "dev"]), ("frameworks", ["train"]), ("bench", [])],
+)
+def test_the_pins_cover_every_dependency_and_suit_any_machine(name, extras):
+    lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
+    pins = [line for line in lines if not line.startswith("#")]
+    assert [pin for pin in pins if not re.fullmatch(r"[\w.-]+==[\w.]+( ; .*)?", pin)] == []
+    versions = [pin.split()[0].split("==") for pin in pins]
+    project = PYPROJECT["project"]
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    for wanted in map(Requirement, project["dependencies"] + optional):
+        pinned = [version for key, version in versions if key == canonicalize_name(wanted.name)]
+        assert pinned, f"{wanted} has no pin: run make pins"
+        assert all(version in wanted.specifier for version in pinned), f"{wanted}: run make pins"
+
+
+@pytest.mark.parametrize("prelude", ["", WITHOUT_EXTRAS], ids=["installed", "missing"])
+def test_the_basics_neither_import_nor_need_the_extras(prelude, tmp_path):
+    run = python(prelude + USE_THE_BASICS, tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert "imported: []" in run.stdout
+    assert len(json.loads((tmp_path / "result.json").read_text())["results"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [
+        ("train --steps 1000 --out run", "train"),
+        ("tournament greedy counter --ray 127.0.0.1:0", "ray"),
+        ("play --web", "web"),
+    ],
+)
+def test_a_command_names_the_extra_that_it_lacks(arguments, extra, tmp_path):
+    code = f"{WITHOUT_EXTRAS}from chinese_ten_agents.cli import main; main({arguments.split()})"
+    run = python(code, tmp_path)
+    assert run.returncode == 2, run.stderr
+    assert f'pip install ".[{extra}]"' in run.stderr
+    assert "Traceback" not in run.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_sb3_package_names_the_extra_that_it_lacks(tmp_path):
+    run = python(f"{WITHOUT_EXTRAS}import chinese_ten_agents.sb3", tmp_path)
+    assert 'pip install ".[train]"' in run.stderr.splitlines()[-1]
+
+
+def test_an_install_works_where_no_cache_can_be_written(tmp_path):
+    # Root ignores permission bits, so a file stands wherever a cache folder would be made.
+    package = tmp_path / "chinese_ten_env"
+    shutil.copytree(ROOT / "chinese_ten_env", package, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in list(package.rglob("__init__.py")):
+        module.with_name("__pycache__").touch()
+    homes = ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR")
+    before = set(tmp_path.rglob("*"))
+
+    code = "import chinese_ten_env as c; e = c.env(); e.reset()\n"
+    code += "print(c.__file__, e.last()[0]['action_mask'].sum(), sep='\\n')"
+    run = python(code, tmp_path, **dict.fromkeys(homes, str(package / "__pycache__")))
+
+    assert run.stdout.splitlines() == [str(package / "__init__.py"), "12"], run.stderr
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("old", [True, False], ids=["old", "missing"])
+def test_make_explains_an_unfit_python(old, tmp_path):
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    shutil.copytree(ROOT / "requirements", tmp_path / "requirements")
+    fake = tmp_path / "python"
+    if old:
+        patch = "import sys; sys.version_info = (3, 10, 4)"
+        fake.write_text(
+            '#!/bin/sh\n[ "$1" = --version ] && echo Python 3.10.4 && exit\n'
+            f'[ "$1" = -c ] && exec "{sys.executable}" -c "{patch}; $2"\n'
+        )
+        fake.chmod(0o755)
+    command = ["make", "train", f"PYTHON={fake}"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode != 0
+    assert f"3.11 or newer, and {fake} is {'Python 3.10.4' if old else 'missing'}." in run.stderr
+    assert not (tmp_path / ".venv").exists()
