@@ -4,19 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .arena.sweep import sweep
     from .arena.tournament import tournament
     from .evaluation.benchmark import benchmark
     from .evaluation.duplicate import evaluate
     from .players.specs import make_agent
     from .training.run import train
 
-__all__ = ["benchmark", "evaluate", "make_agent", "tournament", "train"]
+__all__ = ["benchmark", "evaluate", "make_agent", "sweep", "tournament", "train"]
 
 # Loaded on first use, so that --help is quick and torch is imported only for training.
 _HOMES = {
     "benchmark": ".evaluation.benchmark",
     "evaluate": ".evaluation.duplicate",
     "make_agent": ".players.specs",
+    "sweep": ".arena.sweep",
     "tournament": ".arena.tournament",
     "train": ".training.run",
 }

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..evaluation.entrants import Entrant
-from .sources import sources_of
+from ..players.weights import Weights
+from .sources import sources_of, weights_file
 
 _FROZEN = ("random", "greedy", "counter")
 _PACKAGE = Path(__file__).parent.parent
@@ -30,17 +31,12 @@ def fingerprint(entrant: Entrant) -> str:
     else:
         for folder in ("players", "kernels"):
             files.update(_PACKAGE.glob(f"{folder}/*.py"))
-        files.update(_PACKAGE.rglob("*.safetensors"))
-        if typed is not None:
-            files.update(weights_files(typed))
+        files.update(_PACKAGE.glob("players/*.safetensors"))
+    if weights := weights_file(typed):
+        network = sources_of(Weights.load(weights).network.kind)
+        files |= {weights.resolve(), *(network.code if network else ())}
     identity = _pickled(entrant.spec) if typed is None else ascii(typed).encode()
     return digest([identity, *(file.read_bytes() for file in sorted(files))])
-
-
-def weights_files(spec: str) -> list[Path]:
-    """The weights that a spec names, if it is a run folder or a file."""
-    path = Path(spec)
-    return sorted(path.glob("*.safetensors")) if path.is_dir() else [path] * path.is_file()
 
 
 def _pickled(thing: object) -> bytes:

@@ -1,5 +1,6 @@
 """Users' files, packed for machines that share no disk with this one."""
 
+import dataclasses
 import functools
 import os
 import secrets
@@ -8,12 +9,21 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from chinese_ten_env import InputError
 
-from .fingerprints import weights_files
-from .sources import is_installed, sources_of
+from ..evaluation.entrants import Entrant
+from ..players.network import NetworkPlayer
+from ..players.user_code import is_code_spec
+from ..players.weights import Weights
+from .sources import is_installed, sources_of, weights_file
 
 MAX_BYTES = 500 * 10**6
+
+
+def with_network_kind(weights: Weights, kind: str) -> Weights:
+    return dataclasses.replace(weights, network=msgspec.structs.replace(weights.network, kind=kind))
 
 
 class Luggage:
@@ -23,35 +33,39 @@ class Luggage:
         self._home = Path.cwd().resolve()
         self._label = secrets.token_hex(8)
         self._files: dict[Path, bytes] = {}
+        self._weights: dict[Path, Weights] = {}
         self._import_roots: list[Path] = []
 
-    def add_file(self, path: str | os.PathLike[str]) -> str:
-        """Pack a file, and return the path by which a worker finds it."""
-        file = Path(os.path.abspath(path))
-        if file not in self._files:
+    def add_entrant(self, entrant: Entrant) -> Entrant:
+        """Pack what an entrant needs, and return it as a worker can use it."""
+        if entrant.player is None:
+            return dataclasses.replace(entrant, spec=self.add_spec(entrant.spec))
+        if file := weights_file(entrant.spec):
+            player = NetworkPlayer(entrant.player.name, self._portable(file))
+            return dataclasses.replace(entrant, player=player)
+        return entrant
+
+    def add_spec(self, spec: Any) -> Any:
+        """Pack what an agent or a network class needs, and return its spec on a worker."""
+        if file := weights_file(spec):
+            self._weights[file.resolve()] = self._portable(file)
+            return self._relative(file.resolve())
+        sources = sources_of(spec)
+        if sources is None or is_installed(sources.root):
+            return spec
+        for file in sorted((sources.code | sources.data) - self._files.keys()):
             if file.stat().st_size + sum(map(len, self._files.values())) > MAX_BYTES:
                 raise InputError(
-                    f"With {path}, the files to send exceed {MAX_BYTES // 10**6} MB. "
+                    f"With {file}, the files to send exceed {MAX_BYTES // 10**6} MB. "
                     "Put it on every node, and open it by an absolute path."
                 )
             self._files[file] = file.read_bytes()
-        return self._relative(file)
-
-    def add_agent(self, spec: Any) -> Any:
-        """Pack what a spec needs, and return the spec by which a worker finds it."""
-        sources = sources_of(spec)
-        if sources and not is_installed(sources.root):
-            for file in sorted(sources.code | sources.data):
-                self.add_file(file)
-            self._import_roots.append(sources.root)
-        if not isinstance(spec, str | os.PathLike):
-            return spec
-        where, _, name = os.fspath(spec).rpartition(":")
-        if sources:
-            is_file = where.lower().endswith(".py")
-            return f"{self.add_file(Path(where).resolve())}:{name}" if is_file else spec
-        weights = [self.add_file(file) for file in weights_files(os.fspath(spec))]
-        return self._relative(Path(os.path.abspath(spec))) if weights else spec
+        self._import_roots.append(sources.root)
+        if isinstance(spec, str | os.PathLike):
+            where, _, name = os.fspath(spec).rpartition(":")
+            if where.lower().endswith(".py"):
+                return f"{self._relative(Path(where).resolve())}:{name}"
+        return spec
 
     def unpack(self) -> None:
         """Make this process see the files. It writes them only the first time."""
@@ -65,11 +79,18 @@ class Luggage:
             for file, content in self._files.items():
                 here(file).parent.mkdir(parents=True, exist_ok=True)
                 here(file).write_bytes(content)
+            for file, weights in self._weights.items():
+                weights.save(here(file))
             sys.path[:0] = [str(here(root)) for root in self._import_roots]
         os.chdir(here(self._home))
 
+    def _portable(self, file: Path) -> Weights:
+        weights = Weights.load(file)
+        kind = weights.network.kind
+        return with_network_kind(weights, self.add_spec(kind)) if is_code_spec(kind) else weights
+
     def _relative(self, path: Path) -> str:
-        # With "./", a folder called greedy is still a folder.
+        # With "./", a file called greedy is still a file.
         return os.path.join(os.curdir, os.path.relpath(path, self._home))
 
 

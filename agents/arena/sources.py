@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..players.specs import is_built_in
 from ..players.user_code import is_code_spec, load_object
+from ..players.weights import LAST_WEIGHTS
 
 _OWN_PACKAGES = ("chinese_ten_env", "chinese_ten_agents")
 
@@ -58,14 +60,14 @@ class Sources:
 def sources_of(spec: Any) -> Sources | None:
     """The sources of `file.py:name`, `module:name` or an object; None if it has no files."""
     if isinstance(spec, str | os.PathLike):
-        if not is_code_spec(text := os.fspath(spec)):
+        if os.path.exists(spec) or not is_code_spec(text := os.fspath(spec)):
             return None
+        load_object(text)
         module = text.rpartition(":")[0]
         if module.lower().endswith(".py"):
             sources = Sources(Path(module).resolve().parent)
             sources.follow(Path(module).resolve())
             return sources
-        load_object(text)
     else:
         module = (
             spec if inspect.isroutine(spec) or inspect.isclass(spec) else type(spec)
@@ -78,6 +80,14 @@ def sources_of(spec: Any) -> Sources | None:
     sources.follow(file)
     sources.follow_module(sources.root, module)
     return sources
+
+
+def weights_file(spec: Any) -> Path | None:
+    """The weights that a spec names, if it is a run folder or a file."""
+    if not isinstance(spec, str | os.PathLike) or is_built_in(os.fspath(spec)):
+        return None
+    file = Path(spec, LAST_WEIGHTS) if os.path.isdir(spec) else Path(spec)
+    return file if os.path.isfile(file) else None
 
 
 def is_installed(file: Path) -> bool:

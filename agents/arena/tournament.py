@@ -96,13 +96,9 @@ class Tournament:
 
     def _packed(self, luggage: Luggage) -> list[Pairing]:
         """The pairings as a machine without our files can play them."""
-        packed = {
-            entrant.name: dataclasses.replace(entrant, spec=luggage.add_agent(entrant.spec))
-            for entrant in self.entrants
-            if entrant.player is None
-        }
+        packed = {entrant.name: luggage.add_entrant(entrant) for entrant in self.entrants}
         return [
-            dataclasses.replace(p, entrants=tuple(packed.get(e.name, e) for e in p.entrants))
+            dataclasses.replace(p, entrants=tuple(packed[e.name] for e in p.entrants))
             for p in self.pairings
         ]
 

@@ -38,7 +38,7 @@ class Entrant:
 
     @property
     def searches(self) -> bool:
-        return self.player is not None and self.player.name.startswith(_SEARCHERS)
+        return self.player is not None and self.player.name.partition("@")[0] in _SEARCHERS
 
     def is_same_as(self, other: "Entrant") -> bool:
         return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)

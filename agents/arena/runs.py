@@ -1,0 +1,124 @@
+"""One run of a sweep: train a config with one seed, then measure it."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chinese_ten_env import InputError
+
+from ..evaluation.duplicate import Evaluation
+from ..evaluation.entrants import Entrant, enter
+from ..evaluation.pairings import Conditions, Pairing, alone_in_each_seat
+from ..evaluation.workers import Workers
+from ..players.user_code import describe_error, is_code_spec
+from ..players.weights import Weights
+from ..training.config import Config
+from ..training.folder import RunFolder
+from ..training.run import train
+from ..training.settings import plain_settings, rules_of
+from .luggage import Luggage, with_network_kind
+
+CURVE_DEALS = 2_000
+MAX_CURVE_POINTS = 16
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: dict[str, Any]
+    """The figures, or an `error`."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The run folder, if it was made on another machine."""
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    config: Config
+    folder: Path
+    opponent: Entrant
+    deals: int
+    evaluation_seed: int
+    portable: dict[str, Any] | None = None
+    """For a machine without our disk: the config, with the paths that it has there."""
+
+    def __str__(self) -> str:
+        return f"{self.name} with seed {self.config.seed}."
+
+    def __call__(self) -> Finished:
+        if self.portable is None:
+            return Finished(self._attempt(RunFolder(self.folder)))
+        with tempfile.TemporaryDirectory(prefix="chinese-ten-") as temporary:
+            folder = RunFolder(temporary)
+            return Finished(self._attempt(folder), self._as_if_made_at_home(folder))
+
+    def _attempt(self, folder: RunFolder) -> dict[str, Any]:
+        try:
+            if self.portable is not None:
+                train(out=folder.path, **self.portable)
+            elif folder.config.exists():
+                train(resume=folder.path)
+            else:
+                train(self.config, out=folder.path)
+            return self._measure(folder)
+        except (Exception, SystemExit) as error:
+            return {"error": str(error) if isinstance(error, InputError) else describe_error(error)}
+
+    def _measure(self, folder: RunFolder) -> dict[str, Any]:
+        steps = Weights.load(folder.last).steps
+        files = {Weights.load(file).steps: file for file in _snapshots(folder)} | {
+            steps: folder.last
+        }
+        if not self.config.start_from:  # An untrained network would squash the rest of the plot.
+            files.pop(0, None)
+        picked = np.linspace(len(files) - 1, 0, min(len(files), MAX_CURVE_POINTS)).round()
+        curve = [
+            {"step": step, "margin": self._play(file, min(self.deals, CURVE_DEALS))["margin"]}
+            for place, (step, file) in enumerate(sorted(files.items()))
+            if place in picked
+        ]
+        final = self._play(folder.last, self.deals)
+        figures = {name: final[name] for name in ("margin", "ci95", "win_rate")}
+        return {"steps": steps, **figures, "curve": curve}
+
+    def _play(self, weights: Path, deals: int) -> dict[str, Any]:
+        conditions = Conditions(rules_of(self.config), self.evaluation_seed)
+        entrants = (enter(weights, conditions.rules, self.name), self.opponent)
+        pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
+        return Evaluation(pairing, conditions, deals).run(Workers())
+
+    def _as_if_made_at_home(self, folder: RunFolder) -> dict[str, bytes]:
+        """The folder's files, with the paths of this worker turned back into the user's."""
+        if not folder.config.exists():
+            return {}
+        against = folder.read_config().evaluation.against
+        folder.write_config(self.config)
+        if folder.evaluations.exists():
+            table = folder.evaluations.read_bytes()
+            for here, at_home in zip(against, self.config.evaluation.against, strict=True):
+                table = table.replace(here.encode(), at_home.encode())
+            folder.evaluations.write_bytes(table)
+        for file in (folder.last, folder.best, *_snapshots(folder)):
+            if file.exists():
+                with_network_kind(Weights.load(file), self.config.network.kind).save(file)
+        files = (file for file in folder.path.rglob("*") if file.is_file())
+        return {file.relative_to(folder.path).as_posix(): file.read_bytes() for file in files}
+
+
+def portable_settings(config: Config, luggage: Luggage) -> dict[str, Any]:
+    """Pack every file that a config names."""
+    settings = plain_settings(config)
+    for section, key in (("opponents", "agents"), ("evaluation", "against")):
+        settings[section][key] = [luggage.add_spec(spec) for spec in settings[section][key]]
+    if config.start_from:
+        settings["start_from"] = luggage.add_spec(config.start_from)
+        del settings["network"]["kind"]  # The packed weights name it by its new path.
+    elif is_code_spec(config.network.kind):
+        settings["network"]["kind"] = luggage.add_spec(config.network.kind)
+    return settings
+
+
+def _snapshots(folder: RunFolder) -> list[Path]:
+    return sorted(folder.snapshot(0).parent.glob("*.safetensors"))

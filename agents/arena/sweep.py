@@ -1,0 +1,178 @@
+"""Training configs with several seeds each, and comparing them on common deals."""
+
+import dataclasses
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from chinese_ten_env import InputError
+from chinese_ten_env.errors import whole_number
+from chinese_ten_env.files import write_atomically
+
+from ..evaluation.duplicate import DEFAULT_DEALS
+from ..evaluation.entrants import enter
+from ..evaluation.pairings import MAX_DEALS
+from ..evaluation.reports import write_json
+from ..evaluation.workers import Workers
+from ..extras import require_extra
+from ..players.specs import AgentSpec, name_of
+from ..training.config import Config
+from ..training.folder import RunFolder
+from ..training.settings import load_config, rules_of
+from .across_seeds import compare, write_sweep_reports
+from .cluster import choose_workers
+from .fingerprints import fingerprint
+from .folders import claimed
+from .luggage import Luggage
+from .runs import Run, portable_settings
+from .schedule import distinct
+
+RESULTS_VERSION = 1
+MAX_RUNS = 10_000
+_RESULT_FILE = "result.json"
+
+Key = tuple[str, int]
+"""A config's name and a seed."""
+
+
+def sweep(
+    configs: Iterable[str | os.PathLike[str]],
+    *,
+    out: str | os.PathLike[str],
+    seeds: int | Iterable[int] = 3,
+    players: int | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    against: AgentSpec = "greedy",
+    deals: int = DEFAULT_DEALS,
+    seed: int = 0,
+    workers: int = 1,
+    ray: str | None = None,
+    progress: Callable[[float, str], object] | None = None,
+) -> dict[str, Any]:
+    """Train each TOML config with each seed, and measure every run on the deals of `seed`.
+
+    `seeds` is a list, or a count from seed 0. Returns what results.json holds, where a run that
+    failed has an `error`. `progress` is told the share done and a line as each run ends.
+    """
+    require_extra("train", "A sweep")
+    deals, seed = whole_number("deals", deals, 2, MAX_DEALS), whole_number("seed", seed, 0)
+    files, seed_list = _checked(configs, seeds)
+    overrides = {"players": players, "steps": steps, "minutes": minutes, "threads": 1}
+    keys = [(name, number) for number in seed_list for name in files]
+    results: dict[Key, dict[str, Any]] = {}
+
+    def note(key: Key, result: dict[str, Any]) -> None:
+        results[key] = result
+        if progress:
+            news = f"failed: {result['error']}" if "error" in result else f"{result['margin']:+.2f}"
+            progress(len(results) / len(keys), f"{key[0]}, seed {key[1]}: {news}")
+
+    luggage, runs, errors = Luggage(), list[Run](), dict[str, str]()
+    for name, file in files.items():
+        try:
+            config = load_config(file, **overrides)
+            portable = None if ray is None else portable_settings(config, luggage)
+            opponent = enter(against, rules_of(config))
+        except InputError as error:
+            errors[name] = str(error)
+            continue
+        first = Run(name, config, Path(out, "runs", name), opponent, deals, seed, portable)
+        runs += [_with_seed(first, number) for number in seed_list]
+    if not runs:
+        raise InputError(next(iter(errors.values())))
+    opponent_print = fingerprint(runs[0].opponent)
+    if ray is not None:
+        runs = [dataclasses.replace(r, opponent=luggage.add_entrant(r.opponent)) for r in runs]
+
+    settings = {"against": name_of(against), "deals": deals, "seed": seed}
+    with choose_workers(workers, ray, luggage) as pool, claimed(out, "sweep", settings) as folder:
+        known = {(run.name, run.config.seed): _earlier(run, opponent_print) for run in runs}
+        for key in keys:
+            if result := {"error": errors[key[0]]} if key[0] in errors else known[key]:
+                note(key, result)
+        # Seed by seed, so that an interrupted sweep has looked at every config.
+        waiting = [run for run in runs if (run.name, run.config.seed) not in results]
+        waiting.sort(key=lambda run: seed_list.index(run.config.seed))
+        _train_all(waiting, pool, opponent_print, note)
+        games = {run.name: rules_of(run.config) for run in runs}
+        by_config = {name: {s: results[name, s] for s in seed_list} for name in files}
+        report = {"version": RESULTS_VERSION, "settings": settings, **compare(by_config, games)}
+        write_sweep_reports(folder, report)
+    return report
+
+
+def _checked(
+    configs: Iterable[str | os.PathLike[str]], seeds: int | Iterable[int]
+) -> tuple[dict[str, Path], list[int]]:
+    """The configs by name, and the seeds."""
+    single = isinstance(configs, str | os.PathLike)
+    files = [Path(file) for file in ([configs] if single else configs)]  # type: ignore[arg-type]
+    if not isinstance(seeds, Iterable):
+        seeds = range(whole_number("seeds", seeds, 1, MAX_RUNS))
+    numbers = [whole_number("Each seed", number, 0) for number in seeds]
+    if len(set(numbers)) < len(numbers):
+        raise InputError("A seed is given twice, which would narrow the intervals. Keep one.")
+    if not 1 <= (count := len(files) * len(numbers)) <= MAX_RUNS:
+        raise InputError(f"A sweep takes 1 to {MAX_RUNS:,} runs, not {count:,}.")
+    return dict(zip(distinct(file.stem for file in files), files, strict=True)), numbers
+
+
+def _with_seed(run: Run, seed: int) -> Run:
+    return dataclasses.replace(
+        run,
+        config=msgspec.structs.replace(run.config, seed=seed),
+        folder=run.folder / f"seed-{seed}",
+        portable=run.portable and run.portable | {"seed": seed},
+    )
+
+
+def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
+    """The result that an earlier sweep left for this run."""
+    folder = RunFolder(run.folder)
+    if not folder.config.exists():
+        return None
+    if changed := _differences(folder.read_config(), run.config):
+        raise InputError(
+            f"{run.folder} holds a run that differs in {', '.join(changed)}. "
+            "Remove it to train it again, or choose another folder."
+        )
+    try:
+        saved = json.loads((run.folder / _RESULT_FILE).read_bytes())
+        current = (saved["version"], saved["opponent"]) == (RESULTS_VERSION, opponent)
+        return dict(saved["result"]) if current else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _differences(one: Config, other: Config) -> list[str]:
+    return [name for name in one.__struct_fields__ if getattr(one, name) != getattr(other, name)]
+
+
+def _train_all(
+    runs: Sequence[Run], pool: Workers, opponent: str, note: Callable[[Key, dict[str, Any]], None]
+) -> None:
+    for _, run, future in pool.as_finished(runs):
+        try:
+            finished = pool.result(run, future)
+            result = finished.result
+            _bring_home(run.folder, finished.files)
+        except InputError as error:
+            result = {"error": str(error)}
+        if "error" not in result:
+            saved = {"version": RESULTS_VERSION, "opponent": opponent, "result": result}
+            write_json(run.folder / _RESULT_FILE, saved)
+        note((run.name, run.config.seed), result)
+
+
+def _bring_home(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Put a run from another machine in the place of any unfinished try at it."""
+    if files and RunFolder(folder).config.exists():
+        shutil.rmtree(folder)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
