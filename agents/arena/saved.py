@@ -49,7 +49,7 @@ class Ledger:
         self._file, self._writer = file, writer
         self._parts: list[Outcome] = []
         self._records = bytearray()
-        self._saved_at, self._is_saved = time.monotonic(), True
+        self._due, self._is_saved = time.monotonic() + _SECONDS_BETWEEN_SAVES, True
         if file and resume:
             arrays = safetensors.numpy.load(file.read_bytes())
             effort = arrays.pop("effort")
@@ -59,8 +59,7 @@ class Ledger:
         self._parts.append(Outcome(part.scores, part.effort))
         self._records += part.records
         self._is_saved = False
-        overdue = time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES
-        if overdue or len(self._records) > _MAX_UNSAVED_RECORD_BYTES:
+        if time.monotonic() > self._due or len(self._records) > _MAX_UNSAVED_RECORD_BYTES:
             self.save()
 
     def outcome(self) -> Outcome:
@@ -71,6 +70,7 @@ class Ledger:
     def save(self) -> None:
         if self._is_saved:
             return
+        started = time.monotonic()
         if self._file:
             outcome = self.outcome()
             arrays = {**outcome.scores, "effort": outcome.effort}
@@ -80,4 +80,6 @@ class Ledger:
         if self._writer:
             self._writer.write_lines(bytes(self._records))
         self._records.clear()
-        self._saved_at, self._is_saved = time.monotonic(), True
+        now = time.monotonic()
+        # A very long pairing is saved less often, so that saving stays a small part of its time.
+        self._due, self._is_saved = now + max(_SECONDS_BETWEEN_SAVES, 20 * (now - started)), True

@@ -84,7 +84,7 @@ def sources_of(spec: Any) -> Sources | None:
 
 def weights_file(spec: Any) -> Path | None:
     """The weights that a spec names, if it is a run folder or a file."""
-    if not isinstance(spec, str | os.PathLike) or is_built_in(os.fspath(spec)):
+    if not isinstance(spec, str | os.PathLike) or (isinstance(spec, str) and is_built_in(spec)):
         return None
     file = Path(spec, LAST_WEIGHTS) if os.path.isdir(spec) else Path(spec)
     return file if os.path.isfile(file) else None

@@ -81,7 +81,7 @@ class Standings:
     def results(self) -> dict[str, Any]:
         names, estimates = self._names, self._bootstrap.estimates
         # The fit fixes only differences. Adding ones makes the ratings sum to zero.
-        by_block = np.linalg.solve(self._design + 1, self._observed.T).T
+        by_block = np.linalg.solve(self._design + 1, self._observed.T).T.astype(np.float64)
         ratings = estimates(by_block).tolist()
         gaps = estimates(by_block[:, :, None] - by_block[:, None, :]).tolist()
         leads = estimates(self._leads / self._meetings).tolist()

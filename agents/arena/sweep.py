@@ -137,7 +137,7 @@ def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
     folder = RunFolder(run.folder)
     if not folder.config.exists():
         return None
-    if changed := _differences(folder.read_config(), run.config):
+    if changed := _differences(load_config(folder.config), run.config):
         raise InputError(
             f"{run.folder} holds a run that differs in {', '.join(changed)}. "
             "Remove it to train it again, or choose another folder."

@@ -15,7 +15,7 @@ import numpy as np
 from chinese_ten_env import Agent, Game, Rules
 
 from ..players.base import Player
-from ..players.specs import AgentSpec, make_agent, name_of
+from ..players.specs import AgentSpec, is_built_in, make_agent, name_of
 from ..players.user import FunctionPlayer, as_agent
 from ..players.user_code import load_object
 
@@ -34,7 +34,10 @@ class Entrant:
     @property
     def typed(self) -> str | None:
         """The spec as a command line takes it, unless it is a Python object."""
-        return os.fspath(self.spec) if isinstance(self.spec, str | os.PathLike) else None
+        if not isinstance(self.spec, os.PathLike):
+            return self.spec if isinstance(self.spec, str) else None
+        path = os.fspath(self.spec)
+        return os.path.join(os.curdir, path) if is_built_in(path) else path
 
     @property
     def searches(self) -> bool:

@@ -101,5 +101,5 @@ def _pooled(log_wealth: NDArray[Any]) -> Any:
     return np.logaddexp.reduce(log_wealth, axis=-1) - math.log(len(_STAKES))
 
 
-def _first(reached: NDArray[np.bool_]) -> int | None:
+def _first(reached: Any) -> int | None:
     return int(reached.argmax()) + 1 if reached.any() else None

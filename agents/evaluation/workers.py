@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -152,8 +153,9 @@ def _serve(parent: int) -> None:
     def watch() -> None:
         import psutil
 
-        while os.getppid() == parent or (os.name == "nt" and psutil.pid_exists(parent)):
-            time.sleep(0.5)
+        with suppress(psutil.NoSuchProcess):
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

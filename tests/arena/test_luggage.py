@@ -1,0 +1,59 @@
+import subprocess
+import sys
+
+import cloudpickle
+import pytest
+
+from chinese_ten_agents.arena import luggage as luggage_module
+from chinese_ten_agents.arena.luggage import Luggage
+from chinese_ten_agents.arena.sources import sources_of
+from chinese_ten_env import InputError
+
+FILES = {
+    "packed/__init__.py": "",
+    "packed/bot.py": "import os\nfrom . import near\n"
+    "def play(view):\n    from .deep.far import N\n"
+    "    return N + near.N + int(open(os.path.join('tables', 'n.txt')).read())\n",
+    "packed/near.py": "N = 1",
+    "packed/deep/far.py": "N = 20",
+    "packed/unused.py": "",
+    "tables/n.txt": "300",
+    "private.txt": "",
+}
+
+
+@pytest.fixture
+def project(folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    yield folder
+    for module in [name for name in sys.modules if name.partition(".")[0] == "packed"]:
+        del sys.modules[module]
+
+
+def test_what_the_code_imports_or_names_is_found_and_nothing_else(project):
+    sources = sources_of("packed.bot:play")
+    found = {file.relative_to(project).as_posix() for file in sources.code | sources.data}
+    assert found == FILES.keys() - {"packed/unused.py", "private.txt"}
+    assert sources_of("greedy") is None
+
+
+def test_a_package_runs_from_the_luggage_alone(project, tmp_path_factory):
+    luggage = Luggage()
+    assert luggage.add_spec("packed.bot:play") == "packed.bot:play"
+    code = (
+        "import pickle, sys; pickle.load(sys.stdin.buffer).unpack();"
+        "from packed.bot import play; print(play(None))"
+    )
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], input=cloudpickle.dumps(luggage), cwd=elsewhere
+    )
+    assert int(printed) == 321
+
+
+def test_too_much_luggage_is_refused(project, monkeypatch):
+    monkeypatch.setattr(luggage_module, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="files to send exceed"):
+        Luggage().add_spec("packed.bot:play")

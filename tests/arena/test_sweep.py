@@ -1,0 +1,109 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+from chinese_ten_agents import evaluate, sweep
+from chinese_ten_agents.arena import runs
+from chinese_ten_agents.arena.across_seeds import compare
+from chinese_ten_env import InputError, Rules
+from tests.arena.training import TINY
+
+CONFIGS = {
+    "=$good_$": f"{TINY}against = []",
+    "typo": "sede = 1",
+    "broken": f'{TINY}against = ["mine.py:Floats"]',
+}
+
+
+@pytest.fixture
+def configs(folder):
+    for name, text in CONFIGS.items():
+        (folder / f"{name}.toml").write_text(text)
+    return [f"{name}.toml" for name in CONFIGS]
+
+
+def test_failed_runs_are_reported_and_the_rest_compared(cli, folder, configs):
+    run = cli(
+        "sweep", *configs[::-1], "--seeds", "4,7", "--deals", 50, "--workers", 1, "--out", "out"
+    )
+    assert run.status == 1
+    assert "typo failed with seed 4, 7: typo.toml: Unknown setting 'sede'" in run.out
+    assert "broken failed with seed 7: " in run.out
+
+    best, *failed = json.loads((folder / "out/results.json").read_text())["configs"]
+    margins = [evaluate(f"out/runs/=$good_$/seed-{seed}", deals=50)["margin"] for seed in (4, 7)]
+    assert margins[0] != margins[1]
+    assert best["margin"] == pytest.approx(np.mean(margins))
+    assert best["ci95"] == pytest.approx(list(stats.ttest_1samp(margins, 0).confidence_interval()))
+    assert [(entry["failed"], entry["margin"]) for entry in failed] == [(2, None)] * 2
+    with open(folder / "out/results.csv", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if not row["error"]]
+    assert [(row["config"], float(row["margin"])) for row in rows] == [
+        ("'=$good_$", m) for m in margins
+    ]
+    with Image.open(folder / "out/curves.png") as picture:
+        assert (31, 119, 180) in {colour for _, colour in picture.convert("RGB").getcolors(10**6)}
+
+
+def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
+    calls, train = [], runs.train
+    monkeypatch.setattr(runs, "train", lambda *a, **k: calls.append(list(k)) or train(*a, **k))
+    settings = {"configs": configs[:1], "deals": 20, "out": "out"}
+    first = sweep(seeds=1, **settings)
+    (run,) = first["runs"]
+    assert first["configs"][0]["ci95"] is None
+    assert len(run["curve"]) == 2
+    assert run["curve"][-1] == {"step": run["steps"], "margin": run["margin"]}
+
+    assert sweep(seeds=2, **settings)["runs"][0] == run
+    (folder / "out/runs/=$good_$/seed-0/result.json").unlink()
+    assert sweep(seeds=1, **settings) == first
+    assert calls == [["out"], ["out"], ["resume"]]
+    with pytest.raises(InputError, match="differs in steps"):
+        sweep(seeds=1, steps=3000, **settings)
+
+
+def test_a_run_that_kills_its_worker_costs_no_other_run(folder, configs, monkeypatch):
+    monkeypatch.setattr("chinese_ten_agents.evaluation.workers.ATTEMPTS", 1)
+    (folder / "crash.py").write_text("import os\nos._exit(1)")
+    (folder / "crash.toml").write_text('[network]\nkind = "crash.py:Net"')
+    report = sweep(["crash.toml", configs[0]], seeds=1, deals=20, workers=2, out="out")
+    crashed, good = report["runs"]
+    assert "crashed or was killed" in crashed["error"]
+    assert good["margin"] == evaluate("out/runs/=$good_$/seed-0", deals=20)["margin"]
+
+
+def test_configs_are_separated_by_welchs_test():
+    rng, rules, verdicts = np.random.default_rng(0), Rules().for_players(2), []
+    for _ in range(40):
+        samples = {"a": rng.normal(1, 0.3, 3), "b": rng.normal(0, 1, 5)}
+        results = {n: {s: {"margin": m} for s, m in enumerate(ms)} for n, ms in samples.items()}
+        verdicts.append(
+            not compare(results, {"a": rules, "b": rules})["configs"][0]["not_separated_from"]
+        )
+        assert verdicts[-1] == (stats.ttest_ind(*samples.values(), equal_var=False).pvalue < 0.05)
+    assert set(verdicts) == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--seeds", "0"], "seeds must be"),
+        (["--seeds", "1,1"], "given twice"),
+        (["--seeds", "many"], "--seeds takes"),
+        (["--against", "gredy"], "Did you mean 'greedy'"),
+        (["--steps", 5, "--minutes", 1], "Keep one"),
+        (["--workers", 2, "--ray", "unused"], "Leave out --workers"),
+    ],
+)
+def test_bad_input_is_refused_before_any_training(cli, folder, configs, flags, complaint):
+    shutil.copy(configs[0], "good.toml")
+    run = cli("sweep", "good.toml", "--out", "out", *flags)
+    assert run.status == 2
+    assert complaint in run.err
+    assert not (folder / "out").exists()

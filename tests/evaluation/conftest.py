@@ -1,0 +1,3 @@
+from tests.evaluation.helpers import cli, folder
+
+__all__ = ["cli", "folder"]
