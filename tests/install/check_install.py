@@ -23,7 +23,8 @@ def wheel(folder):
 
 
 def git_url(folder):
-    return f"git+{ROOT.as_uri()}"
+    # After "name @", older versions of pip refuse a git URL that names no host.
+    return ROOT.as_uri().replace("file://", "git+file://localhost")
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
