@@ -1,6 +1,7 @@
 """The files behind a user's agent, found by reading its source."""
 
 import ast
+import functools
 import inspect
 import os
 import site
@@ -26,6 +27,8 @@ class Sources:
     """The first file, and whatever it imports from under `root`, directly or not."""
     data: set[Path] = field(default_factory=set)
     """Files that the code names by a relative path in a string."""
+    package: str | None = None
+    """For installed code, the one package to follow: all other libraries lie under `root` too."""
 
     def follow(self, file: Path) -> None:
         if file in self.code:
@@ -48,7 +51,8 @@ class Sources:
 
     def follow_module(self, base: Path, name: str) -> None:
         """Follow a dotted name and the packages above it."""
-        if name.partition(".")[0] in _OWN_PACKAGES:
+        top = name.partition(".")[0]
+        if base == self.root and (top in _OWN_PACKAGES or self.package not in (None, top)):
             return
         for part in name.split("."):
             base /= part
@@ -59,6 +63,8 @@ class Sources:
 
 def sources_of(spec: Any) -> Sources | None:
     """The sources of `file.py:name`, `module:name` or an object; None if it has no files."""
+    while isinstance(spec, functools.partial):
+        spec = spec.func
     if isinstance(spec, str | os.PathLike):
         if os.path.exists(spec) or not is_code_spec(text := os.fspath(spec)):
             return None
@@ -77,6 +83,7 @@ def sources_of(spec: Any) -> Sources | None:
         return None
     file = Path(location).resolve()
     sources = Sources(file.parents[module.count(".") + (file.name == "__init__.py")])
+    sources.package = module.partition(".")[0] if is_installed(file) else None
     sources.follow(file)
     sources.follow_module(sources.root, module)
     return sources

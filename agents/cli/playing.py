@@ -23,7 +23,7 @@ RemoveLuck = Annotated[
     typer.Option(
         "--remove-luck",
         help="Take the luck of the flips out of the margins: the same interval from far fewer "
-        "deals. It pays for any agent slower than the scripts.",
+        "deals. It pays for search and for agents written in Python.",
     ),
 ]
 Record = Annotated[

@@ -20,6 +20,9 @@ from .pairings import Conditions, Pairing
 from .playing import Misplay, Watcher, play_out
 from .recording import GameLog
 
+# More orders of the stock remove more luck, and cost next to nothing where the agents are slow.
+_STOCK_ORDERS, _ORDERS_BESIDE_SEARCH = 32, 256
+
 
 class AgentError(InputError):
     """An agent raised or played an illegal card. The message says where, and how to repeat it."""
@@ -68,9 +71,9 @@ class Job:
         if conditions.remove_luck:
             gains = scores["gains"] = np.zeros(seating.shape, np.int32)
             keys, pair = stream(conditions.seed, "luck", numbers), np.zeros(2, STATE)
-            watchers.append(
-                partial(add_gains, tables.games, tables.setups, pair, keys, gains=gains)
-            )
+            orders = _ORDERS_BESIDE_SEARCH if self.pairing.searches else _STOCK_ORDERS
+            shared = (tables.games, tables.setups, orders, pair, keys)
+            watchers.append(partial(add_gains, *shared, gains=gains))
         if log := conditions.record and GameLog(tables):
             watchers.append(log.watch)
 

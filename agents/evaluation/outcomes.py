@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .luck.playouts import STOCK_ORDERS
+from .luck.playouts import GAIN_SCALE
 from .pairings import Conditions, Seatings
 
 
@@ -40,7 +40,7 @@ class Outcome:
         """An entrant's mean margin on each deal, over all its seats in all the seatings."""
         games, seats = np.nonzero(np.array(seatings) == entrant)
         if conditions.remove_luck:
-            return self.scores["gains"][:, games, seats].mean(axis=1) / STOCK_ORDERS
+            return self.scores["gains"][:, games, seats].mean(axis=1) / GAIN_SCALE
         points = self.scores["points"][:, games, seats].sum(axis=1, dtype=np.int64)
         # Whole numbers up to the one division, so that an even deal is exactly zero.
         shares = len(seats) * conditions.match

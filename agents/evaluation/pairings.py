@@ -64,12 +64,16 @@ class Pairing:
     command: str | None = None
     """The command that plays this pairing, if one can."""
 
+    @property
+    def searches(self) -> bool:
+        return any(entrant.searches for entrant in self.entrants)
+
     def split(self, deals: range) -> Iterator[range]:
         """The deals of each job. They depend on no timing, so neither do the results."""
         most = max(GAMES_AT_ONCE // len(self.seatings), 1)
         start = deals.start
         while start < deals.stop:
-            if any(entrant.searches for entrant in self.entrants):
+            if self.searches:
                 size = max(_SEARCH_GAMES_AT_ONCE // len(self.seatings), 1)
             elif any(entrant.player is None for entrant in self.entrants):
                 # Speed unknown: small jobs show progress at once, and growing ones cost little.

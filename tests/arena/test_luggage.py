@@ -1,3 +1,4 @@
+import functools
 import subprocess
 import sys
 
@@ -37,6 +38,13 @@ def test_what_the_code_imports_or_names_is_found_and_nothing_else(project):
     found = {file.relative_to(project).as_posix() for file in sources.code | sources.data}
     assert found == FILES.keys() - {"packed/unused.py", "private.txt"}
     assert sources_of("greedy") is None
+
+
+def test_of_installed_code_only_its_own_package_is_read():
+    sources = sources_of(functools.partial(cloudpickle.dumps))
+    assert {file.parent.name for file in sources.code} == {"cloudpickle"}
+    sources = sources_of("filelock:FileLock")
+    assert {file.relative_to(sources.root).parts[0] for file in sources.code} == {"filelock"}
 
 
 def test_a_package_runs_from_the_luggage_alone(project, tmp_path_factory):

@@ -127,7 +127,8 @@ def test_removing_luck_narrows_the_ratings_intervals():
 
 def test_results_are_the_same_for_any_number_of_workers(folder):
     agents = {"a": "mine.py:Moody", "b": "mine.py:dice", "c": lambda view: view.legal[-1]}
-    alone, shared = (tournament(agents, deals=20, workers=count) for count in (1, 2))
+    agents |= {"d": "search@4", "e": "ppo"}
+    alone, shared = (tournament(agents, deals=10, workers=count) for count in (1, 2))
     assert untimed(shared) == untimed(alone)
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -31,6 +32,13 @@ def test_opponents_follow_one_flag_or_several(cli, folder, flags):
     cli("evaluate", "greedy", "--against", *flags, "--deals", 2, "--json", "out.json")
     results = json.loads((folder / "out.json").read_text())["results"]
     assert [result["against"] for result in results] == ["counter", "random"]
+
+
+def test_the_json_can_go_to_a_pipe(cli):
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        cli("evaluate", "greedy", "--deals", 2, "--json", "pipe")
+        assert json.load(pipe)["version"] == 1
 
 
 def test_house_rules_are_written_out(cli, folder):

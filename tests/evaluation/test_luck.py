@@ -8,7 +8,7 @@ import pytest
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.evaluation.duplicate import conditions_of, head_to_head
 from chinese_ten_agents.evaluation.jobs import Job
-from chinese_ten_agents.evaluation.luck.playouts import STOCK_ORDERS, add_gains, shuffle_stock
+from chinese_ten_agents.evaluation.luck.playouts import GAIN_SCALE, add_gains, shuffle_stock
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_agents.evaluation.playing import play_out
 from chinese_ten_env import Rules
@@ -53,13 +53,13 @@ def test_over_every_order_of_the_stock_the_gains_are_the_true_difference():
     gains, pair = np.zeros((len(games), 2), np.int32), np.zeros(2, STATE)
 
     def watch(rows, cards):
-        add_gains(poor.games, poor.setups, pair, keys, rows, cards, gains)
+        add_gains(poor.games, poor.setups, 32, pair, keys, rows, cards, gains)
 
     play_out(plain, [greedy, greedy], seating, keys)
     play_out(poor, [highest, greedy], seating, keys, [watch])
     exact = (poor.points - plain.points)[:, 0].reshape(30, -1).mean(axis=1)
     assert np.abs(exact).max() > 2
-    assert gains[:, 0].reshape(30, -1).mean(axis=1) / STOCK_ORDERS == pytest.approx(exact, abs=0.2)
+    assert gains[:, 0].reshape(30, -1).mean(axis=1) / GAIN_SCALE == pytest.approx(exact, abs=0.2)
 
 
 def test_a_bottom_card_that_was_seen_is_not_shuffled():

@@ -13,7 +13,8 @@ from chinese_ten_env.engine.matching import best_match, best_worth
 from chinese_ten_env.engine.state import NO_CARD, Array, Setup, State
 from chinese_ten_env.engine.turns import act, deal_is_over, legal_cards, stock_size
 
-STOCK_ORDERS = 32
+GAIN_SCALE = 256
+"""Gains are whole numbers of this many to a point. The number of orders must divide it."""
 
 
 @inline_kernel
@@ -51,21 +52,28 @@ def shuffle_stock(game: State, setup: Setup, key: int) -> None:
 
 @kernel
 def add_gains(
-    games: Array, setups: Array, pair: Array, keys: Array, rows: Array, cards: Array, gains: Array
+    games: Array,
+    setups: Array,
+    orders: int,
+    pair: Array,
+    keys: Array,
+    rows: Array,
+    cards: Array,
+    gains: Array,
 ) -> None:
-    """Add to gains[row, seat] what each legal card gains, summed over STOCK_ORDERS orders."""
-    setup = setups[0]
+    """Add to gains[row, seat] what each legal card gains, on average over `orders` stocks."""
+    setup, weight = setups[0], GAIN_SCALE // orders
     for index in range(len(rows)):
         row = rows[index]
         reference = reference_card(games[row], setup)
         if cards[index] == reference:
             continue
         key = draw(keys[row], games[row].lays)
-        for order in range(STOCK_ORDERS):
+        for order in range(orders):
             pair[0] = games[row]
             shuffle_stock(pair[0], setup, draw(key, order))
             pair[1] = pair[0]
             finish(pair[0], setup, cards[index])
             finish(pair[1], setup, reference)
             for seat in range(setup.players):
-                gains[row, seat] += pair[0].points[seat] - pair[1].points[seat]
+                gains[row, seat] += weight * (pair[0].points[seat] - pair[1].points[seat])
