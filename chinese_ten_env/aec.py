@@ -12,6 +12,7 @@ from pettingzoo import AECEnv
 from . import spaces
 from .actions import card_number, why_illegal
 from .cards import DECK_SIZE
+from .deals import deal_option
 from .engine import calls
 from .engine.state import NOBODY
 from .errors import InputError, one_of, unknown
@@ -94,11 +95,11 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         return self._game.clone()
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
-        options = options or {}
+        deal, options = deal_option(options), options or {}
         names = self.possible_agents
         if self._writer is not None:
             names = agent_names(options.get("names", names), len(names))
-        self._game.reset(seed, options.get("deal"))
+        self._game.reset(seed, deal)
         if self._writer is not None:
             self._recorder = Recorder(self._game, names)
         self._started = True

@@ -7,9 +7,16 @@ from typing import Any
 from .cards import DECK, Card, card_names, parse_cards, to_bits
 from .engine.dealing import needs_redeal
 from .engine.state import Array
-from .errors import InputError
+from .errors import InputError, brief
 
 _PARTS = ("hands", "table", "stock")
+
+
+def deal_option(options: object) -> Any:
+    """The deal among `reset`'s options, or None."""
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f'options is a dict, such as {{"deal": ...}}, not {brief(options)}.')
+    return options.get("deal") if options else None
 
 
 def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:

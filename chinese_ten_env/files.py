@@ -58,12 +58,17 @@ def _plain_keys(table: dict[str, Any], path: str | os.PathLike[str]) -> dict[str
 
 def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None:
     """Replace `path` with `content`, or leave it as it was. Missing folders are made."""
+    data = content.encode() if isinstance(content, str) else content
     target = Path(path)
+    if target.parent == Path("/dev") or (target.exists() and not target.is_file()):
+        target.write_bytes(data)  # A pipe or a device, such as /dev/stdout, must not be replaced.
+        return
+    target = target.resolve()  # Nor must a link.
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with open(partial, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, target)

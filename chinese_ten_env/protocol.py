@@ -23,6 +23,14 @@ class Agent(Protocol):
 
 
 @kernel
+def first_empty_mask(masks: Array) -> int:
+    for row in range(len(masks)):
+        if not read_cards(masks[row], 0):
+            return row
+    return -1
+
+
+@kernel
 def choose_uniformly(masks: Array, seeds: Array, actions: Array) -> None:
     """A uniform legal card for each row; no card where there is none."""
     for row in range(len(masks)):

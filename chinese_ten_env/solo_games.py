@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .deals import deck_of
+from .deals import deal_option, deck_of
 from .engine.calls import deal_one
 from .engine.state import NOBODY
 from .errors import InputError, brief, whole_number
@@ -96,7 +96,7 @@ class SoloGames:
         self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
         """Start new episodes, and play up to the learner's first decision."""
-        deal = options.get("deal") if options else None
+        deal = deal_option(options)
         deck = None if deal is None else deck_of(deal, self.tables.setups)
         if seed is not None:
             self.seed(rows, seed)

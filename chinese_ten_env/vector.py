@@ -40,7 +40,8 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         modes = [AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value]
         if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
             raise unknown("autoreset_mode", autoreset_mode, modes)
-        self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(autoreset_mode)}
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self._games = SoloGames(num_envs, **options)
         self._rows = self._games.tables.all_rows
         self._ended = np.zeros(num_envs, np.bool_)
@@ -71,7 +72,7 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         rewards, done = np.zeros(self.num_envs), np.zeros(self.num_envs, np.bool_)
         rewards[live], done[live] = self._games.step(live, cards[live])
         final: dict[str, Any] = {}
-        if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
+        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
             self._games.reset(self._rows[self._ended])
             self._ended = done.copy()
         elif done.any():

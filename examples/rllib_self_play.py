@@ -34,27 +34,22 @@ import chinese_ten_env
 from chinese_ten_agents import evaluate
 
 
-def cards_in_play(observations: torch.Tensor) -> torch.Tensor:
-    """The parts of the observation from which a small network learns soonest."""
-    fields = chinese_ten_env.observation_fields(observations)
-    return torch.cat([fields["hand"], fields["table"], fields["pending"]], dim=-1).float()
-
-
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
-        self.actor = nn.Sequential(nn.Linear(3 * 52, 128), nn.Tanh(), nn.Linear(128, 52))
-        self.critic = nn.Sequential(nn.Linear(3 * 52, 64), nn.Tanh(), nn.Linear(64, 1))
+        (inputs,) = self.observation_space["observation"].shape
+        self.actor = nn.Sequential(nn.Linear(inputs, 128), nn.Tanh(), nn.Linear(128, 52))
+        self.critic = nn.Sequential(nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, 1))
 
     def logits(self, observations: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
         # Not -inf: a finished player's mask is empty, and its softmax would be NaN.
-        return self.actor(cards_in_play(observations)).masked_fill(masks == 0, -1e9)
+        return self.actor(observations.float()).masked_fill(masks == 0, -1e9)
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         seen = batch[Columns.OBS]
         return {Columns.ACTION_DIST_INPUTS: self.logits(seen["observation"], seen["action_mask"])}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
-        return 10 * self.critic(cards_in_play(batch[Columns.OBS]["observation"])).squeeze(-1)
+        return 10 * self.critic(batch[Columns.OBS]["observation"].float()).squeeze(-1)
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
         """With this method the module is an agent that `evaluate` can seat."""
@@ -82,7 +77,7 @@ def train(players: int, steps: int, runners: int, learners: int) -> MaskedModule
         .rl_module(rl_module_spec=RLModuleSpec(module_class=MaskedModule))
         .env_runners(num_env_runners=runners, num_envs_per_env_runner=16)
         .learners(num_learners=learners)
-        .training(lr=3e-3, gamma=0.5, lambda_=0.5, vf_clip_param=1e4, use_kl_loss=False)
+        .training(lr=1e-3, gamma=0.5, lambda_=0.5, vf_clip_param=1e4, use_kl_loss=False)
         .training(train_batch_size_per_learner=2000, minibatch_size=256, num_epochs=4)
         .debugging(seed=0)
     )

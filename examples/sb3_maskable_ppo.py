@@ -7,24 +7,11 @@ chinese-ten evaluate sb3.safetensors
 
 import argparse
 
-import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecMonitor
 
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.sb3 import ChineseTenVecEnv, SB3Agent, export_model
-from chinese_ten_env import observation_fields
-
-
-def focus_on_cards_in_play(model: MaskablePPO) -> None:
-    """Optional: hold the weights of the other inputs at zero, and the MLP learns much sooner."""
-    networks = model.policy.mlp_extractor
-    used = torch.zeros(networks.policy_net[0].in_features, device=model.device)
-    for name in ("hand", "table", "pending"):
-        observation_fields(used)[name].fill_(1)
-    for first_layer in (networks.policy_net[0], networks.value_net[0]):
-        first_layer.weight.data *= used
-        first_layer.weight.register_hook(lambda gradient: gradient * used)
 
 
 def main() -> None:
@@ -43,14 +30,13 @@ def main() -> None:
         n_steps=24,
         batch_size=512,
         n_epochs=2,
-        learning_rate=3e-3,
+        learning_rate=1e-3,
         gamma=0.5,
         gae_lambda=0.5,
         policy_kwargs={"net_arch": {"pi": [128], "vf": [64]}},
         seed=0,
         verbose=1,
     )
-    focus_on_cards_in_play(model)
     model.learn(options.steps, log_interval=20)
 
     # The live model and its export play alike; the export needs no torch.

@@ -22,15 +22,9 @@ from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_env import observation_fields
 
 GAMES, STEPS_PER_GAME, MINIBATCH = 128, 24, 512
-
-
-def cards_in_play(observations: Any) -> Any:
-    """The parts of the observation from which a small network learns soonest."""
-    fields = observation_fields(observations)
-    return np.hstack([fields["hand"], fields["table"], fields["pending"]]).astype(np.float32)
+INPUTS = 992
 
 
 class WithMasks(VectorObservationWrapper):
@@ -42,21 +36,21 @@ class WithMasks(VectorObservationWrapper):
     def __init__(self, games: VectorEnv) -> None:
         super().__init__(games)
         self.single_observation_space = Dict(
-            cards=Box(0, 1, (3 * 52,)), action_mask=Box(0, 1, (52,), np.bool_)
+            cards=Box(0, 8, (INPUTS,)), action_mask=Box(0, 1, (52,), np.bool_)
         )
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     def observations(self, observations: Any) -> dict[str, Any]:
-        return {"cards": cards_in_play(observations), "action_mask": self.env.action_masks()}
+        return {"cards": observations.astype(np.float32), "action_mask": self.env.action_masks()}
 
 
 class Policy(nn.Sequential):
     def __init__(self) -> None:
-        super().__init__(nn.Linear(3 * 52, 128), nn.Tanh(), nn.Linear(128, 52))
+        super().__init__(nn.Linear(INPUTS, 128), nn.Tanh(), nn.Linear(128, 52))
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
         """With this method the network is an agent that `evaluate` can seat."""
-        logits = self(torch.from_numpy(cards_in_play(observations))).detach().numpy()
+        logits = self(torch.tensor(observations).float()).detach().numpy()
         return np.where(masks, logits, -np.inf).argmax(axis=1)
 
 
@@ -80,11 +74,11 @@ def train(players: int, steps: int) -> Policy:
         return_log_prob=True,
     )
     critic = ValueOperator(
-        nn.Sequential(nn.Linear(3 * 52, 64), nn.Tanh(), nn.Linear(64, 1)), ["cards"]
+        nn.Sequential(nn.Linear(INPUTS, 64), nn.Tanh(), nn.Linear(64, 1)), ["cards"]
     )
     advantage = GAE(gamma=0.5, lmbda=0.5, value_network=critic)
     objective = ClipPPOLoss(actor, critic, normalize_advantage=True)
-    optimiser = torch.optim.Adam(objective.parameters(), lr=3e-3)
+    optimiser = torch.optim.Adam(objective.parameters(), lr=1e-3)
 
     collector = Collector(env, actor, frames_per_batch=GAMES * STEPS_PER_GAME, total_frames=-1)
     for number, batch in enumerate(collector, 1):

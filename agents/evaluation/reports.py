@@ -5,7 +5,6 @@ import io
 import json
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from chinese_ten_env import Rules
@@ -20,11 +19,7 @@ def rules_entry(rules: Rules) -> str | dict[str, Any]:
 
 
 def write_json(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
-    text, file = json.dumps(data, indent=2, allow_nan=False) + "\n", Path(path)
-    if file.is_symlink() or (file.exists() and not file.is_file()):
-        file.write_text(text)  # A pipe, or a link such as /dev/stdout, must not be replaced.
-    else:
-        write_atomically(file, text)
+    write_atomically(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
 
 
 def write_csv(path: str | os.PathLike[str], rows: Iterable[Mapping[str, Any]]) -> None:

@@ -38,16 +38,37 @@ def _lowest(_: Any, cards: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+def _in_every_lane(builder: Any, number: Any) -> Any:
+    byte = builder.trunc(number, ir.IntType(8))
+    first = builder.insert_element(ir.Constant(_PLANE, None), byte, _WORD(0))
+    return builder.shuffle_vector(first, first, _lanes([0] * 52))
+
+
+def _marked(builder: Any, cards: Any, mark: Any, elsewhere: Any) -> Any:
+    bits = builder.bitcast(cards, ir.VectorType(ir.IntType(1), 64))
+    in_set = builder.shuffle_vector(bits, bits, _lanes(list(range(52))))
+    return builder.select(in_set, _in_every_lane(builder, mark), elsewhere)
+
+
 def _write_cards(_: Any, out: Any, start: Any, cards: Any) -> Any:
     """out[start + card] = 1 if card is in the set, else 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-        wide = builder.zext(bits, _WIDE_PLANE)
-        plane = builder.shuffle_vector(wide, wide, _lanes(list(range(52))))
+        plane = _marked(builder, args[2], _WORD(1), ir.Constant(_PLANE, None))
         builder.store(plane, _plane_pointer(context, builder, out, args[0], args[1]), align=1)
 
     return types.void(out, types.int64, types.int64), emit
+
+
+def _write_marks(_: Any, out: Any, start: Any, marked: Any, mark: Any, others: Any) -> Any:
+    """out[start + card] = mark if card is in `marked`, else 1 if it is in `others`, else 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        plain = _marked(builder, args[4], _WORD(1), ir.Constant(_PLANE, None))
+        plane = _marked(builder, args[2], args[3], plain)
+        builder.store(plane, _plane_pointer(context, builder, out, args[0], args[1]), align=1)
+
+    return types.void(out, types.int64, types.int64, types.int64, types.int64), emit
 
 
 def _read_cards(_: Any, source: Any, start: Any) -> Any:
@@ -67,14 +88,11 @@ def _write_bit_field(_: Any, out: Any, start: Any, numbers: Any, shift: Any, mas
     """out[start + card] = numbers[card] >> shift & mask, for one-byte numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def in_every_lane(number: Any) -> Any:
-            byte = builder.trunc(number, ir.IntType(8))
-            first = builder.insert_element(ir.Constant(_PLANE, None), byte, _WORD(0))
-            return builder.shuffle_vector(first, first, _lanes([0] * 52))
-
         source = _plane_pointer(context, builder, numbers, args[2], _WORD(0))
-        shifted = builder.lshr(builder.load(source, align=1, typ=_PLANE), in_every_lane(args[3]))
-        plane = builder.and_(shifted, in_every_lane(args[4]))
+        shifted = builder.lshr(
+            builder.load(source, align=1, typ=_PLANE), _in_every_lane(builder, args[3])
+        )
+        plane = builder.and_(shifted, _in_every_lane(builder, args[4]))
         builder.store(plane, _plane_pointer(context, builder, out, args[0], args[1]), align=1)
 
     return types.void(out, types.int64, numbers, types.int64, types.int64), emit
@@ -83,5 +101,6 @@ def _write_bit_field(_: Any, out: Any, start: Any, numbers: Any, shift: Any, mas
 count: Any = intrinsic(_count)
 lowest: Any = intrinsic(_lowest)
 write_cards: Any = intrinsic(_write_cards)
+write_marks: Any = intrinsic(_write_marks)
 read_cards: Any = intrinsic(_read_cards)
 write_bit_field: Any = intrinsic(_write_bit_field)

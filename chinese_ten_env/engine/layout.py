@@ -1,7 +1,7 @@
 """Where everything stands in an observation. Frozen with ChineseTen-v0.
 
-Numbers are written as base-4 digits, lowest first, so that no byte is above 5 and a stock MLP
-needs no scaling. Seats are counted from the observer: 0 is the observer, 1 plays next.
+Numbers are written as base-4 digits, lowest first, so that a stock MLP needs no scaling. Seats are
+counted from the observer: 0 is the observer, 1 plays next.
 """
 
 from typing import NamedTuple
@@ -37,9 +37,15 @@ MAX_DEALS = 1000
 # Past 20 cards nearly every opening table would have to be dealt again.
 MAX_TABLE_SIZE = 20
 
-HAND = _field("hand", (52,), 1, "the observer's cards")
-TABLE = _field("table", (52,), 1, "the cards on the table")
-PENDING = _field("pending", (52,), 1, "the laid card that awaits a pick")
+# The few cards in play must stand out from the history, or a stock MLP hardly learns.
+CAN_CAPTURE = 8
+FACE_UP = 4
+
+HAND = _field(
+    "hand", (52,), CAN_CAPTURE, "the observer's cards: 8 with a match on the table, else 1"
+)
+TABLE = _field("table", (52,), FACE_UP, "4 for each card on the table")
+PENDING = _field("pending", (52,), FACE_UP, "4 for the laid card that awaits a pick")
 UNSEEN = _field("unseen", (52,), 1, "the cards in other hands or the stock, less `bottom`")
 BOTTOM = _field("bottom", (52,), 1, "the bottom card of the stock, for the seat that sees it")
 PILES = _field("piles", (4, 52), 1, "each seat's pile")

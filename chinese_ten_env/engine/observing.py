@@ -1,8 +1,9 @@
 """Writing what one seat knows as an observation."""
 
 from . import layout
-from .intrinsics import write_bit_field, write_cards
+from .intrinsics import write_bit_field, write_cards, write_marks
 from .jit import inline_kernel, kernel
+from .matching import capturing_cards
 from .state import ALL_CARDS, NO_CARD, NOBODY, SEATS, Array, Setup, State
 from .turns import legal_cards, places_from, seat_after, stock_size
 
@@ -54,9 +55,10 @@ def observe(game: State, setup: Setup, seat: int, out: Array, mask: Array) -> No
 
 @inline_kernel
 def _write_planes(game: State, setup: Setup, seat: int, out: Array) -> None:
-    write_cards(out, layout.HAND, game.hands[seat])
-    write_cards(out, layout.TABLE, game.table)
-    write_cards(out, layout.PENDING, pending_cards(game))
+    hand = game.hands[seat]
+    write_marks(out, layout.HAND, hand & capturing_cards(game.table), layout.CAN_CAPTURE, hand)
+    write_marks(out, layout.TABLE, game.table, layout.FACE_UP, 0)
+    write_marks(out, layout.PENDING, pending_cards(game), layout.FACE_UP, 0)
     write_cards(out, layout.UNSEEN, unseen_cards(game, setup, seat))
     write_cards(out, layout.BOTTOM, seen_bottom(game, setup, seat))
     for place in range(SEATS):

@@ -60,9 +60,9 @@ def expected_fields(match, seat):
         return one_hot(None if other is None else (other - seat) % rules.players, 4)
 
     return {
-        "hand": plane(deal.hands[seat]),
-        "table": plane(deal.table),
-        "pending": plane([deal.pending]),
+        "hand": [(card in deal.hands[seat]) * (8 if deal.matches(card) else 1) for card in CARDS],
+        "table": [4 * present for present in plane(deal.table)],
+        "pending": [4 * present for present in plane([deal.pending])],
         "unseen": plane(deal.hidden_from(seat)),
         "bottom": plane(deal.bottom_seen_by(seat)),
         "piles": [plane(pile) for pile in from_seat(seat, deal.piles) + [[]] * nobody],

@@ -9,12 +9,11 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
 from chinese_ten_agents import make_agent
 from chinese_ten_agents.sb3 import ChineseTenVecEnv
-from chinese_ten_env import Card, InputError, View, observation_fields
+from chinese_ten_env import Card, InputError, View
 
 PAR = {2: 105, 3: 80, 4: 70}
 every_table = pytest.mark.parametrize("players", PAR)
@@ -234,18 +233,7 @@ def test_images_are_tiled():
     assert env.render().shape == (2 * height, 2 * width, 3)
 
 
-class HandAndTable(BaseFeaturesExtractor):
-    """With the whole observation, learning would take too long for a test."""
-
-    def __init__(self, space):
-        super().__init__(space, 2 * 52)
-
-    def forward(self, observations):
-        fields = observation_fields(observations)
-        return torch.cat([fields["hand"], fields["table"]], dim=1)
-
-
-def test_maskable_ppo_learns_to_beat_random_play():
+def test_a_stock_mlp_learns_to_beat_random_play():
     torch.set_num_threads(1)
     model = MaskablePPO(
         "MlpPolicy",
@@ -253,10 +241,9 @@ def test_maskable_ppo_learns_to_beat_random_play():
         n_steps=12,
         batch_size=512,
         n_epochs=2,
-        learning_rate=3e-3,
+        learning_rate=1e-3,
         gamma=0.5,
         gae_lambda=0.5,
-        policy_kwargs={"features_extractor_class": HandAndTable, "net_arch": [128]},
         seed=0,
     )
 
