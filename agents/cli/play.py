@@ -17,7 +17,7 @@ def command(
         typer.Option(
             metavar="AGENT",
             help=f"{AGENT_HELP} Give one for all, or one for each other seat in order. "
-            "By default expert.",
+            "By default expert, or search under other rules than the standard.",
         ),
     ] = None,
     players: Players = 2,
@@ -56,7 +56,7 @@ def command(
     def sit_down() -> Session:
         with console(stderr=True).status("Dealing"):
             return Session(
-                against or ["expert"],
+                against or [],
                 players,
                 rules,
                 deals=deals,

@@ -59,16 +59,18 @@ def holders_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> Non
 
 
 @kernel
-def flip_luck(games: Array, setups: Array, luck: Array) -> None:
+def last_flips_luck(game: State, setup: Setup) -> float:
     """How much more the flip just made took than the mean card of the stock would have."""
-    setup = setups[0]
+    turn = (game.lays >> 1) - 1
+    flipped = game.deck[turn]
+    table = game.table & ~(1 << flipped) | taken_by(game, flipped)
+    possible = 0
+    for position in range(turn, stock_size(setup)):
+        possible += max(best_worth(setup, game.deck[position], table), 0)
+    return max(best_worth(setup, flipped, table), 0) - possible / (stock_size(setup) - turn)
+
+
+@kernel
+def flip_luck(games: Array, setups: Array, luck: Array) -> None:
     for row in range(len(games)):
-        game = games[row]
-        turn = (game.lays >> 1) - 1
-        flipped = game.deck[turn]
-        table = game.table & ~(1 << flipped) | taken_by(game, flipped)
-        possible = 0
-        for position in range(turn, stock_size(setup)):
-            possible += max(best_worth(setup, game.deck[position], table), 0)
-        actual = max(best_worth(setup, flipped, table), 0)
-        luck[row] = actual - possible / (stock_size(setup) - turn)
+        luck[row] = last_flips_luck(games[row], setups[0])

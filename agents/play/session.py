@@ -44,6 +44,7 @@ class Session:
         self._agent_key = stream(seed, "agents", np.zeros(1, np.int64))
         self.rules, self.deals = self._game.rules, deals
         self._seat = whole_number("seat", seat, 0, players - 1)
+        against = against or ["expert" if self.rules.name == "standard" else "search"]
         if len(against) not in (1, players - 1):
             each = f", or {players - 1} times: once for each other seat" if players > 2 else ""
             raise InputError(f"With {players} players give --against once{each}.")

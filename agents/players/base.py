@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from chinese_ten_env import InputError
 from chinese_ten_env.cards import DECK_SIZE
+from chinese_ten_env.protocol import first_empty_mask
 from chinese_ten_env.seeding import checked_seed
 from chinese_ten_env.spaces import MALFORMED, observation_array
 
@@ -43,15 +44,13 @@ class Player(abc.ABC):
         masks = np.asarray(masks)
         if masks.shape != (rows, DECK_SIZE):
             raise InputError(f"Expected masks of shape ({rows}, {DECK_SIZE}), not {masks.shape}.")
-        masks = np.ascontiguousarray(masks, np.bool_)
-        if not (playable := masks.any(axis=1)).all():
-            raise InputError(
-                f"Row {playable.argmin()} has no legal card. Ask only for the player to move."
-            )
+        masks = np.ascontiguousarray(masks if masks.dtype == np.int8 else masks != 0, np.int8)
+        if (row := first_empty_mask(masks)) >= 0:
+            raise InputError(f"Row {row} has no legal card. Ask only for the player to move.")
         seeds = self._rng.integers(1 << 63, size=rows) if seeds is None else np.asarray(seeds)
         if seeds.shape != (rows,) or (rows and seeds.dtype.kind not in "iu"):
             raise InputError(f"Expected one whole-number seed for each row, shape ({rows},).")
-        return observations, masks.view(np.int8), np.ascontiguousarray(seeds, np.int64)
+        return observations, masks, np.ascontiguousarray(seeds, np.int64)
 
 
 class ScoringPlayer(Player):

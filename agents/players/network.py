@@ -4,20 +4,26 @@ from collections.abc import Callable
 
 import numpy as np
 
-from chinese_ten_env import InputError
+from chinese_ten_env import Game, InputError, View
 from chinese_ten_env.cards import DECK_SIZE
 from chinese_ten_env.engine import layout
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 
 from ..extras import require_extra
+from ..kernels.critic import CRITIC_WIDTH, Critic
 from ..kernels.dense import LANES
 from ..kernels.features import feature_size
+from ..kernels.hindsight import hidden_size
 from ..kernels.network import Layers, logits_of_rows, make_workspace
 from .base import Masks, Observations, Scores, ScoringPlayer, Seeds, no_scores, refuse_malformed
 from .scripted import ScriptedPlayer
 from .weights import Weights
 
 _AUTO_CAPTURE = layout.SWITCHES + 5
+_RULES_WITHIN_A_DEAL = (
+    slice(layout.VALUES, layout.PLACE),
+    slice(layout.HAND_SIZE, layout.SWITCHES + 3),
+)
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda units: np.maximum(units, 0),
     "tanh": np.tanh,
@@ -52,6 +58,22 @@ def rank_layers(weights: Weights) -> Layers:
         _tensor(weights, "heads.bias", 2 * players),
     )
     return Layers(*(np.array(array, np.float32, order="C") for array in arrays))
+
+
+def critic_layers(weights: Weights) -> Critic:
+    """The critic of a rank network that was shown the hidden cards."""
+    own = _tensor(weights, "critic_own.weight", CRITIC_WIDTH, weights.network.width)
+    hidden_features = hidden_size(weights.rules.players or 0)
+    hidden = _tensor(weights, "critic_hidden.weight", CRITIC_WIDTH, hidden_features)
+    arrays = (
+        np.hstack([own, hidden]).T,
+        _tensor(weights, "critic_hidden.bias", CRITIC_WIDTH),
+        _tensor(weights, "critic_value.0.weight", 2 * CRITIC_WIDTH, CRITIC_WIDTH),
+        _tensor(weights, "critic_value.0.bias", 2 * CRITIC_WIDTH),
+        _tensor(weights, "critic_value.2.weight", 1, 2 * CRITIC_WIDTH)[0],
+        _tensor(weights, "critic_value.2.bias", 1),
+    )
+    return Critic(*(np.array(array, np.float32, order="C") for array in arrays))
 
 
 class RankLogits:
@@ -108,7 +130,9 @@ class NetworkPlayer(ScoringPlayer):
 
     def __init__(self, name: str, weights: Weights, seed: int | None = 0) -> None:
         super().__init__(name, seed)
-        self._players, self._auto_capture = weights.rules.players or 0, weights.auto_capture
+        self._weights, self._auto_capture = weights, weights.auto_capture
+        opening = Game(weights.rules.players or 0, weights.rules, seed=0).observe()[0]
+        self._own_rules = [opening[part] for part in _RULES_WITHIN_A_DEAL]
         self._picker = ScriptedPlayer("greedy")
         try:
             self.logits = _logits_from(weights)
@@ -116,11 +140,7 @@ class NetworkPlayer(ScoringPlayer):
             raise InputError(f"{name}: {error}") from None
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
-        if not observations[:, layout.PLAYERS + self._players - 2].all():
-            raise InputError(
-                f"{self.name} was made for {self._players} players, and this game has another "
-                "number. Give make_agent the same players as the environment."
-            )
+        self._require_own_rules(observations)
         as_trained = observations
         if not isinstance(self.logits, RankLogits):
             as_trained = observations.copy()
@@ -134,6 +154,13 @@ class NetworkPlayer(ScoringPlayer):
                     observations[picks], masks[picks], seeds[picks]
                 )
         return logits
+
+    def _require_own_rules(self, observations: Observations) -> None:
+        """The environment's rules are set apart from the agent's, and may not be the same."""
+        for part, own in zip(_RULES_WITHIN_A_DEAL, self._own_rules, strict=True):
+            if (differs := observations[:, part] != own).any():
+                foreign = View(observations[differs.any(axis=1).argmax()])
+                self._weights.require_rules(self.name, foreign.rules)
 
     def preferences(self, observations: object, masks: object, seeds: object = None) -> Scores:
         return log_probabilities(super().preferences(observations, masks, seeds))

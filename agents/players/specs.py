@@ -5,18 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 from chinese_ten_env import Agent, InputError, Rules
-from chinese_ten_env.errors import unknown
+from chinese_ten_env.errors import brief, unknown
 from chinese_ten_env.rules import RulesLike, resolve_rules
 
 from .network import NetworkPlayer
 from .scripted import SCRIPTS, RandomPlayer, ScriptedPlayer
+from .search import EXPERT_SAMPLES, SEARCH_SAMPLES, ExpertPlayer, SearchPlayer
 from .user import ImportedAgent, as_agent
 from .user_code import is_code_spec
-from .weights import Weights
+from .weights import Weights, shipped_weights
 
 AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
 
-NAMES = ("random", *SCRIPTS)
+NAMES = ("random", *SCRIPTS, "search", "ppo", "expert")
+_USUAL_SAMPLES = {"search": SEARCH_SAMPLES, "expert": EXPERT_SAMPLES}
 
 
 def is_built_in(spec: str) -> bool:
@@ -35,24 +37,43 @@ def make_agent(
 ) -> Agent:
     """A player by name, from a run folder or weights file, or from `file.py:name` / `module:name`.
 
-    A function of a `View`, an agent class or an agent may be passed as it is.
+    `search@200` and `expert@200` set the samples a move. A function of a `View`, an agent class
+    or an agent may be passed as it is.
     """
     complete = resolve_rules(rules, players)
     if not isinstance(spec, str | os.PathLike):
         return as_agent(spec, name_of(spec), complete, seed)
     text = os.fspath(spec)
-    name = text.strip().lower()
+    if isinstance(spec, str) and is_built_in(text):
+        return _built_in(text.strip().lower(), complete, seed)
+    if text.lower().endswith(".py"):
+        raise InputError(f"Name the function or class in the file too: {text}:NAME")
+    if os.path.exists(text) or text.lower().endswith(".safetensors"):
+        return NetworkPlayer(text, _weights_for(text, text, complete), seed)
+    if is_code_spec(text):
+        return ImportedAgent(text, complete, seed)
+    if "/" in text or os.sep in text:
+        raise InputError(f"There is no run folder or weights file {text}. Check the path.")
+    raise unknown("agent", text, [*NAMES, "a run folder", "a weights file", "file.py:name"])
+
+
+def _built_in(spec: str, rules: Rules, seed: int | None) -> Agent:
+    name, at, budget = spec.partition("@")
+    if at and not (name in _USUAL_SAMPLES and budget.isdecimal() and len(budget) < 20):
+        raise InputError(
+            f"{brief(spec)}: only search and expert take a number of samples, as in search@200."
+        )
+    samples = int(budget) if at else _USUAL_SAMPLES.get(name, 0)
     if name == "random":
         return RandomPlayer(name, seed)
     if name in SCRIPTS:
         return ScriptedPlayer(name, seed)
-    if os.path.exists(text) or name.endswith(".safetensors"):
-        if name.endswith(".py"):
-            raise InputError(f"Name the function or class in the file too: {text}:NAME")
-        return NetworkPlayer(text, _weights_for(text, text, complete), seed)
-    if is_code_spec(text):
-        return ImportedAgent(text, complete, seed)
-    raise unknown("agent", text, [*NAMES, "a run folder", "a weights file", "file.py:name"])
+    if name == "search":
+        return SearchPlayer(spec, samples, seed)
+    weights = _weights_for(name, shipped_weights(rules.players or 0), rules)
+    if name == "ppo":
+        return NetworkPlayer(name, weights, seed)
+    return ExpertPlayer(spec, weights, samples, seed)
 
 
 def _weights_for(name: str, source: str | os.PathLike[str], rules: Rules) -> Weights:

@@ -42,8 +42,9 @@ class ImportedAgent:
     def __init__(self, spec: str, rules: Rules, seed: int | None) -> None:
         self.name = spec
         self._agent = as_agent(load_object(spec), spec, rules, seed)
-        if hasattr(self._agent, "preferences"):
-            self.preferences = self._agent.preferences
+        for optional in ("preferences", "preference_unit"):
+            if hasattr(self._agent, optional):
+                setattr(self, optional, getattr(self._agent, optional))
 
     def __repr__(self) -> str:
         return self.name

@@ -1,0 +1,70 @@
+"""The rank network's critic without torch, for cutting playouts short."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chinese_ten_env.engine.jit import float_kernel
+from chinese_ten_env.engine.matching import RANKS
+from chinese_ten_env.engine.state import Array, Setup, State
+
+from .dense import layer
+from .features import ONE
+from .hindsight import write_hidden
+
+CRITIC_WIDTH = 32
+RETURNS_PER_DECK = 10
+"""Rewards in points are scaled so that the whole deck is worth this."""
+
+
+class Critic(NamedTuple):
+    first: Array  # [the trunk's units and then the hidden features, CRITIC_WIDTH]
+    first_bias: Array
+    second: Array  # [output, input]
+    second_bias: Array
+    last: Array
+    last_bias: Array
+
+
+class CriticWorkspace(NamedTuple):
+    hidden: Array
+    inputs: Array
+    units: Array
+    pooled: Array
+
+
+def make_critic_workspace(critic: Critic, width: int) -> CriticWorkspace:
+    return CriticWorkspace(
+        np.empty((RANKS, len(critic.first) - width), np.int8),
+        np.empty((RANKS, len(critic.first)), np.float32),
+        np.empty((RANKS, CRITIC_WIDTH), np.float32),
+        np.empty(CRITIC_WIDTH, np.float32),
+    )
+
+
+@float_kernel
+def points_to_come(
+    game: State, setup: Setup, trunk: Array, critic: Critic, work: CriticWorkspace
+) -> float:
+    """The mover's expected lead over the mean player from here on, given the trunk's units."""
+    write_hidden(game, setup, work.hidden)
+    width = trunk.shape[1]
+    for rank in range(RANKS):
+        inputs = work.inputs[rank]
+        for unit in range(width):
+            inputs[unit] = trunk[rank, unit]
+        for column in range(work.hidden.shape[1]):
+            inputs[width + column] = work.hidden[rank, column] * np.float32(1 / ONE)
+    layer(work.inputs, critic.first, critic.first_bias, work.units)
+    for unit in range(CRITIC_WIDTH):
+        total = np.float32(0)
+        for rank in range(RANKS):
+            total += work.units[rank, unit]
+        work.pooled[unit] = total
+    value = critic.last_bias[0]
+    for unit in range(len(critic.second)):
+        total = critic.second_bias[unit]
+        for source in range(CRITIC_WIDTH):
+            total += critic.second[unit, source] * work.pooled[source]
+        value += critic.last[unit] * max(total, np.float32(0))
+    return value * setup.total / RETURNS_PER_DECK

@@ -1,0 +1,97 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from chinese_ten_agents import evaluate, make_agent
+from chinese_ten_agents.kernels.worlds import doubt_passed_cards, list_worlds
+from chinese_ten_agents.players.race import Race
+from chinese_ten_env import Card, Game, sample_game
+from chinese_ten_env.deals import deal_of
+from chinese_ten_env.engine.state import STATE
+from chinese_ten_env.view import read_game
+
+from .positions import choice, game_with
+
+
+def played_until(game, cards_in_stock):
+    agent, actions = make_agent("counter", game.players, game.rules), []
+    while len(game.stock) > cards_in_stock:
+        actions.append(choice(agent, game))
+        game.apply(actions[-1])
+    return actions
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_last_decision_is_exact(seed):
+    """With inference ruled out, every order of the four unseen cards is played by hand."""
+    game = Game(seed=seed, auto_capture=True)
+    deal = deal_of(game._games, game._setups)
+    actions = played_until(game, 3)
+    unseen = [card.name for card in game.view().unseen]
+    expected = dict.fromkeys(game.legal_actions(), 0.0)
+    for order in permutations(unseen):
+        swap = dict(zip(unseen, order, strict=True))
+        hands = [[swap.get(name, name) for name in hand] for hand in deal["hands"]]
+        stock = [swap.get(name, name) for name in deal["stock"]]
+        for card in expected:
+            world = Game(auto_capture=True, deal={**deal, "hands": hands, "stock": stock})
+            for action in [*actions, card]:
+                world.apply(action)
+            played_until(world, 0)
+            expected[card] += world.result()[1] / 24
+
+    agent = make_agent("search")
+    agent._infer = lambda position: None
+    observation, mask = game.observe()
+    scores = agent.preferences(observation[None], mask[None])[0]
+    assert {card: scores[card] for card in expected} == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("players", "stock", "count"), [(2, 4, 360), (3, 4, 720), (4, 4, 5040)])
+def test_every_world_is_listed_once(players, stock, count):
+    game = Game(players, seed=1, auto_capture=True)
+    played_until(game, stock)
+    games, setups, _ = read_game(game.observe()[0])
+    worlds, chances = np.empty(5040, STATE), np.empty(5040)
+    listed = list_worlds(games, setups, np.ones((4, 52)), worlds, chances)
+    distinct = {
+        (w["hands"].tobytes(), w["deck"][24 - stock : 24].tobytes()) for w in worlds[:listed]
+    }
+    assert listed == len(distinct) == count
+
+
+def test_a_card_that_was_passed_over_is_doubted():
+    game = game_with("2C", "KH QC JC 4C", stock="7C")
+    game.apply(Card("2C"))
+    games, setups, _ = read_game(game.observe()[0])
+    weights = np.ones((4, 52))
+    doubt_passed_cards(games, setups, weights)
+    assert weights[0, Card("KD")] < weights[0, Card("QD")] < weights[0, Card("TS")]
+    assert weights[0, Card("KD")] > 0
+
+
+@pytest.mark.parametrize("spec", ["search@100", "expert@100"])
+def test_the_true_hidden_cards_change_nothing(spec):
+    game, agent, rng = Game(3, seed=4), make_agent(spec, 3), np.random.default_rng(0)
+    played_until(game, 15)
+    scores = []
+    for other in (game, sample_game(game.view(), rng)):
+        observation, mask = other.observe()
+        scores.append(agent.preferences(observation[None], mask[None], [5]).tolist())
+    assert scores[0] == scores[1]
+
+
+def test_a_race_weighs_its_prior_against_the_playouts():
+    """One gap, by hand: prior 1 with variance 4, and a measured -2 with variance 16 / 4."""
+    race = Race(np.array([1.0, 0.0]), spread=2.0, racing=np.array([True, True]))
+    luck = np.array([30.0, -30.0, 30.0, -30.0])
+    race.add(np.array([luck + np.array([2, 2, -6, -6]), luck]), doubt=3)
+    assert race.margins[0] - race.margins[1] == pytest.approx(-0.5, abs=0.1)
+    assert race.racing.all()
+    race.add(np.tile([[-5.0], [0.0]], 500), doubt=3)
+    assert race.racing.tolist() == [False, True]
+
+
+def test_a_little_search_beats_greedy():
+    assert evaluate("search@64", "greedy", players=4, deals=300)["ci95"][0] > 0.5
