@@ -3,7 +3,7 @@
 Each command's module imports the heavy code inside its function, so that --help is quick.
 """
 
-import importlib.util
+import importlib
 import sys
 from collections.abc import Sequence
 
@@ -27,8 +27,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        if importlib.util.find_spec(f".{name}", __name__):  # TEMPORARY
-            app.command(name)(importlib.import_module(f".{name}", __name__).command)
+        app.command(name)(importlib.import_module(f".{name}", __name__).command)
     return app
 
 

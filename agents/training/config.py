@@ -34,7 +34,7 @@ class PPOConfig(Struct, frozen=True):
     muon_rate: Annotated[float, _about("Muon's; falls linearly to 0", gt=0, le=1e6)] = 0.01
     gae_lambda: Annotated[float, _about("λ of the advantages; γ is 1", ge=0, le=1)] = 0.6
     clip_range: Annotated[float, _about("PPO's ε", gt=0, le=10)] = 0.2
-    entropy: Annotated[float, _about("weight of the entropy bonus", ge=0, le=10)] = 0.02
+    entropy: Annotated[float, _about("weight of the entropy bonus", ge=0, le=10)] = 0.04
     value_weight: Annotated[float, _about("weight of the critic's loss", ge=0, le=100)] = 0.5
     belief_weight: Annotated[
         float, _about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)

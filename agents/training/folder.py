@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from chinese_ten_env import InputError
@@ -19,7 +20,7 @@ from chinese_ten_env.files import read_toml, write_atomically
 
 from ..players.weights import LAST_WEIGHTS
 from .config import Config
-from .settings import checked_config, plain_settings
+from .settings import checked_config, plain_settings, rules_of
 
 RUN_VERSION = 1
 
@@ -116,6 +117,7 @@ class RunFolder:
             raise InputError(f"{self.path} holds no run. Give --resume a folder that train wrote.")
         settings = read_toml(self.config)
         try:
-            return checked_config(settings)
+            config = checked_config(settings)
+            return msgspec.structs.replace(config, rules=rules_of(config).to_dict())
         except InputError as error:
             raise InputError(f"{self.config}: {error}") from None

@@ -12,6 +12,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from chinese_ten_env.files import write_atomically
 
+from ..evaluation.reports import write_csv
 from .folder import RunFolder
 from .monitor import Measurement
 
@@ -56,8 +57,8 @@ class Metrics:
             self._scalars(row.step, {f"margin/{row.against}": row.margin})
 
     def write_evaluations(self, rows: Sequence[Measurement]) -> None:
-        table = [Measurement.__struct_fields__, *map(msgspec.structs.astuple, rows)]
-        write_atomically(self._folder.evaluations, _csv([map(_cell, row) for row in table]))
+        if rows:
+            write_csv(self._folder.evaluations, map(msgspec.structs.asdict, rows))
 
     def _scalars(self, step: int, scalars: Mapping[str, float]) -> None:
         values = [summary_pb2.Summary.Value(tag=tag, simple_value=n) for tag, n in scalars.items()]
@@ -67,12 +68,6 @@ class Metrics:
         with self._events.open("ab") as file:
             event = event_pb2.Event(wall_time=time.time(), **fields)
             RecordWriter(file).write(event.SerializeToString())
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return "'" + value  # A spreadsheet would run it as a formula.
-    return round(value, 4) if isinstance(value, float) else value
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:

@@ -15,13 +15,13 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.tables import Rows, Tables
 
+from ..kernels.critic import CRITIC_WIDTH
 from ..kernels.features import ONE, feature_size, features_of_rows
 from ..kernels.hindsight import SEEN, hidden_of_rows, hidden_size, holders_of_rows
 from ..kernels.network import POOLING
 from ..players.weights import Architecture
 
 HIDDEN_PLANES = 4
-_HINDSIGHT_WIDTH = 32
 
 
 class Output(NamedTuple):
@@ -67,11 +67,12 @@ class RankNetwork(Network):
         self.own = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in blocks)
         self.pooled = nn.ModuleList(nn.Linear(width, width) for _ in blocks)
         self.heads = nn.Linear(width, 2 * players)
-        self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(True), nn.Linear(width, 1))
+        self.critic_own = nn.Linear(width, CRITIC_WIDTH, bias=not self.sees_hidden)
         if self.sees_hidden:
-            self.hindsight = nn.Linear(hidden_size(players), _HINDSIGHT_WIDTH)
-            self.hindsight_own = nn.Linear(width, _HINDSIGHT_WIDTH, bias=False)
-            self.hindsight_value = nn.Linear(_HINDSIGHT_WIDTH, 1)
+            self.critic_hidden = nn.Linear(hidden_size(players), CRITIC_WIDTH)
+        self.critic_value = nn.Sequential(
+            nn.Linear(CRITIC_WIDTH, 2 * CRITIC_WIDTH), nn.ReLU(), nn.Linear(2 * CRITIC_WIDTH, 1)
+        )
         for weight in (self.first.weight, *self.own.parameters()):
             nn.init.orthogonal_(weight, gain=1.2)
         self.heads.weight.data *= 0.05
@@ -84,7 +85,7 @@ class RankNetwork(Network):
         features_of_rows(tables.games, tables.setups, scratch, rows, features, masks)
         inputs = {"features": features, "masks": masks.view(np.bool_)}
         if self.sees_hidden:
-            inputs["hidden"] = np.empty((len(rows), RANKS, self.hindsight.in_features), np.int8)
+            inputs["hidden"] = np.empty((len(rows), RANKS, self.critic_hidden.in_features), np.int8)
             hidden_of_rows(tables.games, tables.setups, rows, inputs["hidden"])
         return inputs
 
@@ -97,10 +98,10 @@ class RankNetwork(Network):
             units = own(units).add_(pooled(units.sum(1) * POOLING).unsqueeze(1)).relu_()
         heads = self.heads(units).float().transpose(1, 2).unsqueeze(3)
 
-        values = self.critic(units.sum(1) * POOLING).float()
+        known = self.critic_own(units)
         if self.sees_hidden:
-            known = _from_tenths(self.hindsight, inputs["hidden"]).add_(self.hindsight_own(units))
-            values = values + 0.5 * self.hindsight_value(known.relu_().sum(1)).float()
+            known = known.add_(_from_tenths(self.critic_hidden, inputs["hidden"]))
+        values = self.critic_value(known.relu_().sum(1)).float()
 
         belief_loss = None
         if "holders" in inputs:

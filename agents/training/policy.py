@@ -59,7 +59,8 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         values = output.values
         if output.belief_loss is not None:
             values = _WithSideLoss.apply(values, self._settings.belief_weight * output.belief_loss)
-        entropy = -(log_probabilities.exp() * log_probabilities).sum(dim=1)
+        # Here softmax equals exp, which is ten times slower on the masked cards.
+        entropy = -(log_probabilities.softmax(dim=1) * log_probabilities).sum(dim=1)
         return values, log_probabilities.gather(1, actions[:, None])[:, 0], entropy
 
     @torch.no_grad()
@@ -69,7 +70,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         """Cards drawn from `network`, the learner's or a snapshot; their log-chances; values."""
         tensors = {name: torch.from_numpy(array).to(self.device) for name, array in inputs.items()}
         output, log_probabilities = self._run(network, tensors)
-        totals = log_probabilities.exp().cumsum(dim=1).cpu().numpy()
+        totals = log_probabilities.softmax(dim=1).cumsum(dim=1).cpu().numpy()
         values = output.values.cpu().numpy()
         if not np.isfinite(totals[:, -1] + values).all():
             raise Diverged("The network's output became NaN.")

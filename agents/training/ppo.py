@@ -94,7 +94,7 @@ class SelfPlayPPO(MaskablePPO):
         for name, tensor in own.items():
             if name in weights.tensors and weights.tensors[name].shape == tensor.shape:
                 tensor.copy_(torch.tensor(weights.tensors[name]))
-            elif not name.startswith(("critic.", "hindsight")):
+            elif not name.startswith("critic"):
                 raise InputError(f"{self.config.start_from} does not fit this network at {name}.")
 
     @contextmanager

@@ -11,6 +11,7 @@ from chinese_ten_env import Agent, InputError
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.tables import Rows, Tables
 
+from ..kernels.critic import RETURNS_PER_DECK
 from ..kernels.hindsight import flip_luck
 from ..players.user_code import describe_error
 from .config import Config
@@ -96,7 +97,7 @@ def play_deals(
             rewards[turn, :, seat] -= luck
 
     if in_points:
-        rewards /= tables.rules.total / 10
+        rewards /= tables.rules.total / RETURNS_PER_DECK
     all_inputs, actions, all_log_probs = zip(*decisions, strict=True)
     return Experience(
         {name: np.concatenate([part[name] for part in all_inputs]) for name in all_inputs[0]},
@@ -122,9 +123,9 @@ def _rival_cards(
     legal = masks.astype(bool)
     try:
         cards = np.asarray(rival.act(observations, masks, rng.integers(1 << 63, size=len(rows))))
-        if cards.shape == rows.shape and (cards >= 0).all():
-            if legal[np.arange(len(rows)), cards].all():
-                return cards
+        are_cards = cards.shape == rows.shape and (cards >= 0).all()
+        if are_cards and legal[np.arange(len(rows)), cards].all():
+            return cards
     except Exception as error:
         raise InputError(f"The opponent {rival} failed: {describe_error(error)}") from error
     raise InputError(f"The opponent {rival} played an illegal card. evaluate shows the position.")

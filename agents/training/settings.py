@@ -51,8 +51,8 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as ppo.entropy=0.05, not {brief(text)}.")
     key = key.lower().replace("-", "_")
+    spelled = value.lower() if value.lower() in ("true", "false") else re.sub(r"^\.", "0.", value)
     try:
-        spelled = value.lower() if value.lower() in ("true", "false") else value
         return key, tomllib.loads(f"value = {spelled}")["value"]
     except tomllib.TOMLDecodeError:
         return key, value

@@ -1,0 +1,126 @@
+"""`python -m tests.training.test_config` writes the table of settings in the docs again."""
+
+import json
+import re
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from chinese_ten_agents import evaluate, train
+from chinese_ten_agents.training.config import Config
+from chinese_ten_agents.training.settings import load_config, parse_override, rules_of
+from chinese_ten_env import InputError
+
+ROOT = Path(__file__).parents[2]
+GUIDE = ROOT / "docs" / "training.md"
+EXAMPLES = [path for path in sorted(ROOT.glob("configs/*.toml")) if path.stem != "house-rules"]
+
+
+def settings_rows(section, defaults, prefix=""):
+    for field in section.fields:
+        default = getattr(defaults, field.name)
+        if isinstance(field.type, msgspec.inspect.StructType):
+            yield from settings_rows(field.type, default, f"{field.name}.")
+        else:
+            shown = "" if default is None else f"`{json.dumps(default)}`"
+            meaning = field.type.extra_json_schema["description"]
+            yield f"| `{prefix}{field.name}` | {shown} | {meaning} |"
+
+
+def with_current_table(page):
+    rows = settings_rows(msgspec.inspect.type_info(Config), Config())
+    table = "\n".join(["| setting | default | meaning |", "|---|---|---|", *rows])
+    start, end = "<!-- generated: settings -->\n", "<!-- end -->"
+    page, found = re.subn(f"(?s){start}.*?{end}", f"{start}\n{table}\n\n{end}", page)
+    assert found == 1
+    return page
+
+
+def test_the_table_of_settings_is_current():
+    assert GUIDE.read_text("utf-8") == with_current_table(GUIDE.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_every_example_trains_an_agent_that_plays(path, tiny_run):
+    config = load_config(path)
+    run = tiny_run(path, steps=1500, device="cpu")
+    result = evaluate(run, players=config.players, rules=rules_of(config), deals=10)
+    assert result["deals"] == 10
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_the_shipped_configs_never_meet_a_baseline(players):
+    config = load_config(ROOT / "configs" / f"ppo-{players}.toml")
+    assert (config.players, config.opponents.agents, config.start_from) == (players, (), None)
+
+
+def test_the_default_config_is_the_defaults():
+    assert load_config(ROOT / "configs" / "default.toml") == load_config()
+
+
+def test_flags_go_on_top_of_the_file(tmp_path):
+    path = tmp_path / "run.toml"
+    path.write_text("minutes = 9\nseed = 4\n[ppo]\ngames = 64\nentropy = 0.5\n")
+    config = load_config(path, steps=10, seed=None, **dict([parse_override("PPO.Entropy = 0")]))
+    assert (config.minutes, config.steps, config.seed) == (None, 10, 4)
+    assert (config.ppo.games, config.ppo.entropy) == (64, 0)
+
+
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
+    clean, messy = tmp_path / "clean.toml", tmp_path / "messy.toml"
+    clean.write_text(
+        'steps = 1000000\nreward = "par"\nremove_flip_luck = false\n[network]\nkind = "mlp"'
+    )
+    text = '\nSteps = 1e6\n\nREWARD = "Par"\nremove-flip-luck = False\n[Network]\nkind = "MLP"\n'
+    messy.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert load_config(messy) == load_config(clean)
+
+
+def test_paths_are_relative_to_the_config(tmp_path):
+    (tmp_path / "mine.py").write_text("def first(view): return view.legal[0]")
+    (tmp_path / "house.toml").write_text("must_capture = true")
+    path = tmp_path / "run.toml"
+    path.write_text('rules = "house.toml"\n[opponents]\nfixed = 1\nagents = "mine.py:first"')
+    config = load_config(path)
+    assert rules_of(config).must_capture
+    assert config.opponents.agents == (f"{tmp_path.resolve() / 'mine.py'}:first",)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("minuts = 3", "Did you mean 'minutes'"),
+        ("[ppo]\nentropi = 3", "Did you mean 'ppo.entropy'"),
+        ("entropy = 0.1", r"belongs under \[ppo\]"),
+        ("[ppo]\nseed = 1", "above the first"),
+        ("players = 5", "players"),
+        ('players = "two"', "players"),
+        ("minutes = -1", "minutes"),
+        ("minutes = nan", "minutes"),
+        ("minutes = 1\nsteps = 1", "Keep one"),
+        ('reward = "dence"', "Did you mean 'dense'"),
+        ('rules = "taiwan"', "4 players"),
+        ("version = 2", "Upgrade"),
+        ("ppo = 3", "ppo"),
+        ("[network]\nwidth = 50", "multiple of 16"),
+        ('[network]\nkind = "rank"', "Did you mean 'ranks'"),
+        ("[opponents]\ncurrent = 0", "no opponents"),
+        ('[opponents]\nagents = ["greedy"]', "go together"),
+        ('[opponents]\nfixed = 1\nagents = ["gredy"]', "Did you mean 'greedy'"),
+        ('[evaluation]\nagainst = ["conter"]', "Did you mean 'counter'"),
+        ('start_from = "ppo"\n[network]\nkind = "mlp"', "Leave it out"),
+        ('start_from = "nowhere"', "no file"),
+        ('device = "abacus"', "no device"),
+        ("seed = ", "not valid TOML"),
+    ],
+)
+def test_a_bad_config_is_explained_and_leaves_no_folder(tmp_path, text, message):
+    (tmp_path / "run.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        train(tmp_path / "run.toml", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+if __name__ == "__main__":
+    GUIDE.write_text(with_current_table(GUIDE.read_text("utf-8")), "utf-8")

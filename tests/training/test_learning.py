@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+import torch
+
+from chinese_ten_agents import evaluate, make_agent
+from chinese_ten_agents.kernels.hindsight import flip_luck
+from chinese_ten_agents.players.network import NetworkPlayer
+from chinese_ten_agents.players.weights import Weights
+from chinese_ten_agents.training.opponents import LEARNER
+from chinese_ten_agents.training.optimizer import orthogonalised
+from chinese_ten_agents.training.ppo import SelfPlayPPO
+from chinese_ten_agents.training.rollouts import advantages, play_deals
+from chinese_ten_agents.training.settings import load_config
+from chinese_ten_env import Game, sample_games
+from chinese_ten_env.seeding import deal_keys
+from chinese_ten_env.setups import make_setup
+from chinese_ten_env.tables import Tables
+
+
+def dealt(model, deals, reward="dense"):
+    setups = make_setup(model.rules, reward=reward, auto_capture=True)
+    return Tables.dealt(deal_keys(0, deals), setups, model.rules)
+
+
+def some_turns_in(model, turns):
+    tables = dealt(model, np.arange(40))
+    for _ in range(turns):
+        tables.step(tables.all_rows, tables.observe(tables.all_rows)[1].argmax(axis=1))
+    return tables
+
+
+def test_advantages_follow_each_seats_own_turns():
+    own = np.array([1.0, -2, 4, 0, 3, -1])
+    rewards = np.stack([own, -own], axis=1)[:, None]
+    values = np.array([[10.0], [20], [5], [7]])
+    last_of_seat_0, last_of_seat_1 = (4 + 0 + 3 - 1) - 5, (0 - 3 + 1) - 7
+    assert advantages(rewards, values, 0.5)[:, 0].tolist() == [
+        (1 - 2 + 5 - 10) + 0.5 * last_of_seat_0,
+        (2 - 4 + 7 - 20) + 0.5 * last_of_seat_1,
+        last_of_seat_0,
+        last_of_seat_1,
+    ]
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_every_seat_is_paid_its_own_result(players):
+    config = load_config(
+        players=players, reward="points", remove_flip_luck=False, ppo={"gae_lambda": 1}
+    )
+    model, rng = SelfPlayPPO(config), np.random.default_rng(0)
+    lineup = model.opponents.lineup(24, rng)
+    tables = dealt(model, lineup.deals, "points")
+    returns = play_deals(model.policy, tables, lineup, config, rng).returns.reshape(-1, players, 24)
+    margins = (tables.points - model.rules.par).T
+    assert np.allclose(returns * model.rules.total / 10, margins, atol=0.01)
+
+
+def test_a_flips_luck_has_mean_zero_but_is_not_zero():
+    game = Game(seed=3, auto_capture=True)
+    tables = sample_games(game.view(), 40_000, np.random.default_rng(0))._tables
+    tables.step(tables.all_rows, np.full(40_000, game.legal_actions()[0]))
+    luck = np.empty(40_000)
+    flip_luck(tables.games, tables.setups, luck)
+    assert luck.std() > 2
+    assert abs(luck.mean()) < 4 * luck.std() / 200
+
+
+@pytest.mark.parametrize("kind", ["ranks", "mlp"])
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_the_saved_player_computes_what_was_trained(players, kind):
+    model = SelfPlayPPO(load_config(players=players, network={"kind": kind, "depth": 2}))
+    network, generator = model.policy.network, torch.Generator().manual_seed(0)
+    for parameter in network.parameters():
+        parameter.data += 0.1 * torch.randn(parameter.shape, generator=generator)
+    tables = some_turns_in(model, 9)
+    inputs = {k: torch.tensor(v) for k, v in network.inputs(tables, tables.all_rows).items()}
+    observations, masks = tables.observe(tables.all_rows)
+    played = NetworkPlayer("copy", model.weights()).logits(observations, masks)
+    trained = network(inputs).logits.detach().numpy()
+    assert trained[masks == 1].std() > 0.1
+    assert np.allclose(played[masks == 1], trained[masks == 1], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["ranks", "mlp"])
+def test_only_the_critic_sees_the_hidden_cards(kind):
+    network = SelfPlayPPO(load_config(players=3, network={"kind": kind})).policy.network
+    game = Game(3, seed=1, auto_capture=True)
+    for _ in range(7):
+        game.apply(game.legal_actions()[0])
+    tables = sample_games(game.view(), 16, np.random.default_rng(0))._tables
+    output = network(
+        {k: torch.tensor(v) for k, v in network.inputs(tables, tables.all_rows).items()}
+    )
+    assert output.logits.std(dim=0).max() < 1e-6
+    assert output.values.std() > 1e-3
+
+
+@pytest.mark.parametrize(("players", "least"), [(2, 1.5), (3, 0.5), (4, 0.3)])
+def test_self_play_learns_to_beat_an_agent_that_it_never_met(tiny_run, players, least):
+    run = tiny_run(players=players, steps=150_000, ppo={"games": 128, "batch_size": 512})
+    assert evaluate(run, "greedy", players=players, deals=2000)["ci95"][0] > least
+
+
+def test_the_belief_loss_is_minimised_too(tiny_run):
+    heads = [
+        Weights.load(tiny_run(**{"ppo.belief_weight": weight})).tensors["heads.bias"][2:]
+        for weight in (0, 0, 1)
+    ]
+    assert (heads[0] == heads[1]).all()
+    assert (heads[0] != heads[2]).all()
+
+
+def test_muons_steps_have_even_singular_values():
+    matrices = torch.randn(3, 48, 20, generator=torch.Generator().manual_seed(0)) * torch.arange(
+        1, 21
+    )
+    singular = torch.linalg.svdvals(orthogonalised(matrices))
+    assert 0.6 < singular.min() < singular.max() < 1.3
+
+
+def test_games_are_shared_out_as_configured():
+    shares = {"current": 2, "pool": 1, "fixed": 1, "agents": ["greedy", "random"]}
+    model = SelfPlayPPO(load_config(players=3, opponents=shares))
+    model.opponents.take_snapshot_if_due(model.policy.network, 0)
+    lineup = model.opponents.lineup(9000, np.random.default_rng(0))
+    rival = lineup.seating.max(axis=1)
+    observed = [
+        np.mean(rival == LEARNER),
+        np.mean(rival == 0),
+        np.mean(rival == 1),
+        np.mean(rival > 1),
+    ]
+    assert observed == pytest.approx([0.5, 0.125, 0.125, 0.25], abs=0.03)
+    against_others = lineup.seating[rival != LEARNER] == LEARNER
+    assert (against_others.reshape(-1, 3, 3) == np.eye(3)).all()
+    assert len(set(lineup.deals)) == np.sum(rival == LEARNER) + len(against_others) // 3
+
+
+def test_the_pool_keeps_frozen_snapshots_and_can_favour_the_hardest():
+    pool = {"pool": 1, "pool_size": 3, "pool_every": 1, "pool_sampling": "hardest"}
+    model = SelfPlayPPO(load_config(opponents=pool, ppo={"games": 64}))
+    for _ in range(5):
+        model.update(0)
+    snapshots = model.opponents.pool
+    assert len({snapshot.network.first.weight.sum().item() for snapshot in snapshots}) == 3
+    assert snapshots[0].step > 0
+    assert any(snapshot.margin for snapshot in snapshots)
+    for snapshot, margin in zip(snapshots, (2.0, -1.0, 0.0), strict=True):
+        snapshot.margin = margin
+    assert model.opponents.chances().argsort().tolist() == [0, 2, 1]
+
+
+def test_starting_from_weights_keeps_their_strength(tiny_run):
+    run = tiny_run(start_from="ppo", **{"ppo.learning_rate": 1e-6, "ppo.muon_rate": 1e-6})
+    observation, mask = Game(seed=0).observe()
+    own, shipped = (make_agent(s).preferences(observation[None], mask[None]) for s in (run, "ppo"))
+    assert np.allclose(own, shipped, atol=0.05)

@@ -1,0 +1,156 @@
+import csv
+import json
+import random
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from chinese_ten_agents import train
+from chinese_ten_agents.cli import main
+from chinese_ten_agents.players.weights import Weights
+from chinese_ten_agents.training.folder import RunFolder
+from chinese_ten_agents.training.monitor import Measurement, Monitor
+from chinese_ten_agents.training.settings import load_config, rules_of
+from chinese_ten_env import InputError
+
+NOISY_NETWORK = """
+from torch import nn
+
+class Noisy(nn.Module):
+    def __init__(self, observation_size):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Dropout(0.2), nn.Linear(observation_size, 53))
+
+    def forward(self, observations):
+        outputs = self.layers(observations)
+        return outputs[:, :52], outputs[:, 52]
+
+class Narrow(Noisy):
+    def forward(self, observations):
+        return observations[:, :13], observations[:, 0]
+"""
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as end:
+        main([str(argument) for argument in arguments])
+    return end.value.code
+
+
+def test_a_run_folder_holds_all_that_is_promised(tiny_run):
+    folder = RunFolder(tiny_run(seed=5, **{"evaluation.times": 2, "evaluation.deals": 30}))
+    about, weights = json.loads(folder.about.read_text()), Weights.load(folder.path)
+    assert (about["seed"], about["versions"]["torch"]) == (5, torch.__version__)
+    assert load_config(folder.config) == folder.read_config()
+    assert weights.rules == rules_of(folder.read_config())
+    assert int(rows_of(folder.metrics)[-1]["step"]) == weights.steps >= 4000
+
+    evaluations = rows_of(folder.evaluations)
+    assert [row["against"] for row in evaluations] == ["greedy", "counter", "snapshot -1"] * 2
+    assert all(float(row["low"]) < float(row["margin"]) < float(row["high"]) for row in evaluations)
+    totals = {}
+    for row in evaluations[:2] + evaluations[3:5]:
+        totals[int(row["step"])] = totals.get(int(row["step"]), 0) + float(row["margin"])
+    assert Weights.load(folder.best).steps == max(totals, key=totals.get)
+    assert folder.curve.read_bytes().startswith(b"\x89PNG")
+    events = EventAccumulator(str(folder.tensorboard)).Reload()
+    assert events.Scalars("margin/greedy")[-1].value == pytest.approx(
+        float(evaluations[3]["margin"]), abs=1e-3
+    )
+    assert events.Scalars("train/approx_kl")[-1].step == weights.steps
+
+
+def test_without_fixed_agents_the_best_is_found_from_the_snapshots():
+    config = load_config(evaluation={"against": []})
+    gains = {10: 5.0, 20: 1.0, 30: -2.0, 40: 1.5}
+    rows = [Measurement(step, 0, "snapshot -1", 9, gain, 0, 0) for step, gain in gains.items()]
+    assert Monitor(config, rules_of(config)).best_step(rows) == 20
+
+
+def test_a_seed_repeats_to_the_byte_and_no_global_chance_is_touched(tiny_run, tmp_path):
+    (tmp_path / "net.py").write_text(NOISY_NETWORK)
+    own = {"network.kind": f"{tmp_path / 'net.py'}:Noisy"}
+    rival = str(tiny_run(**own))
+    mix = {"opponents": {"pool": 1, "pool_every": 1, "fixed": 1, "agents": ["random", rival]}}
+
+    def global_chance():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
+
+    for settings in (mix, mix | own):
+        before = global_chance()
+        first = tiny_run(seed=1, **settings)
+        assert global_chance() == before
+        torch.rand(1)
+        runs = [first, tiny_run(seed=1, **settings), tiny_run(seed=2, **settings)]
+        first, again, other = ((run / "last.safetensors").read_bytes() for run in runs)
+        assert first == again != other
+
+
+def test_a_network_of_the_wrong_shape_is_explained(tiny_run, tmp_path):
+    (tmp_path / "net.py").write_text(NOISY_NETWORK)
+    with pytest.raises(InputError, match=r"logits\[rows, 52\]"):
+        tiny_run(**{"network.kind": f"{tmp_path / 'net.py'}:Narrow"})
+
+
+def test_a_folder_that_holds_a_run_is_left_alone(tiny_run, capsys):
+    run = tiny_run()
+    before = {path: path.read_bytes() for path in run.glob("*.*")}
+    assert command("train", "--steps", 10, "--out", run) == 2
+    assert f"--resume {run}" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in run.glob("*.*")} == before
+
+
+def test_two_processes_cannot_train_in_one_folder(tiny_run):
+    run = tiny_run()
+    with RunFolder(run).locked(), pytest.raises(InputError, match="Another process"):
+        train(resume=run)
+
+
+def test_a_resumed_run_may_be_made_longer_but_not_different(tiny_run, tmp_path):
+    run = tiny_run()
+    assert Weights.load(train(resume=run, steps=9000)).steps >= 9000
+    assert RunFolder(run).read_config().steps == 9000
+    with pytest.raises(InputError, match="can't change its seed"):
+        train(resume=run, seed=3)
+    with pytest.raises(InputError, match="holds no run"):
+        train(resume=tmp_path / "nowhere")
+
+
+def test_a_run_by_the_clock_ends(tiny_run):
+    folder = RunFolder(tiny_run(steps=None, minutes=0.005))
+    assert float(rows_of(folder.metrics)[-1]["seconds"]) >= 0.3
+
+
+def test_the_train_command_ends_with_a_table(tmp_path, capsys):
+    flags = ["--steps", 2000, "--players", 3, "--set", "evaluation.times=0"]
+    assert command("train", *flags, "--out", tmp_path / "[b]run") == 0
+    printed = capsys.readouterr().out
+    assert all(
+        word in printed for word in ("[b]run", "3 players", "greedy", "counter", "95% interval")
+    )
+
+
+def test_exploit_finds_a_gain_and_says_what_it_is(tmp_path, capsys):
+    flags = [
+        "--steps",
+        25_000,
+        "--deals",
+        300,
+        "--set",
+        "evaluation.times=0",
+        "--set",
+        "ppo.games=128",
+    ]
+    assert command("exploit", "random", "--players", 3, *flags, "--out", tmp_path / "run") == 0
+    printed = capsys.readouterr().out
+    (result,) = json.loads((tmp_path / "run" / "exploit.json").read_text())["results"]
+    assert result["ci95"][0] > 5
+    assert f"{result['margin']:+.2f}" in printed
+    assert "lower bound" in printed
+    assert "one seat's gain" in printed
