@@ -17,7 +17,7 @@ from .engine import calls
 from .engine.state import NOBODY
 from .errors import InputError, one_of, unknown
 from .game import Game
-from .infos import as_info, standings, write_standings
+from .infos import as_info, standings, step_and_write_standings, write_standings
 from .records import Recorder, RecordWriter
 from .records.lines import agent_names
 from .rendering import RENDER_METADATA, checked_render_mode, render_game
@@ -58,6 +58,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         self._recorder: Recorder | None = None
         self._started = False
         self._step_rewards = np.zeros(players)
+        self._no_rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._standings = standings(self._game._games, self._game._setups)
         self.state_space = spaces.state_space()
         self.action_spaces = {agent: spaces.action_space() for agent in self.possible_agents}
@@ -110,6 +111,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
+        write_standings(self._game._games, self._standings)
         self._show_standing()
 
     def observe(self, agent: str) -> Observation:
@@ -150,13 +152,12 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
             self._was_dead_step(action)
             return
         mover = self._apply(card_number(action))
-        self.rewards = rewards = {}
-        owed = self._cumulative_rewards
-        owed[agent] = 0.0
-        for seat, reward in enumerate(self._step_rewards.tolist()):
-            name = self.possible_agents[seat]
-            rewards[name] = reward
-            owed[name] += reward
+        self._cumulative_rewards[agent] = 0.0
+        if any(rewards := self._step_rewards.tolist()):
+            self.rewards = dict(zip(self.possible_agents, rewards, strict=True))
+            self._accumulate_rewards()
+        else:
+            self.rewards = self._no_rewards.copy()
         if mover == NOBODY:
             self.terminations = dict.fromkeys(self.agents, True)
             mover = (self._seats[agent] + 1) % len(self.agents)
@@ -168,7 +169,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
 
     def _apply(self, card: int) -> int:
         games, setups = self._game._games, self._game._setups
-        mover = calls.step_one(games, setups, card, self._step_rewards)
+        mover = step_and_write_standings(games, setups, card, self._step_rewards, self._standings)
         if mover != calls.ILLEGAL:
             if self._recorder is not None:
                 self._recorder.note(card)
@@ -176,10 +177,10 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         if not self._forfeit:
             raise InputError(why_illegal(games, setups, card))
         calls.forfeit_one(games, setups, self._step_rewards)
+        write_standings(games, self._standings)
         return NOBODY
 
     def _show_standing(self) -> None:
-        write_standings(self._game._games, self._standings)
         self.infos = infos = {}
         for seat, standing in enumerate(self._standings.tolist()[0]):
             infos[self.possible_agents[seat]] = as_info(*standing)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .engine.calls import step_one
 from .engine.jit import kernel
 from .engine.state import NOBODY, Array
 
@@ -42,3 +43,13 @@ def write_standings(games: Array, out: Array) -> None:
             out[row, seat, 2] = finished and out[row, seat, 0] == most_points
             out[row, seat, 3] = finished and out[row, seat, 1] == most_deals
             out[row, seat, 4] = seat == game.forfeiter
+
+
+@kernel
+def step_and_write_standings(
+    games: Array, setups: Array, card: int, rewards: Array, out: Array
+) -> int:
+    """Both in one call, since a call from Python costs ten times what either does."""
+    mover = step_one(games, setups, card, rewards)
+    write_standings(games, out)
+    return mover
