@@ -15,8 +15,10 @@ from .scripted import ScriptedPlayer
 from .weights import Weights
 
 SEARCH_SAMPLES = 5000
-EXPERT_SAMPLES = 2000
+EXPERT_SAMPLES = 3000
 
+# After one round the critic's errors still show; a third costs more than it corrects.
+_ROUNDS_BEFORE_THE_CRITIC = 2
 _POINTS_PER_COUNTER_SCORE = 0.2
 # The slope of playouts' gaps on the shipped networks' logits, by the number of players.
 _POINTS_PER_LOGIT = {2: 0.18, 3: 0.25, 4: 0.33}
@@ -49,7 +51,6 @@ class ExpertPlayer(LookaheadPlayer):
 
     prior_spread = 0.8
     doubt = 2.0
-    rounds = 2
 
     def __init__(self, name: str, weights: Weights, samples: int, seed: int | None) -> None:
         super().__init__(name, samples, seed)
@@ -67,6 +68,6 @@ class ExpertPlayer(LookaheadPlayer):
     def _play_out(self, position: Position, worlds: Array, cards: Array) -> Array:
         margins, work = np.empty((len(cards), len(worlds))), make_workspace(self._layers)
         critic_work = make_critic_workspace(self._critic, len(self._layers.first_bias))
-        network = (self._layers, work, self._critic, critic_work, self.rounds)
+        network = (self._layers, work, self._critic, critic_work, _ROUNDS_BEFORE_THE_CRITIC)
         play_out_by_network(*network, position.setups, np.empty(1, STATE), worlds, cards, margins)
         return margins

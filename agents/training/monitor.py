@@ -48,7 +48,9 @@ class Monitor:
         self, weights: Weights, seconds: float, earlier: Sequence[Measurement], folder: RunFolder
     ) -> list[Measurement]:
         opponents: dict[str, Agent] = dict(self._fixed)
-        steps = sorted({0, *(row.step for row in earlier)} - {weights.steps}, reverse=True)
+        # The huge gain on untrained weights would flatten the curve, so they are a last resort.
+        met = {row.step for row in earlier} | (set() if self._fixed else {0})
+        steps = sorted(met - {weights.steps}, reverse=True)
         for age, step in enumerate(steps[: self._config.snapshots], start=1):
             if folder.snapshot(step).exists():
                 name = _SNAPSHOT.format(age)

@@ -52,16 +52,16 @@ def test_a_run_folder_holds_all_that_is_promised(tiny_run):
     assert int(rows_of(folder.metrics)[-1]["step"]) == weights.steps >= 4000
 
     evaluations = rows_of(folder.evaluations)
-    assert [row["against"] for row in evaluations] == ["greedy", "counter", "snapshot -1"] * 2
+    assert [row["against"] for row in evaluations] == ["greedy", "counter"] * 2 + ["snapshot -1"]
     assert all(float(row["low"]) < float(row["margin"]) < float(row["high"]) for row in evaluations)
     totals = {}
-    for row in evaluations[:2] + evaluations[3:5]:
+    for row in evaluations[:4]:
         totals[int(row["step"])] = totals.get(int(row["step"]), 0) + float(row["margin"])
     assert Weights.load(folder.best).steps == max(totals, key=totals.get)
     assert folder.curve.read_bytes().startswith(b"\x89PNG")
     events = EventAccumulator(str(folder.tensorboard)).Reload()
     assert events.Scalars("margin/greedy")[-1].value == pytest.approx(
-        float(evaluations[3]["margin"]), abs=1e-3
+        float(evaluations[2]["margin"]), abs=1e-3
     )
     assert events.Scalars("train/approx_kl")[-1].step == weights.steps
 
