@@ -16,6 +16,8 @@ from chinese_ten_env.seeding import agent_seeds, stream
 COSTLIEST_PER_SEAT = 3
 # Closer scores are equal but for rounding.
 _TIE = 1e-4
+# A smaller cost would read "0.0 points".
+_TIE_IN_POINTS = 0.05
 
 _EXPLANATIONS = {
     "points": "Figures are {name}'s estimates in points; a move's cost is how far it falls short "
@@ -124,7 +126,7 @@ def _from_scores(name: str, unit: str, row: Any, chosen: Card, game: Game) -> Op
         labels = {card: f"{round(score, 1) + 0.0:+.1f}" for card, score in scores.items()}
 
     loss = top - scores[chosen]
-    if loss < _TIE:
+    if loss < (_TIE_IN_POINTS if unit == "points" else _TIE):
         verdict = "It is the only legal card." if len(ranked) == 1 else f"{name} agrees."
         return Opinion(labels, shares, chosen, 0.0, verdict, _LEGENDS[unit])
     if unit == "points":

@@ -90,3 +90,11 @@ def test_each_deal_of_a_match_ends_on_its_own_result(record):
 def test_unusable_preferences_are_refused(record):
     with pytest.raises(InputError, match="unusable preferences"):
         story_of(record, agent=Broken())
+
+
+def test_a_cost_too_small_to_show_is_not_marked(record):
+    class Indifferent(InPoints):
+        def preferences(self, observations, masks):
+            return super().preferences(observations, masks) / 2000
+
+    assert not any(frame.costly for frame in story_of(record, agent=Indifferent()).frames)
