@@ -1,5 +1,6 @@
 """`chinese-ten train`."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,6 +48,7 @@ def command(
     Example: chinese-ten train --players 3 --minutes 5 --out runs/three
     """
     from ..evaluation.duplicate import evaluate
+    from ..players.specs import is_built_in
     from ..training.folder import RunFolder
     from ..training.run import train
     from ..training.settings import parse_override, rules_of
@@ -60,13 +62,17 @@ def command(
     run = RunFolder(folder).read_config()
     # A short trial gets a short evaluation.
     deals = max(min(FINAL_DEALS, run.steps // 50), 100) if run.steps else FINAL_DEALS
-    results = [
-        evaluate(folder, against, players=run.players, rules=rules_of(run), deals=deals)
-        for against in ("random", "greedy", "counter")
-    ]
-    console().print(results_table(results))
-    where = printable(shlex.quote(str(folder)))
-    console().print(f"The run is in {where}. Every command takes it as an agent.", soft_wrap=True)
+    # As a spec, a bare `ppo` would mean the shipped network and not a folder of that name.
+    spec = os.path.join(os.curdir, folder) if is_built_in(str(folder)) else str(folder)
+    try:
+        results = [
+            evaluate(spec, against, players=run.players, rules=rules_of(run), deals=deals)
+            for against in ("random", "greedy", "counter")
+        ]
+        console().print(results_table(results))
+    finally:  # After Ctrl-C too: the run is complete.
+        note = f"The run is in {shlex.quote(spec)}. Every command takes it as an agent."
+        console().print(printable(note), soft_wrap=True)
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """The run folder, and what is in it."""
 
 import importlib.metadata
+import itertools
 import json
 import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,26 @@ _LIBRARIES = ("chinese-ten", "numpy", "numba", "torch", "stable-baselines3", "sb
 _LOCK = ".lock"
 
 
+@contextmanager
+def given_or_new(out: str | os.PathLike[str] | None, label: str) -> Iterator[Path]:
+    """`out`, or else a folder named by the time. That is removed again if it stays empty."""
+    if out is not None:
+        yield Path(out)
+        return
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
+    Path("runs").mkdir(exist_ok=True)
+    for copy in itertools.count(1):
+        path = Path("runs", name if copy == 1 else f"{name}-{copy}")
+        with suppress(FileExistsError):
+            path.mkdir()  # At once, or runs started in the same second would share it.
+            break
+    try:
+        yield path
+    finally:
+        with suppress(OSError):
+            path.rmdir()
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -40,15 +61,6 @@ class RunFolder:
         self.evaluations = self.path / "evaluations.csv"
         self.curve = self.path / "curve.png"
         self.tensorboard = self.path / "tensorboard"
-
-    @classmethod
-    def named_by_time(cls, label: str) -> "RunFolder":
-        stem = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{label}")
-        path, copies = stem, 1
-        while path.exists():
-            copies += 1
-            path = stem.with_name(f"{stem.name}-{copies}")
-        return cls(path)
 
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"step-{step}.safetensors"
@@ -72,6 +84,14 @@ class RunFolder:
         for path in (*outputs, self.about, self.snapshot(0).parent):
             if path.exists():
                 raise InputError(f"{path} would be overwritten. Choose another --out.")
+
+    def require_resumable(self) -> None:
+        """The checkpoint is written first, so weights without one mean that it was removed."""
+        if self.last.exists() and not self.checkpoint.exists():
+            raise InputError(
+                f"{self.checkpoint} is missing, so this run can't go on. Put it back, or start "
+                f"a new run from the weights with --start-from {self.path}."
+            )
 
     @contextmanager
     def locked(self) -> Iterator[None]:

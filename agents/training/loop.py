@@ -57,6 +57,7 @@ class Trainer:
     def run(self, report: Progress) -> None:
         resume = f"chinese-ten train --resume {shlex.quote(str(self._folder.path))}"
         self._folder.write_config(self._config)
+        cut_short = False
         try:
             with _stop_requests() as stop, _torch_threads(self._config.threads):
                 self._start(report)
@@ -73,8 +74,8 @@ class Trainer:
                 f"checkpoint at step {self._saved_step:,} is kept. Make room, then run: {resume}"
             ) from None
         except KeyboardInterrupt:
-            pass
-        if self.progress < 1 or self._saved_step < self._model.num_timesteps:
+            cut_short = True  # Even at the very end: the last weights may not be written yet.
+        if cut_short or self.progress < 1:
             raise Interrupted(f"Stopped, and saved at step {self._saved_step:,}. Go on: {resume}")
 
     def _start(self, report: Progress) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.cards import DECK_SIZE
 from chinese_ten_env.engine.layout import OBSERVATION_SIZE
+from chinese_ten_env.tables import Tables
 
 from ..players.base import Masks, Observations, Scores
 from ..players.user_code import describe_error, load_object
@@ -56,6 +57,17 @@ class OwnNetwork(FlatNetwork):
                 f"{self.architecture.kind} failed: {describe_error(error)}. "
                 "Its forward must return logits[rows, 52] and values[rows]."
             ) from error
+
+    def try_out(self, tables: Tables) -> None:
+        """Call it as training and play will, so that a fault shows before a run is begun."""
+        inputs = {k: torch.from_numpy(v) for k, v in self.inputs(tables, tables.all_rows).items()}
+        self.eval()
+        self({"observations": inputs["observations"]})
+        if not self(inputs).logits.requires_grad:
+            raise InputError(
+                f"{self.architecture.kind} can't learn: its logits depend on no parameter. "
+                "Keep its layers as attributes, and don't detach their output."
+            )
 
 
 class OwnLogits:

@@ -114,16 +114,20 @@ def _network(config: Config, rules: Rules) -> Network:
     architecture = Architecture(**msgspec.structs.asdict(config.network))
     if architecture.kind == "ranks":
         return RankNetwork(architecture, rules)
-    return (
-        MlpNetwork(architecture) if architecture.kind == "mlp" else OwnNetwork(architecture, rules)
-    )
+    if architecture.kind == "mlp":
+        return MlpNetwork(architecture)
+    network = OwnNetwork(architecture, rules)
+    network.try_out(Tables.dealt(deal_keys(0, np.arange(3)), make_setup(rules), rules))
+    return network
 
 
 def _checked_device(name: str) -> torch.device:
     if name.lower() == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.zeros(1, device=name.lower()).device
+        probe = torch.zeros(1, device=name.lower())
+        probe.cpu()  # "meta" holds no numbers.
+        return probe.device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"This machine's torch has no device {brief(name)}. Use cpu.") from None
 

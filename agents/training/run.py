@@ -11,7 +11,7 @@ from chinese_ten_env import InputError
 
 from ..extras import require_extra
 from .config import Config
-from .folder import RunFolder
+from .folder import RunFolder, given_or_new
 from .settings import ConfigLike, checked_config, load_config, plain_settings
 
 
@@ -29,25 +29,36 @@ def train(
     """
     require_extra("train", "Training")
     overrides = {key: value for key, value in overrides.items() if value is not None}
+    report = progress or (lambda *_: None)
     if resume is None:
-        settings = load_config(config, **overrides)
-        folder = RunFolder.named_by_time(f"{settings.players}p") if out is None else RunFolder(out)
-        folder.require_unused()
-    else:
-        if config is not None or out is not None:
-            raise InputError("A resumed run keeps its own config and folder. Give only --resume.")
-        folder = RunFolder(resume)
-        settings = _resumed(folder.read_config(), overrides)
+        return _start(load_config(config, **overrides), out, report)
+    if config is not None or out is not None:
+        raise InputError("A resumed run keeps its own config and folder. Give only --resume.")
+    folder = RunFolder(resume)
+    settings = _resumed(folder.read_config(), overrides)
+    folder.require_resumable()
 
     from .loop import Trainer
 
-    # A new run is checked before its folder is made; an old one is read only under the lock.
-    trainer = Trainer(settings, folder) if resume is None else None
     with folder.locked():
-        if trainer:
-            folder.require_unused()
-        (trainer or Trainer(settings, folder)).run(progress or (lambda *_: None))
+        Trainer(settings, folder).run(report)
     return folder.path
+
+
+def _start(
+    config: Config, out: str | os.PathLike[str] | None, report: Callable[[float, str], object]
+) -> Path:
+    with given_or_new(out, f"{config.players}p") as path:
+        folder = RunFolder(path)
+        folder.require_unused()
+
+        from .loop import Trainer
+
+        trainer = Trainer(config, folder)  # This checks the config before anything is written.
+        with folder.locked():
+            folder.require_unused()
+            trainer.run(report)
+    return path
 
 
 def _resumed(config: Config, overrides: dict[str, Any]) -> Config:

@@ -4,7 +4,6 @@ import copy
 import os
 import re
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +38,12 @@ def load_config(source: ConfigLike = None, **overrides: Any) -> Config:
         settings, folder, where = read_toml(source), Path(source).parent, f"{source}: "
     try:
         _anchor_paths(settings, folder)
-        _merge(settings, _anchor_paths(_nested(overrides), Path()))
+        given = {key: value for key, value in overrides.items() if value is not None}
+        if given.keys() & {"minutes", "steps"}:
+            settings.pop("minutes", None)
+            settings.pop("steps", None)
+        for key in sorted(given, key=lambda key: key.count(".")):  # A part goes over its whole.
+            _apply(settings, _anchor_paths(_nested(key, given[key]), Path()))
         return _resolved(settings)
     except InputError as error:
         raise InputError(f"{where}{error}") from None
@@ -51,10 +55,14 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as ppo.entropy=0.05, not {brief(text)}.")
     key = key.lower().replace("-", "_")
+    if (top := key.split(".")[0]) not in Config.__struct_fields__:
+        raise _unknown_key("", top, list(Config.__struct_fields__))
     spelled = value.lower() if value.lower() in ("true", "false") else re.sub(r"^\.", "0.", value)
     try:
         return key, tomllib.loads(f"value = {spelled}")["value"]
     except tomllib.TOMLDecodeError:
+        if value.startswith("[") and value.endswith("]"):  # The shell has taken the quotes.
+            return key, [part.strip() for part in value[1:-1].split(",")]
         return key, value
 
 
@@ -149,24 +157,30 @@ def _bare(kind: Any) -> Any:
     return kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
 
 
-def _nested(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    nested: dict[str, Any] = {}
-    for key, value in overrides.items():
-        if value is not None:
-            value = os.fspath(value) if isinstance(value, os.PathLike) else copy.deepcopy(value)
-            for name in reversed(key.split(".")[1:]):
-                value = {name: value}
-            _merge(nested, {key.split(".")[0]: value}, keep_budget=True)
-    return nested
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    value = os.fspath(value) if isinstance(value, os.PathLike) else copy.deepcopy(value)
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return value
 
 
-def _merge(settings: dict[str, Any], changes: dict[str, Any], keep_budget: bool = False) -> None:
-    if not keep_budget and changes.keys() & {"minutes", "steps"}:
-        settings.pop("minutes", None)
-        settings.pop("steps", None)
+def _apply(settings: dict[str, Any], change: dict[str, Any]) -> None:
+    """A house rule goes on top of the rules in force, however those were given."""
+    rules = settings.get("rules")
+    if isinstance(change.get("rules"), dict):
+        if isinstance(rules, Rules):
+            settings["rules"] = rules.to_dict()
+        elif isinstance(rules, str) and (rules.lower().endswith(".toml") or os.path.isabs(rules)):
+            settings["rules"] = read_toml(rules)
+        elif isinstance(rules, str):
+            settings["rules"] = {"preset": rules.replace("_", "-")}
+    _merge(settings, change)
+
+
+def _merge(settings: dict[str, Any], changes: dict[str, Any]) -> None:
     for key, value in changes.items():
         if isinstance(value, dict) and isinstance(settings.get(key), dict):
-            settings[key] = settings[key] | value
+            _merge(settings[key], value)
         else:
             settings[key] = value
 
@@ -180,15 +194,18 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         home, _, name = key.rpartition(".")
         section = settings.get(home) if home else settings
         value = section.get(name) if isinstance(section, dict) else None
-        if isinstance(section, dict) and isinstance(value, str | list | tuple):
-            specs = [_anchored(s, folder) for s in ([value] if isinstance(value, str) else value)]
-            single = isinstance(value, str) and name not in ("agents", "against")
-            section[name] = specs[0] if single else specs
+        if isinstance(section, dict) and isinstance(value, list | tuple):
+            section[name] = [_anchored(spec, folder) for spec in value]
+        elif isinstance(section, dict) and isinstance(value, str | os.PathLike):
+            spec = _anchored(value, folder)
+            section[name] = [spec] if name in ("agents", "against") else spec
     return settings
 
 
 def _anchored(spec: Any, folder: Path) -> Any:
     """A path is looked for beside the config, then in the working folder."""
+    if isinstance(spec, os.PathLike):
+        return str(Path(spec).resolve())
     if not isinstance(spec, str) or not spec or is_built_in(spec) or spec in BUILT_IN_NETWORKS:
         return spec
     path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+)?", spec).groups("")  # type: ignore[union-attr]
