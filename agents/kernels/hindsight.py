@@ -64,10 +64,11 @@ def last_flips_luck(game: State, setup: Setup) -> float:
     turn = (game.lays >> 1) - 1
     flipped = game.deck[turn]
     table = game.table & ~(1 << flipped) | taken_by(game, flipped)
-    possible = 0
-    for position in range(turn, stock_size(setup)):
+    # A bottom card that someone has seen is known to come last.
+    possible, end = 0, max(stock_size(setup) - setup.bottom_card, turn + 1)
+    for position in range(turn, end):
         possible += max(best_worth(setup, game.deck[position], table), 0)
-    return max(best_worth(setup, flipped, table), 0) - possible / (stock_size(setup) - turn)
+    return max(best_worth(setup, flipped, table), 0) - possible / (end - turn)
 
 
 @kernel

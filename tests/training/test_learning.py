@@ -65,6 +65,19 @@ def test_a_flips_luck_has_mean_zero_but_is_not_zero():
     assert abs(luck.mean()) < 4 * luck.std() / 200
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flips_luck_has_mean_zero_for_the_seat_that_saw_the_bottom_card(seed):
+    game = Game(4, "taiwan", seed=seed, auto_capture=True)
+    for _ in range(19):
+        game.apply(game.legal_actions()[0])
+    tables = sample_games(game.view(), 10_000, np.random.default_rng(0))._tables
+    tables.step(tables.all_rows, np.full(10_000, game.legal_actions()[0]))
+    luck = np.empty(10_000)
+    flip_luck(tables.games, tables.setups, luck)
+    assert game.view().bottom is not None
+    assert abs(luck.mean()) <= 4 * luck.std() / 100
+
+
 @pytest.mark.parametrize("kind", ["ranks", "mlp"])
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_the_saved_player_computes_what_was_trained(players, kind):

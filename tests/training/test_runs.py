@@ -130,7 +130,7 @@ def test_a_run_by_the_clock_ends(tiny_run):
 def test_the_train_command_ends_with_a_table(tmp_path, capsys):
     flags = ["--steps", 2000, "--players", 3, "--set", "evaluation.times=0"]
     assert command("train", *flags, "--out", tmp_path / "[b]run") == 0
-    printed = capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())
     assert all(
         word in printed for word in ("[b]run", "3 players", "greedy", "counter", "95% interval")
     )
