@@ -49,7 +49,7 @@ def speed(folder: str) -> None:
     run("evaluate counter --against greedy --deals 1000000 --players 4", folder)
     run("tournament greedy counter --deals 1000000 --out million", folder)
     run("tournament random greedy counter ppo own.py:taker --out five", folder)
-    one, two = (run(f"tournament search counter --deals 400 --workers {n}", folder) for n in (1, 2))
+    one, two = (run(f"tournament search counter --deals 200 --workers {n}", folder) for n in (1, 2))
     print(f"Two workers are {one / two:.2f} times as fast as one.")
 
 
