@@ -63,7 +63,8 @@ def main() -> None:
     for (name, threads), rounds in speeds.items():
         peer = speeds[next(iter(learners)), threads]
         ratio = statistics.median(np.divide(rounds, peer)[1:])  # The first round compiles.
-        print(f"| {name} | {threads} | {round(statistics.median(rounds[1:]), -3):,.0f} | {ratio:.1f}x |")
+        speed = round(statistics.median(rounds[1:]), -3)
+        print(f"| {name} | {threads} | {speed:,.0f} | {ratio:.1f}x |")
     print(f"\nMemory with all three loaded: {psutil.Process().memory_info().rss / 1e6:,.0f} MB")
 
 
