@@ -23,17 +23,15 @@ def main() -> None:
     players = options.players
 
     opponent = make_agent("counter", players)
-    env = VecMonitor(ChineseTenVecEnv(128, players=players, opponents=opponent, reward="dense"))
+    env = VecMonitor(ChineseTenVecEnv(64, players=players, opponents=opponent, reward="dense"))
     model = MaskablePPO(
         "MlpPolicy",
         env,
-        n_steps=24,
-        batch_size=512,
-        n_epochs=2,
+        n_steps=32,
+        batch_size=256,
+        n_epochs=3,
         learning_rate=1e-3,
-        gamma=0.5,
-        gae_lambda=0.5,
-        policy_kwargs={"net_arch": {"pi": [128], "vf": [64]}},
+        gae_lambda=0.7,
         seed=0,
         verbose=1,
     )

@@ -23,7 +23,7 @@ from torchrl.objectives.value import GAE
 
 from chinese_ten_agents import evaluate, make_agent
 
-GAMES, STEPS_PER_GAME, MINIBATCH = 128, 24, 512
+GAMES, STEPS_PER_GAME, MINIBATCH = 64, 32, 256
 INPUTS = 992
 
 
@@ -85,7 +85,7 @@ def train(players: int, steps: int) -> Policy:
         batch["next", "reward"] /= 10
         with torch.no_grad():
             batch = advantage(batch).reshape(-1)
-        for _ in range(2):
+        for _ in range(3):
             for rows in torch.randperm(len(batch)).split(MINIBATCH):
                 losses = objective(batch[rows])
                 optimiser.zero_grad()

@@ -57,7 +57,8 @@ def test_help_has_an_example_that_parses(name, capsys):
     with pytest.raises(SystemExit):
         main([name, "--help"])
     example = re.search(
-        r"(?s)Examples?:\s+chinese-ten (.*?)(\n\n|\s+chinese-ten)", capsys.readouterr().out
+        r"(?s)Examples?:\s+chinese-ten (.*?)(\n\n|\s+Example:|\s+chinese-ten)",
+        capsys.readouterr().out,
     )
     parse(shlex.split(re.sub(r"-\n\s+", "-", example[1])))
 

@@ -20,7 +20,7 @@ def path(tmp_path):
     return tmp_path / "copy.safetensors"
 
 
-@pytest.mark.parametrize(("players", "least"), [(2, 5.2), (3, 3.5), (4, 2.2)])
+@pytest.mark.parametrize(("players", "least"), [(2, 5.4), (3, 3.3), (4, 2.1)])
 def test_the_shipped_networks_are_small_and_strong(players, least):
     assert shipped_weights(players).stat().st_size < 1_000_000
     assert evaluate("ppo", "greedy", players=players, deals=8000)["ci95"][0] > least

@@ -237,13 +237,12 @@ def test_a_stock_mlp_learns_to_beat_random_play():
     torch.set_num_threads(1)
     model = MaskablePPO(
         "MlpPolicy",
-        VecMonitor(ChineseTenVecEnv(256, reward="dense", auto_capture=True)),
-        n_steps=12,
-        batch_size=512,
-        n_epochs=2,
+        VecMonitor(ChineseTenVecEnv(64, reward="dense", auto_capture=True)),
+        n_steps=32,
+        batch_size=256,
+        n_epochs=3,
         learning_rate=1e-3,
-        gamma=0.5,
-        gae_lambda=0.5,
+        gae_lambda=0.7,
         seed=0,
     )
 
