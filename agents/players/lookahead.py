@@ -79,7 +79,6 @@ class LookaheadPlayer(ScoringPlayer):
             if seat != games["mover"][0]:
                 raise InputError(f"Row {row} is not the view of the player to move.")
             setups["auto_capture"] = True
-            cards = np.array(from_bits(distinct_choices(games[0], setups[0])), np.int64)
             if games["pending"][0] != NO_CARD:
                 # Whichever match stays can be taken by the same cards, so take the dearest.
                 best = self._picker._scores(observations[row, None], masks[row, None], seeds[:1])
@@ -88,6 +87,7 @@ class LookaheadPlayer(ScoringPlayer):
                 level = self._level(games, setups, legal[[gains.argmax()]], key) if score_all else 0
                 scores[row, legal] = level + gains
                 continue
+            cards = np.array(from_bits(distinct_choices(games[0], setups[0])), np.int64)
             margins = self._margins(games, setups, cards, priors[row, cards], key, score_all)
             values = setups["values"][0]
             for card in masks[row].nonzero()[0]:
@@ -123,11 +123,9 @@ class LookaheadPlayer(ScoringPlayer):
             raise InputError("No game fits this position: someone passed over a required capture.")
 
         unseen = unseen_cards(game, setup, int(game["mover"])).bit_count()
-        if unseen <= _MOST_CARDS_TO_LIST and math.factorial(unseen) <= 4 * self._samples:
-            worlds, chances = (
-                np.empty(math.factorial(unseen), STATE),
-                np.empty(math.factorial(unseen)),
-            )
+        orders = math.factorial(unseen)
+        if unseen <= _MOST_CARDS_TO_LIST and orders <= 4 * self._samples:
+            worlds, chances = np.empty(orders, STATE), np.empty(orders)
             listed = list_worlds(games, setups, position.weights, worlds, chances)
             margins = self._play_out(position, worlds[:listed], cards)
             return np.average(margins, axis=1, weights=chances[:listed])

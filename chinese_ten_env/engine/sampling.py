@@ -13,9 +13,9 @@ from .chance import draw, draw_below, draw_fraction
 from .intrinsics import count, lowest
 from .jit import allocating_kernel, inline_kernel, kernel
 from .matching import capturing_cards
-from .observing import pending_cards, seen_bottom, unseen_cards
+from .observing import pending_cards, unseen_cards
 from .state import NO_CARD, SEATS, Array, Setup, State
-from .turns import cards_in_hand, seat_after, stock_size, taken_by
+from .turns import cards_in_hand, seat_after, taken_by
 
 
 @inline_kernel
@@ -133,15 +133,6 @@ def fill_hidden(
             continue
         game.hands[seat_after(setup, seat, place)] |= 1 << card
     shuffle_stock(game, stock, draw(key, 52))
-
-
-@inline_kernel
-def hidden_stock(game: State, setup: Setup, seat: int) -> int:
-    """The cards of the stock whose order `seat` doesn't know."""
-    stock = 0
-    for position in range(game.lays >> 1, stock_size(setup)):
-        stock |= 1 << game.deck[position]
-    return stock & ~seen_bottom(game, setup, seat)
 
 
 @inline_kernel
