@@ -24,10 +24,11 @@ train: .venv/installed ## Train an agent by self-play, and evaluate it
 test: .venv/installed ## Run the tests
 	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
 
-lint: .venv/installed ## Check style, formatting and types
+lint: .venv/installed ## Check style, formatting, types and the direction of imports
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 bench: .venv-bench/installed ## Measure speed beside PettingZoo, RLCard, OpenSpiel and Pgx
 	@.venv-bench/bin/python benchmarks/run.py $(ARGS)

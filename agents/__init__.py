@@ -3,7 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .released import keep_released_paths
+
 if TYPE_CHECKING:
+    from .analysis.advice.api import advise
+    from .arena.exploit import exploit
     from .arena.sweep import sweep
     from .arena.tournament import tournament
     from .evaluation.benchmark import benchmark
@@ -11,17 +15,30 @@ if TYPE_CHECKING:
     from .players.specs import make_agent
     from .training.run import train
 
-__all__ = ["benchmark", "evaluate", "make_agent", "sweep", "tournament", "train"]
+__all__ = [
+    "advise",
+    "benchmark",
+    "evaluate",
+    "exploit",
+    "make_agent",
+    "sweep",
+    "tournament",
+    "train",
+]
 
 # Loaded on first use, so that --help is quick and torch is imported only for training.
 _HOMES = {
+    "advise": ".analysis.advice.api",
     "benchmark": ".evaluation.benchmark",
     "evaluate": ".evaluation.duplicate",
+    "exploit": ".arena.exploit",
     "make_agent": ".players.specs",
     "sweep": ".arena.sweep",
     "tournament": ".arena.tournament",
     "train": ".training.run",
 }
+
+keep_released_paths()
 
 
 def __getattr__(name: str) -> Any:

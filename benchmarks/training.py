@@ -14,7 +14,7 @@ from sb3_contrib import MaskablePPO
 
 from chinese_ten_agents import make_agent
 from chinese_ten_agents.sb3 import ChineseTenVecEnv
-from chinese_ten_agents.training.ppo import SelfPlayPPO
+from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 
 ROUNDS = 12
@@ -24,12 +24,12 @@ Learn = Callable[[], int]
 
 
 def ours(precision: str) -> Learn:
-    model = SelfPlayPPO(load_config(precision=precision))
+    model = SelfPlay(load_config(precision=precision))
 
     def learn() -> int:
-        before = model.num_timesteps
+        before = model.steps
         model.update(0)
-        return model.num_timesteps - before
+        return model.steps - before
 
     return learn
 

@@ -4,16 +4,17 @@ import gymnasium
 import pettingzoo
 
 from . import records
-from .aec import ChineseTenEnv
-from .batch import GameBatch
-from .cards import Card
-from .errors import InputError
-from .game import Game
-from .protocol import Agent
-from .rules import Rules
-from .sampling import sample_game, sample_games
-from .spaces import observation_fields
-from .view import Move, View
+from .core.cards import Card
+from .core.errors import InputError
+from .core.observations import observation_fields
+from .core.rules import Rules
+from .core.view import Move, View
+from .envs.aec import ChineseTenEnv
+from .released import keep_released_paths
+from .sim.agents import Agent
+from .sim.batch import GameBatch
+from .sim.game import Game
+from .sim.sampling import sample_game, sample_games
 
 __all__ = [
     "Agent",
@@ -32,6 +33,7 @@ __all__ = [
 ]
 
 env = ChineseTenEnv
+keep_released_paths()
 
 _ID = "chinese_ten/ChineseTen-v0"
 
@@ -39,8 +41,8 @@ pettingzoo.register("aec", _ID, entry_point="chinese_ten_env:env")
 # Without the default wrappers, which would hide action_masks().
 gymnasium.register(
     _ID,
-    entry_point="chinese_ten_env.solo:SoloEnv",
-    vector_entry_point="chinese_ten_env.vector:SoloVectorEnv",
+    entry_point="chinese_ten_env.envs.solo:SoloEnv",
+    vector_entry_point="chinese_ten_env.envs.vector:SoloVectorEnv",
     order_enforce=False,
     disable_env_checker=True,
 )

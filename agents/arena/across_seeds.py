@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Rules
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.rules import CompleteRules
 
 from ..evaluation.reports import rules_entry, write_csv, write_json
-from ..evaluation.statistics import t_value
+from ..evaluation.statistics import student_half_width, t_value
 
 Result = Mapping[str, Any]
 
 
 def compare(
-    results: Mapping[str, Mapping[int, Result]], games: Mapping[str, Rules]
+    results: Mapping[str, Mapping[int, Result]], games: Mapping[str, CompleteRules]
 ) -> dict[str, Any]:
     """The `configs`, best first, and the `runs`, from results[config][seed]."""
     margins = {
@@ -57,8 +57,8 @@ def compare(
 
 def _interval(by_seed: NDArray[np.float64]) -> NDArray[np.float64]:
     """Student's, across the first axis."""
-    reach = t_value(len(by_seed)) * by_seed.std(axis=0, ddof=1) / math.sqrt(len(by_seed))
-    return np.array([by_seed.mean(axis=0) - reach, by_seed.mean(axis=0) + reach])
+    half_width = student_half_width(by_seed)
+    return np.array([by_seed.mean(axis=0) - half_width, by_seed.mean(axis=0) + half_width])
 
 
 def _separated(one: Sequence[float], other: Sequence[float]) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env.seeding import stream
+from chinese_ten_env.core.seeding import stream
 
 from ..evaluation.statistics import ALPHA, ZERO, padded_error, t_value
 
@@ -44,7 +44,7 @@ class Bootstrap:
         # A resample of one repeated block has no spread, and says nothing about the tails.
         pivots = np.abs(total) / self.blocks / np.where(errors > 1e-6, errors, np.inf)
         critical = np.maximum(np.quantile(pivots, 1 - ALPHA, axis=0), t_value(self.blocks))
-        reach = critical * error * self.blocks / self._deals
+        half_width = critical * error * self.blocks / self._deals
         # Rounding hides the last bits, which differ among linear algebra libraries.
-        figures = np.stack([mean, mean - reach, mean + reach], axis=-1).round(6) + 0.0
+        figures = np.stack([mean, mean - half_width, mean + half_width], axis=-1).round(6) + 0.0
         return figures.reshape(*shape, 3)

@@ -2,53 +2,57 @@
 
 import logging
 import socket
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 from chinese_ten_env import InputError
-from chinese_ten_env.errors import brief
+from chinese_ten_env.core.errors import brief
 
 from ..evaluation.workers import ATTEMPTS, WorkerDied, Workers, local_workers, sendable
 from ..extras import require_extra
-from .luggage import Luggage
+from .bundle import Bundle
 
 _CONNECT_SECONDS = 5
 # Jobs that wait for a CPU are what makes an autoscaling cluster grow.
 _JOBS_FOR_EACH_CPU, _FEWEST_JOBS = 3, 16
 
 
-def choose_workers(count: int, ray: str | None, luggage: Luggage) -> Workers:
-    return local_workers(count) if ray is None else Cluster(ray, luggage)
+def choose_workers(count: int, ray: str | None, bundle: Bundle) -> Workers:
+    return local_workers(count) if ray is None else Cluster(ray, bundle)
 
 
 class Cluster(Workers):
     """If this program is connected to Ray already, that connection is used and left open."""
 
-    def __init__(self, address: str, luggage: Luggage) -> None:
+    def __init__(self, address: str, bundle: Bundle) -> None:
         require_extra("ray", "Running on Ray")
-        self._address, self._luggage = address, luggage
+        self._address, self._bundle = address, bundle
         self._running: dict[Future[Any], Any] = {}
 
     def __enter__(self) -> Self:
         import ray
 
         self._connects = not ray.is_initialized()
-        if self._connects:
-            _check_address(self._address)
-            try:
-                ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False)
-            except Exception as error:
-                raise InputError(
-                    f"Can't join the Ray cluster at {self._address}: {error}. "
-                    "Run this on one of its nodes, with the same Python and Ray."
-                ) from error
+        with tempfile.TemporaryDirectory(prefix="chinese-ten-") as scratch:
+            files = self._bundle.write_zip(Path(scratch))
+            environment = {"working_dir": str(files)} if files else {}
+            if self._connects:
+                _connect(self._address, environment)
+                environment = {}
+            elif environment:
+                # In Ray's public interface only ray.init uploads, and that call is past.
+                from ray._private.runtime_env.working_dir import upload_working_dir_if_needed
+
+                environment = upload_working_dir_if_needed(environment, include_gitignore=False)
         cpus = int(ray.cluster_resources().get("CPU", 0))
         self.slots = max(_JOBS_FOR_EACH_CPU * cpus, _FEWEST_JOBS)
-        self._task = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_runner())
-        self._shared = ray.put(sendable(self._luggage.unpack).data)
+        remote = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1, runtime_env=environment)
+        self._task, self._entrance = remote(_runner()), sendable(self._bundle.entrance()).data
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -60,7 +64,7 @@ class Cluster(Workers):
             ray.shutdown()
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        task = self._task.remote(version("chinese-ten"), self._shared, sendable(job).data)
+        task = self._task.remote(version("chinese-ten"), self._entrance, sendable(job).data)
         future: Future[Any] = task.future()
         self._running[future] = task
         future.add_done_callback(self._running.pop)
@@ -78,6 +82,19 @@ class Cluster(Workers):
         if isinstance(answer, str):
             raise InputError(answer)
         return answer[0]
+
+
+def _connect(address: str, environment: dict[str, str]) -> None:
+    import ray
+
+    _check_address(address)
+    try:
+        ray.init(address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:
+        raise InputError(
+            f"Can't join the Ray cluster at {address}: {error}. "
+            "Run this on one of its nodes, with the same Python and Ray."
+        ) from error
 
 
 def _check_address(address: str) -> None:
@@ -105,7 +122,7 @@ def _check_address(address: str) -> None:
 def _runner() -> Callable[..., Any]:
     """An inner function travels by value, so it can speak on a node that lacks this package."""
 
-    def run(release: str, unpack: bytes, job: bytes) -> Any:
+    def run(release: str, entrance: bytes, job: bytes) -> Any:
         from importlib import metadata
 
         from ray import cloudpickle
@@ -116,7 +133,7 @@ def _runner() -> Callable[..., Any]:
             found = "none"
         if found != release:
             return f"Every Ray node needs chinese-ten {release}, and one has {found}. Install it."
-        cloudpickle.loads(unpack)()
+        cloudpickle.loads(entrance)()
         return [cloudpickle.loads(job)()]
 
     return run

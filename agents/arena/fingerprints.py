@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..evaluation.entrants import Entrant
-from ..players.weights import Weights
+from ..models.weights import Weights
 from .sources import sources_of, weights_file
 
 _FROZEN = ("random", "greedy", "counter")
@@ -29,9 +29,9 @@ def fingerprint(entrant: Entrant) -> str:
     if sources := sources_of(entrant.spec):
         files = sources.code
     else:
-        for folder in ("players", "kernels"):
+        for folder in ("players", "models", "kernels"):
             files.update(_PACKAGE.glob(f"{folder}/*.py"))
-        files.update(_PACKAGE.glob("players/*.safetensors"))
+        files.update(_PACKAGE.glob("models/*.safetensors"))
     if weights := weights_file(typed):
         network = sources_of(Weights.load(weights).network.kind)
         files |= {weights.resolve(), *(network.code if network else ())}

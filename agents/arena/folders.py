@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from chinese_ten_env import InputError
-from chinese_ten_env.errors import brief
-from chinese_ten_env.files import read_text
+from chinese_ten_env.core.errors import brief
+from chinese_ten_env.core.files import locked, read_text
 
 from ..evaluation.reports import write_json
 
@@ -26,19 +24,9 @@ def claimed(out: str | os.PathLike[str], kind: str, settings: Mapping[str, Any])
     folder = Path(out)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Choose a folder for the results.")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another command is at work in {folder}. Choose another folder."
-        ) from None
-    try:
+    with locked(folder, f"Another command is at work in {folder}. Choose another folder."):
         _check(folder / f"{kind}.json", kind, {"version": FOLDER_VERSION, **settings})
         yield folder
-    finally:
-        lock.release()
 
 
 def _check(file: Path, kind: str, settings: Mapping[str, Any]) -> None:

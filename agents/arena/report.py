@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv, write_json
 

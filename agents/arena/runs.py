@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import describe_error
 
 from ..evaluation.duplicate import Evaluation
 from ..evaluation.entrants import Entrant, enter
 from ..evaluation.pairings import Conditions, Pairing, alone_in_each_seat
 from ..evaluation.workers import Workers
-from ..players.user_code import describe_error, is_code_spec
-from ..players.weights import Weights
+from ..models.weights import Weights
 from ..training.config import Config
 from ..training.folder import RunFolder
 from ..training.run import train
 from ..training.settings import plain_settings, rules_of
-from .luggage import Luggage, with_network_kind
+from ..user_code import is_code_spec
+from .bundle import Bundle, with_network_kind
 
 CURVE_DEALS = 2_000
 MAX_CURVE_POINTS = 16
@@ -107,16 +108,18 @@ class Run:
         return {file.relative_to(folder.path).as_posix(): file.read_bytes() for file in files}
 
 
-def portable_settings(config: Config, luggage: Luggage) -> dict[str, Any]:
+def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:
     """Pack every file that a config names."""
     settings = plain_settings(config)
     for section, key in (("opponents", "agents"), ("evaluation", "against")):
-        settings[section][key] = [luggage.add_spec(spec) for spec in settings[section][key]]
+        settings[section][key] = [bundle.add_spec(spec) for spec in settings[section][key]]
+    if is_code_spec(config.algorithm):
+        settings["algorithm"] = bundle.add_spec(config.algorithm)
     if config.start_from:
-        settings["start_from"] = luggage.add_spec(config.start_from)
+        settings["start_from"] = bundle.add_spec(config.start_from)
         del settings["network"]["kind"]  # The packed weights name it by its new path.
     elif is_code_spec(config.network.kind):
-        settings["network"]["kind"] = luggage.add_spec(config.network.kind)
+        settings["network"]["kind"] = bundle.add_spec(config.network.kind)
     return settings
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import safetensors
 import safetensors.numpy
 
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.records import RecordWriter
 
 from ..evaluation.outcomes import Outcome

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement, permutations
 from typing import Any
 
-from chinese_ten_env import InputError, Rules
-from chinese_ten_env.errors import flag, one_of, whole_number
-from chinese_ten_env.rules import RulesLike
+from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import flag, one_of, whole_number
+from chinese_ten_env.core.rules import CompleteRules, RulesLike
 
 from ..evaluation.entrants import Entrant, enter
 from ..evaluation.pairings import (
@@ -87,7 +87,7 @@ def distinct(names: Iterable[str]) -> list[str]:
     return taken
 
 
-def enter_all(agents: Field, rules: Rules) -> list[Entrant]:
+def enter_all(agents: Field, rules: CompleteRules) -> list[Entrant]:
     if isinstance(agents, str | os.PathLike) or not isinstance(agents, Iterable):
         raise InputError('Give the agents as a list, such as ["greedy", "counter"].')
     specs = list(agents.values() if isinstance(agents, Mapping) else agents)

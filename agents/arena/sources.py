@@ -1,4 +1,4 @@
-"""The files behind a user's agent, found by reading its source."""
+"""The code behind a user's agent, so that a change to it can be noticed."""
 
 import ast
 import functools
@@ -7,16 +7,15 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..players.specs import is_built_in
-from ..players.user_code import is_code_spec, load_object
-from ..players.weights import LAST_WEIGHTS
+from chinese_ten_env.core.errors import OWN_PACKAGES
 
-_OWN_PACKAGES = ("chinese_ten_env", "chinese_ten_agents")
+from ..models.weights import LAST_WEIGHTS
+from ..players.specs import is_built_in
+from ..user_code import is_code_spec, load_object
 
 
 @dataclass
@@ -25,8 +24,6 @@ class Sources:
     """The folder from which the code is imported."""
     code: set[Path] = field(default_factory=set)
     """The first file, and whatever it imports from under `root`, directly or not."""
-    data: set[Path] = field(default_factory=set)
-    """Files that the code names by a relative path in a string."""
     package: str | None = None
     """For installed code, the one package to follow: all other libraries lie under `root` too."""
 
@@ -46,13 +43,11 @@ class Sources:
                 base = file.parents[node.level - 1] if node.level else self.root
                 for alias in node.names:
                     self.follow_module(base, f"{node.module or ''}.{alias.name}".lstrip("."))
-            elif isinstance(node, ast.expr):
-                self.data.update(_named_files(node, (file.parent, Path.cwd())))
 
     def follow_module(self, base: Path, name: str) -> None:
         """Follow a dotted name and the packages above it."""
         top = name.partition(".")[0]
-        if base == self.root and (top in _OWN_PACKAGES or self.package not in (None, top)):
+        if base == self.root and (top in OWN_PACKAGES or self.package not in (None, top)):
             return
         for part in name.split("."):
             base /= part
@@ -79,7 +74,7 @@ def sources_of(spec: Any) -> Sources | None:
             spec if inspect.isroutine(spec) or inspect.isclass(spec) else type(spec)
         ).__module__
     location = getattr(sys.modules.get(module), "__file__", None)
-    if not location or not os.path.isfile(location) or module.startswith(_OWN_PACKAGES):
+    if not location or not os.path.isfile(location) or module.startswith(OWN_PACKAGES):
         return None
     file = Path(location).resolve()
     sources = Sources(file.parents[module.count(".") + (file.name == "__init__.py")])
@@ -100,22 +95,3 @@ def weights_file(spec: Any) -> Path | None:
 def is_installed(file: Path) -> bool:
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     return any(file.is_relative_to(Path(folder).resolve()) for folder in folders)
-
-
-def _named_files(node: ast.expr, folders: tuple[Path, ...]) -> Iterator[Path]:
-    parts = _path_parts(node)
-    if parts and not os.path.isabs(name := os.path.join(*parts)):
-        for folder in folders:
-            if os.path.isfile(folder / name):
-                yield Path(os.path.normpath(folder / name))
-
-
-def _path_parts(node: ast.expr) -> list[str]:
-    """The strings of "a/b", `here / "a" / "b"` or `join(here, "a", "b")`."""
-    if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        return [node.value]
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-        return _path_parts(node.left) + _path_parts(node.right)
-    if isinstance(node, ast.Call):
-        return [part for argument in node.args for part in _path_parts(argument)]
-    return []

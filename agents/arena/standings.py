@@ -50,13 +50,13 @@ class Standings:
             self._observed += copies[agent] * np.outer(own, weights)
 
         points = outcome.scores["points"]
-        by_deal = points.sum(axis=1) / conditions.match - len(seatings) * conditions.rules.par
+        by_deal = conditions.rules.margin(points.sum(axis=1) / conditions.match, len(seatings))
         self._seats += self._bootstrap.block_sums(by_deal)
         self._seatings += len(seatings)
         self._effort[agents] += outcome.effort
 
         wins, ties = self._wins_and_ties(outcome)
-        totals = points.sum(axis=0) / conditions.match - len(points) * conditions.rules.par
+        totals = conditions.rules.margin(points.sum(axis=0) / conditions.match, len(points))
         for entrant, agent in enumerate(agents[:1] if self._settings.against_copies else agents):
             seated = seatings == entrant
             tally = np.array([seated.sum() * len(points), wins[seated].sum(), ties[seated].sum()])
@@ -72,8 +72,8 @@ class Standings:
         """Counts[seating, seat]. A deal is won above par, and a match by being alone in front."""
         scores = outcome.scores["deals_won" if self._settings.win_by == "deals" else "points"]
         if self._conditions.match == 1:
-            par = self._conditions.rules.par
-            return (scores > par).sum(axis=0), (scores == par).sum(axis=0)
+            margins = self._conditions.rules.margin(scores)
+            return (margins > 0).sum(axis=0), (margins == 0).sum(axis=0)
         in_front = scores == scores.max(axis=2, keepdims=True)
         alone = in_front.sum(axis=2, keepdims=True) == 1
         return (in_front & alone).sum(axis=0), (in_front & ~alone).sum(axis=0)

@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from chinese_ten_env import InputError
-from chinese_ten_env.errors import whole_number
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import DEFAULT_DEALS
 from ..evaluation.entrants import enter
@@ -25,10 +25,10 @@ from ..training.config import Config
 from ..training.folder import RunFolder
 from ..training.settings import load_config, rules_of
 from .across_seeds import compare, write_sweep_reports
+from .bundle import Bundle
 from .cluster import choose_workers
 from .fingerprints import fingerprint
 from .folders import claimed
-from .luggage import Luggage
 from .runs import Run, portable_settings
 from .schedule import distinct
 
@@ -73,11 +73,11 @@ def sweep(
             news = f"failed: {result['error']}" if "error" in result else f"{result['margin']:+.2f}"
             progress(len(results) / len(keys), f"{key[0]}, seed {key[1]}: {news}")
 
-    luggage, runs, errors = Luggage(), list[Run](), dict[str, str]()
+    bundle, runs, errors = Bundle(), list[Run](), dict[str, str]()
     for name, file in files.items():
         try:
             config = load_config(file, **overrides)
-            portable = None if ray is None else portable_settings(config, luggage)
+            portable = None if ray is None else portable_settings(config, bundle)
             opponent = enter(against, rules_of(config))
         except InputError as error:
             errors[name] = str(error)
@@ -88,10 +88,10 @@ def sweep(
         raise InputError(next(iter(errors.values())))
     opponent_print = fingerprint(runs[0].opponent)
     if ray is not None:
-        runs = [dataclasses.replace(r, opponent=luggage.add_entrant(r.opponent)) for r in runs]
+        runs = [dataclasses.replace(r, opponent=bundle.add_entrant(r.opponent)) for r in runs]
 
     settings = {"against": name_of(against), "deals": deals, "seed": seed}
-    with choose_workers(workers, ray, luggage) as pool, claimed(out, "sweep", settings) as folder:
+    with choose_workers(workers, ray, bundle) as pool, claimed(out, "sweep", settings) as folder:
         known = {(run.name, run.config.seed): _earlier(run, opponent_print) for run in runs}
         for key in keys:
             if result := {"error": errors[key[0]]} if key[0] in errors else known[key]:
@@ -151,7 +151,9 @@ def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
 
 
 def _differences(one: Config, other: Config) -> list[str]:
-    return [name for name in one.__struct_fields__ if getattr(one, name) != getattr(other, name)]
+    return [
+        name for name in one.__struct_fields__ if getattr(one, name) != getattr(other, name, None)
+    ]
 
 
 def _train_all(

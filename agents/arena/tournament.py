@@ -9,18 +9,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.records import RecordWriter
-from chinese_ten_env.rules import RulesLike
 
 from ..evaluation.duplicate import Progress, conditions_of
 from ..evaluation.entrants import Entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Pairing
 from ..evaluation.workers import Workers
+from .bundle import Bundle
 from .cluster import choose_workers
 from .fingerprints import fingerprint
 from .folders import claimed
-from .luggage import Luggage
 from .report import write_reports
 from .saved import Ledger, pairing_file, saved_deals
 from .schedule import Field, Settings, enter_all, round_robin
@@ -76,10 +76,10 @@ class Tournament:
         progress: Progress | None,
     ) -> dict[str, Any]:
         settings = self.settings.to_dict()
-        luggage = Luggage()
-        pairings = self.pairings if ray is None else self._packed(luggage)
+        bundle = Bundle()
+        pairings = self.pairings if ray is None else self._packed(bundle)
         with ExitStack() as stack:
-            pool = stack.enter_context(choose_workers(workers, ray, luggage))
+            pool = stack.enter_context(choose_workers(workers, ray, bundle))
             writer = None if record is None else RecordWriter(record)
             files: Sequence[Path | None] = [None] * len(pairings)
             if out is not None:
@@ -94,9 +94,9 @@ class Tournament:
                 write_reports(folder, results)
         return results
 
-    def _packed(self, luggage: Luggage) -> list[Pairing]:
+    def _packed(self, bundle: Bundle) -> list[Pairing]:
         """The pairings as a machine without our files can play them."""
-        packed = {entrant.name: luggage.add_entrant(entrant) for entrant in self.entrants}
+        packed = {entrant.name: bundle.add_entrant(entrant) for entrant in self.entrants}
         return [
             dataclasses.replace(p, entrants=tuple(packed[e.name] for e in p.entrants))
             for p in self.pairings

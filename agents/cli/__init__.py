@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from .console import show_error
+from ..ui.console import show_error
 
 # Each is a module here, with a function `command`.
 COMMANDS = ("train", "evaluate", "tournament", "sweep", "exploit", "play", "replay", "advise")

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import console
-from .options import AGENT_HELP, Seed
+from ..ui.console import console
+from .options import AGENT_HELP, JsonFile, Seed, check_json_path
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -62,6 +62,7 @@ def command(
         _option("N", "Layouts of the unseen cards, 16 to 1,000,000. By default a few thousand."),
     ] = None,
     seed: Seed = 0,
+    json_file: JsonFile = None,
 ) -> None:
     """List each legal card of a position with its expected margin.
 
@@ -71,11 +72,12 @@ def command(
     """
     from chinese_ten_env import InputError
 
-    from ..advice.position import TypedCards, read_card, read_cards, typed_position
-    from ..advice.recorded import recorded_position
-    from ..advice.report import print_advice
-    from ..advice.rollouts import advise, default_agent
-    from ..players.specs import make_agent
+    from ..analysis.advice.api import advice_on, advice_report
+    from ..analysis.advice.estimates import default_agent
+    from ..analysis.advice.position import TypedCards, read_card, read_cards, typed_position
+    from ..analysis.advice.recorded import recorded_position
+    from ..evaluation.reports import write_json
+    from ..ui.advice import print_advice
 
     typed = {"hand": hand, "table": table, "pile": pile, "gone": gone, "pending": pending}
     settings = {"bottom": bottom, "players": players, "seat": seat, "rules": rules}
@@ -101,7 +103,9 @@ def command(
         position = typed_position(cards, players, "standard" if rules is None else rules, seat)
 
     name = default_agent(position.rules) if agent is None else agent
-    player = make_agent(name, position.view.players, position.rules, seed)
+    check_json_path(json_file, record)
     with console(stderr=True).status("Playing the cards out"):
-        advice = advise(position.view, player, samples, seed, points_known=position.points_known)
+        advice = advice_on(position, name, samples, seed)
     print_advice(console(), position, advice, name, chosen)
+    if json_file:
+        write_json(json_file, advice_report(position, advice, name, seed))

@@ -1,14 +1,13 @@
 """`chinese-ten evaluate`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from .console import console, printable, progress_bar
-from .options import AGENT_HELP, Players, RulesName, Seed
+from ..ui.console import console, printable, progress_bar
+from ..ui.results import results_table
+from .options import AGENT_HELP, JsonFile, Players, RulesName, Seed, check_json_path
 from .playing import AutoCapture, Only, Record, RemoveLuck, add_bar, play_only
-from .results import results_table
 
 JSON_VERSION = 1
 DEFAULT_OPPONENTS = ("random", "greedy", "counter")
@@ -40,9 +39,7 @@ def command(
         ),
     ] = None,
     seed: Seed = 0,
-    json_file: Annotated[
-        Path | None, typer.Option("--json", metavar="FILE", help="Write the results here too.")
-    ] = None,
+    json_file: JsonFile = None,
     precision: Annotated[
         float | None,
         typer.Option(metavar="P", help="Play until the 95% interval is the margin ± P points."),
@@ -98,8 +95,7 @@ def command(
         ]
     if only is not None:
         return play_only(only, [evaluation.pairing for evaluation in evaluations], conditions)
-    if json_file:
-        _check_json_path(json_file, record)
+    check_json_path(json_file, record)
     pool, writer = local_workers(workers), None if record is None else RecordWriter(record)
 
     results: list[dict[str, Any]] = []
@@ -121,15 +117,6 @@ def command(
             "results": results,
         }
         write_json(json_file, report)
-
-
-def _check_json_path(path: Path, record: Path | None) -> None:
-    """Fail now rather than after the games."""
-    from chinese_ten_env import InputError
-
-    if path.is_dir() or (record and path.resolve() == record.resolve()):
-        raise InputError(f"--json needs a file of its own, such as results.json, not {path}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _show(results: list[dict[str, Any]], precision: float | None, tolerance: float) -> None:

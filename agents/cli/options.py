@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,3 +18,19 @@ RulesName = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(metavar="S", help="The same seed gives the same results.")]
+
+
+JsonFile = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Write the results here too.")
+]
+
+
+def check_json_path(path: Path | None, record: Path | None = None) -> None:
+    """Fail now rather than after the work."""
+    from chinese_ten_env import InputError
+
+    if path is None:
+        return
+    if path.is_dir() or (record and path.resolve() == record.resolve()):
+        raise InputError(f"--json needs a file of its own, such as results.json, not {path}.")
+    path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .console import console, printable
+from ..ui.console import console, printable
 from .options import AGENT_HELP, Players, RulesName
 
 DEFAULT_PORT = 8010
@@ -51,7 +51,7 @@ def command(
     from chinese_ten_env import InputError
 
     from ..extras import require_extra
-    from ..play.session import Session
+    from ..ui.play.session import Session
 
     def sit_down() -> Session:
         with console(stderr=True).status("Dealing"):
@@ -68,7 +68,7 @@ def command(
     out = console()
     if web:
         require_extra("web", "--web")
-        from ..play.server import listen, serve
+        from ..ui.play.server import listen, serve
 
         with listen(DEFAULT_PORT if port is None else port) as listener:
             session = sit_down()
@@ -76,7 +76,7 @@ def command(
     elif port is not None:
         raise InputError("--port is for the browser's table. Add --web.")
     else:
-        from ..play.terminal import play_in_terminal
+        from ..ui.play.terminal import play_in_terminal
 
         session = sit_down()
         play_in_terminal(session, out)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import Progress
 
-from .console import console, printable
+from ..ui.console import console, printable
 
 if TYPE_CHECKING:
     from ..evaluation.pairings import Conditions, Pairing
@@ -54,7 +54,7 @@ def add_bar(bar: Progress, title: str) -> Callable[[float], None]:
 
 def worker_count(workers: int | None, ray: str | None) -> int:
     from chinese_ten_env import InputError
-    from chinese_ten_env.threads import usable_cores
+    from chinese_ten_env.core.threads import usable_cores
 
     from ..evaluation.workers import MAX_WORKERS
 
@@ -79,7 +79,7 @@ def resumable(out: Path | None) -> Iterator[None]:
 
 def play_only(deals: str, pairings: Iterable["Pairing"], conditions: "Conditions") -> None:
     """Play the deals of `--only` in this process, where a debugger can follow the agent."""
-    from chinese_ten_env.errors import InputError, brief
+    from chinese_ten_env.core.errors import InputError, brief
 
     from ..evaluation.jobs import AgentError, Job
 

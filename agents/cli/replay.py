@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .console import console, printable
+from ..ui.console import console, printable
 from .options import AGENT_HELP, Seed
 
 # Every frame is held in memory, and a GIF's are large.
@@ -46,14 +46,14 @@ def command(
     Example: chinese-ten replay games.jsonl --agent search --html game.html
     """
     from chinese_ten_env import InputError
-    from chinese_ten_env.files import write_atomically
+    from chinese_ten_env.core.files import write_atomically
     from chinese_ten_env.records import read_record
 
-    from ..replay.gif import gif_of
-    from ..replay.listing import list_games
-    from ..replay.page import page_of
-    from ..replay.story import story_of
-    from ..replay.terminal import step_through
+    from ..ui.replay.frames import replay_of
+    from ..ui.replay.gif import gif_of
+    from ..ui.replay.listing import list_games
+    from ..ui.replay.page import page_of
+    from ..ui.replay.terminal import step_through
 
     if list_all:
         if game != 1 or any(option is not None for option in (deal, seat, agent, gif, html)):
@@ -72,12 +72,12 @@ def command(
             "Choose one with --deal N."
         )
     with console(stderr=True).status("Going through the game"):
-        story = story_of(record, deal=deal, seat=seat, agent=agent, seed=seed)
+        replay = replay_of(record, deal=deal, seat=seat, agent=agent, seed=seed)
     for target, content_of in ((gif, gif_of), (html, page_of)):
         if target is not None:
-            write_atomically(target, content_of(story))
+            write_atomically(target, content_of(replay))
             console().print(printable(f"Wrote {target}"), soft_wrap=True)
     if gif is None and html is None:
-        step_through(story, console())
-    elif story.explanation:
-        console().print(story.explanation, soft_wrap=True)
+        step_through(replay, console())
+    elif replay.explanation:
+        console().print(replay.explanation, soft_wrap=True)

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import console, printable, progress_bar
+from ..ui.console import console, printable, progress_bar
+from ..ui.results import add_row, interval_text, plain_table
 from .playing import AllCores, Ray, add_bar, resumable, worker_count
-from .results import add_row, interval_text, plain_table
 
 
 def command(
@@ -68,7 +68,7 @@ def command(
 
 
 def _parse_seeds(text: str) -> int | list[int]:
-    from chinese_ten_env.errors import InputError, brief
+    from chinese_ten_env.core.errors import InputError, brief
 
     words = re.findall(r"[^\s,]+", text)
     if not words or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import console, printable, progress_bar
+from ..ui.console import console, printable, progress_bar
+from ..ui.results import add_row, interval_text, plain_table
 from .options import AGENT_HELP, Players, RulesName, Seed
 from .playing import (
     AllCores,
@@ -20,7 +21,6 @@ from .playing import (
     resumable,
     worker_count,
 )
-from .results import add_row, interval_text, plain_table
 
 
 def command(

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from .console import console, printable, progress_bar
-from .results import results_table
+from ..ui.console import console, printable, progress_bar
+from ..ui.results import results_table
 
 FINAL_DEALS = 20_000
 

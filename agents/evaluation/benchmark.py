@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from chinese_ten_env.errors import one_of
-from chinese_ten_env.rules import resolve_rules
-from chinese_ten_env.seeding import DealPool
+from chinese_ten_env.core.errors import one_of
+from chinese_ten_env.core.rules import resolve_rules
+from chinese_ten_env.core.seeding import DealPool
 
 from ..players.specs import AgentSpec
 from .duplicate import Evaluation

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Agent, InputError, Rules
-from chinese_ten_env.engine.layout import MAX_DEALS as MAX_MATCH
-from chinese_ten_env.errors import brief, flag, whole_number
+from chinese_ten_env import Agent, InputError
+from chinese_ten_env.core.errors import brief, flag, whole_number
+from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
+from chinese_ten_env.core.seeding import DealPool
+from chinese_ten_env.core.setups import MAX_MATCH
 from chinese_ten_env.records import RecordWriter
-from chinese_ten_env.rules import RulesLike, resolve_rules
-from chinese_ten_env.seeding import DealPool
 
 from ..players.specs import AgentSpec, name_of
 from .entrants import Entrant, enter
@@ -101,9 +101,11 @@ class Evaluation:
     def __post_init__(self) -> None:
         if self.deals is not None:
             whole_number("deals", self.deals, 2, MAX_DEALS)
-        reach = self.precision
-        if reach is not None and not (isinstance(reach, numbers.Real) and 0 < reach < math.inf):
-            raise InputError(f"precision must be above 0, such as 0.1, not {brief(reach)}.")
+        half_width = self.precision
+        if half_width is not None and not (
+            isinstance(half_width, numbers.Real) and 0 < half_width < math.inf
+        ):
+            raise InputError(f"precision must be above 0, such as 0.1, not {brief(half_width)}.")
         if self.sequential and self.conditions.remove_luck:
             raise InputError(
                 "The sequential test needs the true margins, whose range is known. "
@@ -152,7 +154,7 @@ class Evaluation:
 
 
 def duplicate_margins(
-    agent: Agent, opponent: Agent, rules: Rules, seed: int, deals: range, pool: DealPool
+    agent: Agent, opponent: Agent, rules: CompleteRules, seed: int, deals: range, pool: DealPool
 ) -> NDArray[np.float64]:
     """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
     conditions = Conditions(rules, seed, pool)
@@ -163,5 +165,5 @@ def duplicate_margins(
     return _own_margins(Outcome.joined([job() for job in jobs]), rules)
 
 
-def _own_margins(outcome: Outcome, rules: Rules) -> NDArray[np.float64]:
-    return outcome.scores["points"].diagonal(axis1=1, axis2=2) - float(rules.par)
+def _own_margins(outcome: Outcome, rules: CompleteRules) -> NDArray[np.float64]:
+    return rules.margin(outcome.scores["points"].diagonal(axis1=1, axis2=2))

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env import Agent, Game, Rules
+from chinese_ten_env import Agent, Game
+from chinese_ten_env.core.rules import CompleteRules
 
 from ..players.base import Player
 from ..players.specs import AgentSpec, is_built_in, make_agent, name_of
 from ..players.user import FunctionPlayer, as_agent
-from ..players.user_code import load_object
+from ..user_code import load_object
 
 _SEARCHERS = ("search", "expert")
 _warmed_up: set[tuple[type, str]] = set()
@@ -29,7 +30,7 @@ class Entrant:
     spec: AgentSpec
     player: Player | None
     """One of our own players, loaded once: they keep nothing from one move to the next."""
-    occasion: str = field(default_factory=secrets.token_hex)
+    load_id: str = field(default_factory=secrets.token_hex)
 
     @property
     def typed(self) -> str | None:
@@ -49,24 +50,24 @@ class Entrant:
     def load(self) -> Any:
         """A user's function, class or object. Editing its file during a run changes nothing."""
         if self.player is None and self.typed is not None:
-            return _imported(self.typed, self.occasion)
+            return _imported(self.typed, self.load_id)
         return self.spec
 
-    def agent(self, rules: Rules, seed: int) -> Agent:
+    def agent(self, rules: CompleteRules, seed: int) -> Agent:
         """The agent for one job. A user's class starts afresh, whatever this process ran before."""
         if self.player is None:
             return as_agent(self.load(), self.name, rules, seed)
         if (kind := (type(self.player), self.player.name)) not in _warmed_up:
             # Loading compiled code must not count as time per move.
-            observation, mask = Game(rules.players or 0, rules, seed=0).observe()
+            observation, mask = Game(rules.players, rules, seed=0).observe()
             self.player.act(observation[None], mask[None], [0])
             _warmed_up.add(kind)
         return self.player
 
 
-def enter(spec: AgentSpec, rules: Rules, name: str | None = None) -> Entrant:
+def enter(spec: AgentSpec, rules: CompleteRules, name: str | None = None) -> Entrant:
     """Load `spec` now, so that a bad one is refused before anything is played."""
-    agent = make_agent(spec, rules.players or 0, rules, 0)
+    agent = make_agent(spec, rules.players, rules, 0)
     ours = type(agent).__module__.startswith(Player.__module__.rpartition(".")[0])
     player = agent if ours and isinstance(agent, Player) else None
     return Entrant(
@@ -75,12 +76,12 @@ def enter(spec: AgentSpec, rules: Rules, name: str | None = None) -> Entrant:
 
 
 @lru_cache(maxsize=64)
-def _imported(spec: str, occasion: str) -> Any:
+def _imported(spec: str, load_id: str) -> Any:
     return load_object(spec)
 
 
 @contextmanager
-def global_chance(seed: int) -> Iterator[None]:
+def seeded_global_rngs(seed: int) -> Iterator[None]:
     """Seed the global generators, which users' agents often draw on, and put them back after."""
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())

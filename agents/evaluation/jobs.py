@@ -1,23 +1,26 @@
 """A job: some deals of one pairing, which give the same outcome in any process."""
 
 import dataclasses
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from chinese_ten_env import InputError
-from chinese_ten_env.cards import card_names
-from chinese_ten_env.engine.state import STATE
-from chinese_ten_env.seeding import stream
-from chinese_ten_env.tables import Rows, Tables
+from chinese_ten_env.core.cards import card_names
+from chinese_ten_env.core.seeding import stream
+from chinese_ten_env.sim.agents import Agent, AgentFailure
+from chinese_ten_env.sim.array import GameArray, Rows
+from chinese_ten_env.sim.playing import Watcher, play_out
 
-from .entrants import global_chance
-from .luck.playouts import add_gains
+from ..kernels.luck import gain_watcher
+from ..kernels.playouts import RolloutPolicy
+from .entrants import seeded_global_rngs
+from .failures import locate
 from .outcomes import Outcome
 from .pairings import Conditions, Pairing
-from .playing import Misplay, Watcher, play_out
 from .recording import GameLog
 
 # More orders of the stock remove more luck, and cost next to nothing where the agents are slow.
@@ -26,6 +29,20 @@ _STOCK_ORDERS, _ORDERS_BESIDE_SEARCH = 32, 256
 
 class AgentError(InputError):
     """An agent raised or played an illegal card. The message says where, and how to repeat it."""
+
+
+@dataclass
+class _Timed:
+    agent: Agent
+    seconds: float = 0.0
+    moves: int = 0
+
+    def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
+        self.moves += len(masks)
+        started = time.perf_counter()
+        answer = self.agent.act(observations, masks, seeds)
+        self.seconds += time.perf_counter() - started
+        return answer
 
 
 @dataclass(frozen=True)
@@ -40,11 +57,11 @@ class Job:
         return f"{names}, from {self._unit} {self.deals[0]} to {self.deals[-1]}.{again}"
 
     def __call__(self) -> Outcome:
-        tables = self._deal()
+        array = self._deal()
         try:
-            return self._play(tables)
-        except Misplay as misplay:
-            raise AgentError(self._explain(misplay, tables)) from misplay.__cause__
+            return self._play(array)
+        except AgentFailure as failure:
+            raise AgentError(self._explain(failure, array)) from failure.__cause__
 
     @property
     def _numbers(self) -> Rows:
@@ -61,52 +78,57 @@ class Job:
         span = str(first) if first == last else f"{first}-{last}"
         return self.pairing.command and f"{self.pairing.command} --only {span}"
 
-    def _deal(self) -> Tables:
+    def _deal(self) -> GameArray:
         return self.conditions.deal(self._numbers)
 
-    def _play(self, tables: Tables) -> Outcome:
+    def _play(self, array: GameArray) -> Outcome:
         conditions, entrants, numbers = self.conditions, self.pairing.entrants, self._numbers
         seating = np.tile(self.pairing.seatings, (len(self.deals), 1))
         scores, watchers = {}, list[Watcher]()
         if conditions.remove_luck:
             gains = scores["gains"] = np.zeros(seating.shape, np.int32)
-            keys, pair = stream(conditions.seed, "luck", numbers), np.zeros(2, STATE)
+            keys = stream(conditions.seed, "luck", numbers)
             orders = _ORDERS_BESIDE_SEARCH if self.pairing.searches else _STOCK_ORDERS
-            shared = (tables.games, tables.setups, orders, pair, keys)
-            watchers.append(partial(add_gains, *shared, gains=gains))
-        if log := conditions.record and GameLog(tables):
+            watchers.append(gain_watcher(array, RolloutPolicy(), orders, keys, gains))
+        if log := conditions.record and GameLog(array):
             watchers.append(log.watch)
 
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
         ours = all(entrant.player for entrant in entrants)
         for entrant in entrants:  # Only a process's first job imports, so that must use no seed.
             entrant.load()
-        with nullcontext() if ours else global_chance(seed):
-            agents = [entrant.agent(conditions.rules, seed) for entrant in entrants]
+        with nullcontext() if ours else seeded_global_rngs(seed):
+            agents = [_Timed(entrant.agent(conditions.rules, seed)) for entrant in entrants]
             keys = stream(conditions.seed, "agents", numbers)
-            effort = play_out(tables, agents, seating, keys, watchers)
+            try:
+                play_out(array, agents, seating, keys, watchers)
+            except AgentFailure as failure:
+                row = failure.rows[0]
+                culprit = agents[seating[row, array.mover[row]]]
+                failure.row, failure.reason = locate(failure, culprit, array)
+                raise
 
-        scores["points"] = tables.points.astype(np.int16 if conditions.match == 1 else np.int32)
+        scores["points"] = array.points.astype(np.int16 if conditions.match == 1 else np.int32)
         if conditions.match > 1:
-            scores["deals_won"] = tables.games["deals_won"][:, : conditions.players].copy()
+            scores["deals_won"] = array.games["deals_won"][:, : conditions.players].copy()
         shape = (len(self.deals), -1, conditions.players)
         names = [entrant.name for entrant in entrants]
         return Outcome(
             {name: array.reshape(shape) for name, array in scores.items()},
-            effort,
+            np.array([(agent.seconds, agent.moves) for agent in agents]),
             log.lines([[names[i] for i in seats] for seats in seating.tolist()]) if log else b"",
         )
 
-    def _explain(self, misplay: Misplay, tables: Tables) -> str:
-        place, seating = divmod(misplay.row, len(self.pairing.seatings))
-        game = tables.game(misplay.row)
-        view, seat = game.view(), game.mover or 0
+    def _explain(self, failure: AgentFailure, array: GameArray) -> str:
+        row = int(failure.rows[0]) if failure.row is None else failure.row
+        place, seating = divmod(row, len(self.pairing.seatings))
+        view, seat = array.game(row).view(), int(array.mover[row])
         names = [self.pairing.entrants[index].name for index in self.pairing.seatings[seating]]
         turn = (len(view.history) - (view.pending is not None)) // 2 + 1
         when = f"turn {turn}" if view.deals == 1 else f"deal {view.deals_done + 1}, turn {turn}"
         lines = [
             f"{names[seat]} failed in {self._unit} {self.deals[place]} of seed "
-            f"{self.conditions.seed}, in seat {seat}, at {when}. {misplay.reason}",
+            f"{self.conditions.seed}, in seat {seat}, at {when}. {failure.reason}",
             f"  seats: {', '.join(names)}",
             f"  hand:  {card_names(view.hand) or 'empty'}",
             f"  table: {card_names(view.table) or 'empty'}",
@@ -116,7 +138,7 @@ class Job:
         lines.append(f"  legal: {card_names(view.legal)}")
         if self._command:
             alone = dataclasses.replace(self, deals=self.deals[place : place + 1])
-            # An agent with memory or chance of its own may need the whole job to fail again.
+            # An agent with memory or an rng of its own may need the whole job to fail again.
             shortest = alone if alone.deals != self.deals and alone._fails() else self
             lines += ["To reproduce it, run:", f"  {shortest._command}"]
         return "\n".join(lines)
@@ -124,6 +146,6 @@ class Job:
     def _fails(self) -> bool:
         try:
             self._play(self._deal())
-        except Misplay:
+        except AgentFailure:
             return True
         return False

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .luck.playouts import GAIN_SCALE
+from ..kernels.luck import GAIN_SCALE
 from .pairings import Conditions, Seatings
 
 

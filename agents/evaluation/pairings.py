@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from chinese_ten_env import Rules
-from chinese_ten_env.seeding import DealPool, deal_keys
-from chinese_ten_env.setups import make_setup
-from chinese_ten_env.tables import Rows, Tables
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.seeding import DealPool, deal_keys
+from chinese_ten_env.core.setups import make_setup
+from chinese_ten_env.sim.array import GameArray, Rows
 
 from .entrants import Entrant
 
@@ -23,7 +24,7 @@ _SEARCH_GAMES_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class Conditions:
-    rules: Rules
+    rules: CompleteRules
     """Complete rules."""
     seed: int = 0
     pool: DealPool = DealPool.EVALUATION
@@ -35,14 +36,14 @@ class Conditions:
 
     @property
     def players(self) -> int:
-        return self.rules.players or 0
+        return self.rules.players
 
     def recorded(self, record: bool) -> "Conditions":
         return dataclasses.replace(self, record=record)
 
-    def deal(self, numbers: Rows) -> Tables:
+    def deal(self, numbers: Rows) -> GameArray:
         setups = make_setup(self.rules, self.match, auto_capture=self.auto_capture)
-        return Tables.dealt(deal_keys(self.seed, numbers, self.pool), setups, self.rules)
+        return GameArray.dealt(deal_keys(self.seed, numbers, self.pool), setups, self.rules)
 
     def flags(self, rules: object) -> list[str | None]:
         """These conditions on a command line. `rules` is what the caller gave for them."""

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from chinese_ten_env.records import Recorder
 from chinese_ten_env.records.batches import record_lines
 from chinese_ten_env.records.lines import encode
-from chinese_ten_env.tables import Rows, Tables
-
-from .playing import Cards
+from chinese_ten_env.sim.array import Cards, GameArray, Rows
 
 
 class GameLog:
     """Follows games from their start. Only matches need it: a deal's last state tells it all."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tables = tables
-        is_match = tables.setups["deals"][0] > 1
-        self._starts = [tables.game(row) for row in tables.all_rows.tolist()] if is_match else []
+    def __init__(self, array: GameArray) -> None:
+        self._array = array
+        is_match = array.setups["deals"][0] > 1
+        self._starts = [array.game(row) for row in array.all_rows.tolist()] if is_match else []
         self._actions: list[list[int]] = [[] for _ in self._starts]
 
     def watch(self, rows: Rows, cards: Cards) -> None:
@@ -27,7 +25,7 @@ class GameLog:
     def lines(self, names: Sequence[Sequence[str]]) -> bytes:
         """The finished games, given the names by seat of each."""
         if not self._starts:
-            return record_lines(self._tables, names)
+            return record_lines(self._array, names)
         lines = []
         for game, seats, actions in zip(self._starts, names, self._actions, strict=True):
             recorder = Recorder(game, seats)

@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from chinese_ten_env import Rules
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.rules import CompleteRules
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def rules_entry(rules: Rules) -> str | dict[str, Any]:
+def rules_entry(rules: CompleteRules) -> str | dict[str, Any]:
     """A preset's name, or with house rules all that `Rules.from_dict` needs."""
     return rules.preset if rules.name == rules.preset else rules.to_dict()
 

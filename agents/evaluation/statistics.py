@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Rules
+from chinese_ten_env.core.rules import CompleteRules
 
 ALPHA = 0.05
 ZERO = 1e-9
@@ -16,9 +16,9 @@ ZERO = 1e-9
 _UNSEEN_SWINGS = 2
 
 
-def typical_swing(rules: Rules) -> float:
+def typical_swing(rules: CompleteRules) -> float:
     """About how far a deal's duplicate margin is from 0 when two agents play it differently."""
-    return rules.total / 10 / (rules.players or 2)
+    return rules.total / 10 / rules.players
 
 
 def padded_error(count: Any, total: Any, squares: Any, zeros: Any, swing: float) -> Any:
@@ -37,9 +37,9 @@ def estimate(by_deal: NDArray[np.float64], swing: float) -> dict[str, Any]:
     """The `margin` and `ci95` of a margin for each deal."""
     count, total = len(by_deal), by_deal.sum()
     zeros = np.count_nonzero(np.abs(by_deal) < ZERO)
-    reach = t_value(count) * padded_error(count, total, np.square(by_deal).sum(), zeros, swing)
+    half_width = t_value(count) * padded_error(count, total, np.square(by_deal).sum(), zeros, swing)
     mean = 0.0 if zeros == count else float(total / count)
-    return {"margin": mean, "ci95": [mean - float(reach), mean + float(reach)]}
+    return {"margin": mean, "ci95": [mean - float(half_width), mean + float(half_width)]}
 
 
 def summarise(margins: NDArray[np.float64], swing: float = 10.5) -> dict[str, Any]:
@@ -52,3 +52,8 @@ def summarise(margins: NDArray[np.float64], swing: float = 10.5) -> dict[str, An
         "tie_rate": float((margins == 0).mean()),
         "by_seat": margins.mean(axis=0).tolist(),
     }
+
+
+def student_half_width(samples: NDArray[np.number]) -> Any:
+    """Half the width of Student's interval for the mean across the first axis."""
+    return t_value(len(samples)) * samples.std(axis=0, ddof=1) / np.sqrt(len(samples))

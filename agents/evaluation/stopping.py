@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Rules
+from chinese_ten_env.core.rules import CompleteRules
 
 from .statistics import ALPHA, ZERO, padded_error, t_value
 
@@ -24,10 +24,10 @@ _PROOF = math.log(2 / ALPHA)
 
 
 class Precision:
-    """Stops when the 95% interval reaches no further than `reach` from the mean."""
+    """Stops when the 95% interval reaches no further than `half_width` from the mean."""
 
-    def __init__(self, reach: float, swing: float) -> None:
-        self._reach, self._swing = reach, swing
+    def __init__(self, half_width: float, swing: float) -> None:
+        self._half_width, self._swing = half_width, swing
         self._sums = np.zeros((4, 1))
         self.progress = 0.0
 
@@ -38,10 +38,10 @@ class Precision:
         self._sums = sums
         count, total, squares, zeros = sums
         count = np.maximum(count, 2)
-        reach = t_value(count) * padded_error(count, total, squares, zeros, self._swing)
-        needed = max(count[-1] * (reach[-1] / self._reach) ** 2, MIN_DEALS)
+        half_width = t_value(count) * padded_error(count, total, squares, zeros, self._swing)
+        needed = max(count[-1] * (half_width[-1] / self._half_width) ** 2, MIN_DEALS)
         self.progress = min(count[-1] / needed, 1.0)
-        return _first((reach <= self._reach) & (count >= MIN_DEALS))
+        return _first((half_width <= self._half_width) & (count >= MIN_DEALS))
 
 
 class SequentialTest:
@@ -53,8 +53,8 @@ class SequentialTest:
     most two true claims can be refuted, so a verdict is wrong with a chance of at most 5%.
     """
 
-    def __init__(self, rules: Rules, tolerance: float) -> None:
-        bonus, others = rules.red_five_bonus or 0, (rules.players or 0) - 1
+    def __init__(self, rules: CompleteRules, tolerance: float) -> None:
+        bonus, others = rules.red_five_bonus, rules.players - 1
         self._worst, self._best = -rules.par - bonus, rules.total + bonus * others - rules.par
         tolerance = min(tolerance, rules.par / 2)
         # Each is a mean, and the end of the scale at which those who bet against it lose most.

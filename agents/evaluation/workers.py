@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from chinese_ten_env import InputError
-from chinese_ten_env.errors import whole_number
+from chinese_ten_env.core.errors import whole_number
 
 Task = TypeVar("Task", bound=Callable[[], Any])
 
@@ -94,7 +94,7 @@ class Processes(Workers):
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         return self._threads.submit(self._run, sendable(job))
 
-    def _run(self, job: "Parcel") -> Any:
+    def _run(self, job: "PickledJob") -> Any:
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
         for _ in range(ATTEMPTS):
@@ -116,7 +116,7 @@ class Processes(Workers):
         raise WorkerDied.running(job)
 
 
-class Parcel:
+class PickledJob:
     """A job as bytes. The worker opens it as part of running it, so a failure is the job's."""
 
     def __init__(self, title: str, data: bytes) -> None:
@@ -131,11 +131,11 @@ class Parcel:
         return cloudpickle.loads(self.data)()
 
 
-def sendable(job: Callable[[], Any]) -> Parcel:
+def sendable(job: Callable[[], Any]) -> PickledJob:
     import cloudpickle
 
     try:
-        return Parcel(str(job), cloudpickle.dumps(job))
+        return PickledJob(str(job), cloudpickle.dumps(job))
     except Exception as error:
         raise InputError(
             f"An agent can't be sent to a worker: {error}. "

@@ -1,1 +1,1 @@
-"""Compiled parts of the players. They may call each other and the engine, and nothing else."""
+"""All compiled code of the agents. Kernels call each other and the engine, and nothing else."""

@@ -10,7 +10,7 @@ from chinese_ten_env.engine.state import Array, Setup, State
 
 from .dense import layer
 from .features import ONE
-from .hindsight import write_hidden
+from .hidden import write_hidden
 
 CRITIC_WIDTH = 32
 RETURNS_PER_DECK = 10

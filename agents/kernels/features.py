@@ -9,8 +9,9 @@ from chinese_ten_env.engine.intrinsics import count, lowest, write_cards
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, RED_FIVES, capturing_cards, cards_of, partner
 from chinese_ten_env.engine.observing import seen_bottom, unseen_cards
+from chinese_ten_env.engine.reading import read_observation
 from chinese_ten_env.engine.sampling import rewind
-from chinese_ten_env.engine.state import Array, Setup, State
+from chinese_ten_env.engine.state import NOBODY, Array, Setup, State
 from chinese_ten_env.engine.turns import legal_cards, places_from, seat_after, stock_size, taken_by
 
 from .scripts import chance_of_any
@@ -113,8 +114,9 @@ def _write_cards_known(game: State, setup: Setup, out: Array) -> None:
 @inline_kernel
 def _write_clues(game: State, setup: Setup, out: Array, cards: Array, tables: Array) -> None:
     """Hands only shrink, so whatever an opponent passed over says something about its hand now."""
+    own_turn = places_from(setup, game.leader, game.mover)
     for lay in range(rewind(game, cards, tables) | 1, game.lays + 1, 2):
-        place = ((lay >> 1) - (game.lays >> 1)) % setup.players
+        place = ((lay >> 1) - own_turn) % setup.players
         if place == 0:
             continue
         clues = CLUES + CLUE_SIZE * (place - 1)
@@ -148,7 +150,7 @@ def _write_game(game: State, setup: Setup, out: Array, start: int) -> None:
         points = game.points[seat_after(setup, game.mover, place)]
         total, best_other = total + points, max(best_other, points)
     out[start + 1] = 2 * count(hand) - setup.hand_size
-    out[start + 2] = 3 * ONE // count(hand)
+    out[start + 2] = 3 * ONE // max(count(hand), 1)
     out[start + 3] = ONE * places_from(setup, game.leader, game.mover) // (setup.players - 1)
     out[start + 4] = 3 * count(hand & capturing_cards(game.table))
     out[start + 5] = 2 * count(game.table)
@@ -164,3 +166,18 @@ def features_of_rows(
         game = games[rows[index]]
         write_features(game, setups[0], out[index], scratch)
         write_cards(masks[index], 0, distinct_choices(game, setups[0]))
+
+
+@kernel
+def features_of_observations(
+    games: Array, setups: Array, scratch: Array, observations: Array, out: Array
+) -> int:
+    """Each observer's features, on its turn or not. Returns the first malformed row, or -1."""
+    game, setup = games[0], setups[0]
+    for row in range(len(observations)):
+        seat = read_observation(observations[row], game, setup)
+        if seat == NOBODY or feature_size(setup.players) != out.shape[2]:
+            return row
+        game.mover = seat
+        write_features(game, setup, out[row], scratch)
+    return -1

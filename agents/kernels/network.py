@@ -1,4 +1,4 @@
-"""The rank network without torch. training/networks.py has the same sums, for learning."""
+"""The rank network without torch. models/networks.py has the same sums, for learning."""
 
 from typing import NamedTuple
 

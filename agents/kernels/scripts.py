@@ -1,12 +1,15 @@
 """The scripted players. Each gives a legal card a score, and plays the best."""
 
+import numpy as np
+
+from chinese_ten_env.core.observations import refuse_malformed
 from chinese_ten_env.engine.intrinsics import count, lowest, read_cards
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import best_worth, cards_of, matches, points_in, worth
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.reading import read_observation
-from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
-from chinese_ten_env.engine.turns import stock_size
+from chinese_ten_env.engine.state import NO_CARD, NOBODY, SETUP, STATE, Array, Setup, State
+from chinese_ten_env.engine.turns import legal_cards, stock_size
 
 GREEDY, COUNTER = range(2)
 
@@ -61,6 +64,13 @@ def counter_score(game: State, setup: Setup, card: int) -> float:
     return score
 
 
+@inline_kernel
+def script_score(game: State, setup: Setup, script: int, card: int) -> float:
+    if script == GREEDY:
+        return float(greedy_score(game, setup, card))
+    return counter_score(game, setup, card)
+
+
 @kernel
 def score_rows(
     script: int, games: Array, setups: Array, observations: Array, masks: Array, scores: Array
@@ -74,8 +84,27 @@ def score_rows(
         while legal:
             card = lowest(legal)
             legal &= legal - 1
-            if script == GREEDY:
-                scores[row, card] = greedy_score(game, setup, card)
-            else:
-                scores[row, card] = counter_score(game, setup, card)
+            scores[row, card] = script_score(game, setup, script, card)
     return -1
+
+
+@inline_kernel
+def script_choice(game: State, setup: Setup, script: int) -> int:
+    legal = legal_cards(game, setup)
+    best, highest = lowest(legal), -1e9
+    if legal & (legal - 1):
+        while legal:
+            card = lowest(legal)
+            legal &= legal - 1
+            score = script_score(game, setup, script, card)
+            if score > highest:
+                best, highest = card, score
+    return best
+
+
+def script_scores(script: int, observations: Array, masks: Array) -> Array:
+    """Scores[row, card], with -inf for the illegal cards."""
+    scores = np.full(masks.shape, -np.inf, np.float32)
+    scratch = np.zeros(1, STATE), np.zeros(1, SETUP)
+    refuse_malformed(score_rows(script, *scratch, observations, masks, scores))
+    return scores

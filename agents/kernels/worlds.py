@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.engine.chance import draw
 from chinese_ten_env.engine.intrinsics import count
 from chinese_ten_env.engine.jit import allocating_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import best_worth, nth_card
 from chinese_ten_env.engine.observing import unseen_cards
+from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.sampling import fill_hidden, layer_of, rewind
 from chinese_ten_env.engine.state import SEATS, Array, Setup
 from chinese_ten_env.engine.turns import cards_in_hand, seat_after
@@ -21,7 +21,7 @@ def _appeal(setup: Setup, card: int, gain: int) -> float:
 
 
 @allocating_kernel
-def doubt_passed_cards(games: Array, setups: Array, weights: Array) -> None:
+def downweight_passed_cards(games: Array, setups: Array, weights: Array) -> None:
     """Lower weights[seat, card] for cards that would have served a seat better than it played.
 
     The numbers are fitted, by likelihood, to a mix of networks' and scripts' games.

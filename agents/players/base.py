@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_env import InputError
-from chinese_ten_env.cards import DECK_SIZE
-from chinese_ten_env.protocol import first_empty_mask
-from chinese_ten_env.seeding import checked_seed
-from chinese_ten_env.spaces import MALFORMED, observation_array
+from chinese_ten_env.core.cards import DECK_SIZE
+from chinese_ten_env.core.observations import mask_array, observation_array
+from chinese_ten_env.core.seeding import checked_seed
+from chinese_ten_env.sim.agents import Seeds
 
 Observations = NDArray[np.uint8]
 Masks = NDArray[np.int8]
-Seeds = NDArray[np.int64]
 Scores = NDArray[np.float32]
 
 
@@ -29,7 +28,7 @@ class Player(abc.ABC):
         return self.name
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> NDArray[np.int64]:
-        """One card for each row. Without `seeds`, chance comes from the player's own seed."""
+        """One card for each row. Without `seeds`, they are drawn from the player's own rng."""
         return self._choose(*self._checked(observations, masks, seeds))
 
     @abc.abstractmethod
@@ -41,12 +40,7 @@ class Player(abc.ABC):
     ) -> tuple[Observations, Masks, Seeds]:
         observations = observation_array(observations, 2)
         rows = len(observations)
-        masks = np.asarray(masks)
-        if masks.shape != (rows, DECK_SIZE):
-            raise InputError(f"Expected masks of shape ({rows}, {DECK_SIZE}), not {masks.shape}.")
-        masks = np.ascontiguousarray(masks if masks.dtype == np.int8 else masks != 0, np.int8)
-        if (row := first_empty_mask(masks)) >= 0:
-            raise InputError(f"Row {row} has no legal card. Ask only for the player to move.")
+        masks = mask_array(masks, rows)
         seeds = self._rng.integers(1 << 63, size=rows) if seeds is None else np.asarray(seeds)
         if seeds.shape != (rows,) or (rows and seeds.dtype.kind not in "iu"):
             raise InputError(f"Expected one whole-number seed for each row, shape ({rows},).")
@@ -70,9 +64,3 @@ class ScoringPlayer(Player):
 
 def no_scores(rows: int) -> Scores:
     return np.full((rows, DECK_SIZE), -np.inf, np.float32)
-
-
-def refuse_malformed(row: int) -> None:
-    """Raise for what a kernel returned: the first malformed row, or -1 for none."""
-    if row >= 0:
-        raise InputError(f"Row {row}: {MALFORMED}")

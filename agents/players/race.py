@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chinese_ten_env.engine.state import Array
+from chinese_ten_env.core.observations import Array
 
 
 class Race:
@@ -20,7 +20,7 @@ class Race:
     def margins(self) -> Array:
         return self._level + self._gaps
 
-    def add(self, margins: Array, doubt: float) -> None:
+    def add(self, margins: Array, z_score: float) -> None:
         """Take in margins[racing card, world], and drop the cards that have lost."""
         racing = self.racing.nonzero()[0]
         self.samples += margins.shape[1]
@@ -40,4 +40,4 @@ class Race:
         self._level = estimates[best]
         self._gaps[racing] = estimates - estimates[best]
         variances = np.maximum(errors.diagonal() + errors[best, best] - 2 * errors[best], 0)
-        self.racing[racing] = -self._gaps[racing] <= doubt * np.sqrt(variances)
+        self.racing[racing] = -self._gaps[racing] <= z_score * np.sqrt(variances)

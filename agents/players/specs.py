@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from chinese_ten_env import Agent, InputError, Rules
-from chinese_ten_env.errors import brief, unknown
-from chinese_ten_env.rules import RulesLike, resolve_rules
+from chinese_ten_env import Agent, InputError
+from chinese_ten_env.core.errors import brief, unknown
+from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 
+from ..models.weights import Weights, shipped_weights
+from ..user_code import is_code_spec
 from .network import NetworkPlayer
 from .scripted import SCRIPTS, RandomPlayer, ScriptedPlayer
 from .search import EXPERT_SAMPLES, SEARCH_SAMPLES, ExpertPlayer, SearchPlayer
 from .user import ImportedAgent, as_agent
-from .user_code import is_code_spec
-from .weights import Weights, shipped_weights
 
 AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
 
@@ -57,7 +57,7 @@ def make_agent(
     raise unknown("agent", text, [*NAMES, "a run folder", "a weights file", "file.py:name"])
 
 
-def _built_in(spec: str, rules: Rules, seed: int | None) -> Agent:
+def _built_in(spec: str, rules: CompleteRules, seed: int | None) -> Agent:
     name, at, budget = spec.partition("@")
     if at and not (name in _USUAL_SAMPLES and budget.isdecimal() and len(budget) < 20):
         raise InputError(
@@ -70,13 +70,13 @@ def _built_in(spec: str, rules: Rules, seed: int | None) -> Agent:
         return ScriptedPlayer(name, seed)
     if name == "search":
         return SearchPlayer(spec, samples, seed)
-    weights = _weights_for(name, shipped_weights(rules.players or 0), rules)
+    weights = _weights_for(name, shipped_weights(rules.players), rules)
     if name == "ppo":
         return NetworkPlayer(name, weights, seed)
     return ExpertPlayer(spec, weights, samples, seed)
 
 
-def _weights_for(name: str, source: str | os.PathLike[str], rules: Rules) -> Weights:
+def _weights_for(name: str, source: str | os.PathLike[str], rules: CompleteRules) -> Weights:
     weights = Weights.load(source)
     weights.require_rules(name, rules)
     return weights

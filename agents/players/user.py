@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Agent, Card, InputError, Rules, View
-from chinese_ten_env.errors import brief
+from chinese_ten_env import Agent, Card, InputError, View
+from chinese_ten_env.core.errors import brief, describe_error
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.sim.agents import Seeds
 
-from .base import Masks, Observations, Player, Seeds
-from .user_code import describe_error, load_object
+from ..user_code import load_object
+from .base import Masks, Observations, Player
 
 
 class FunctionPlayer(Player):
@@ -25,8 +27,8 @@ class FunctionPlayer(Player):
     def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
         cards = []
         for observation, seed in zip(observations, seeds.view(np.uint64), strict=True):
-            chance = {"rng": np.random.default_rng(seed)} if self._wants_rng else {}
-            choice = self._function(View(observation), **chance)
+            extra = {"rng": np.random.default_rng(seed)} if self._wants_rng else {}
+            choice = self._function(View(observation), **extra)
             try:
                 cards.append(Card(choice))
             except InputError:
@@ -39,7 +41,7 @@ class FunctionPlayer(Player):
 class ImportedAgent:
     """An agent from `file.py:name` or `module:name`. A copy or a worker imports it again."""
 
-    def __init__(self, spec: str, rules: Rules, seed: int | None) -> None:
+    def __init__(self, spec: str, rules: CompleteRules, seed: int | None) -> None:
         self.name = spec
         self._agent = as_agent(load_object(spec), spec, rules, seed)
         for optional in ("preferences", "preference_unit"):
@@ -64,7 +66,7 @@ class ImportedAgent:
         return self._agent.act(observations, masks, seeds)
 
 
-def as_agent(thing: Any, name: str, rules: Rules, seed: int | None) -> Agent:
+def as_agent(thing: Any, name: str, rules: CompleteRules, seed: int | None) -> Agent:
     """An agent from an agent, a function of a `View`, or a class of either."""
     if isinstance(thing, type):
         offered = {"players": rules.players, "rules": rules, "seed": seed}

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from chinese_ten_env import InputError
-from chinese_ten_env.engine.layout import OBSERVATION_SIZE
-from chinese_ten_env.errors import flag
-from chinese_ten_env.rules import RulesLike, resolve_rules
+from chinese_ten_env.core.errors import flag
+from chinese_ten_env.core.observations import OBSERVATION_SIZE
+from chinese_ten_env.core.rules import RulesLike, resolve_rules
+from chinese_ten_env.sim.agents import Seeds
 
-from ..players.base import Masks, Observations, Scores, ScoringPlayer, Seeds
-from ..players.network import ACTIVATIONS
-from ..players.weights import Architecture, Weights
+from ..models.inference import ACTIVATIONS
+from ..models.weights import Architecture, Weights
+from ..players.base import Masks, Observations, Scores, ScoringPlayer
 
 
 def _policy_of(model: Any) -> Any:

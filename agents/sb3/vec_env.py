@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from chinese_ten_env import InputError, spaces
-from chinese_ten_env.actions import action_array
-from chinese_ten_env.deals import deck_of
-from chinese_ten_env.errors import brief, whole_number
+from chinese_ten_env import InputError
+from chinese_ten_env.core.deals import deck_of
+from chinese_ten_env.core.errors import brief, whole_number
+from chinese_ten_env.core.seeding import checked_seed
+from chinese_ten_env.envs import spaces
+from chinese_ten_env.envs.solo_games import SoloGames
 from chinese_ten_env.rendering import RENDER_METADATA, checked_render_mode, render_game
-from chinese_ten_env.seeding import checked_seed
-from chinese_ten_env.solo_games import SoloGames
-from chinese_ten_env.tables import Rows
+from chinese_ten_env.sim.actions import action_array
+from chinese_ten_env.sim.array import Rows
 
 _METHODS = ("action_masks", "render")
 
@@ -36,7 +37,7 @@ class ChineseTenVecEnv(VecEnv):
         **options: Any,
     ) -> None:
         self._games = SoloGames(num_envs, **options)
-        self._rows = self._games.tables.all_rows
+        self._rows = self._games.array.all_rows
         self._actions: NDArray[np.int64] | None = None
         self.num_envs = len(self._rows)
         self.render_mode = checked_render_mode(render_mode)
@@ -63,7 +64,7 @@ class ChineseTenVecEnv(VecEnv):
             if own is not None and not isinstance(own, Mapping):
                 raise InputError(f"Options are a dict, not {brief(own)}.")
             if own and own.get("deal") is not None:
-                deck_of(own["deal"], self._games.tables.setups)  # Refused before any game resets.
+                deck_of(own["deal"], self._games.array.setups)  # Refused before any game resets.
         super().set_options(options)
 
     def reset(self) -> NDArray[np.uint8]:
@@ -151,8 +152,8 @@ class ChineseTenVecEnv(VecEnv):
         return self._rows[[whole_number("index", i, *span) for i in self._get_indices(indices)]]
 
     def _render(self, rows: Rows) -> list[Any]:
-        tables, seats = self._games.tables, self._games.seats
-        return [render_game(tables.game(row), self.render_mode, int(seats[row])) for row in rows]
+        array, seats = self._games.array, self._games.seats
+        return [render_game(array.game(row), self.render_mode, int(seats[row])) for row in rows]
 
     def _report(self, rows: Rows) -> tuple[NDArray[np.uint8], list[dict[str, Any]]]:
         observations, masks = self._games.observe(rows)

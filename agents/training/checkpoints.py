@@ -6,19 +6,19 @@ import msgspec
 import torch
 
 from chinese_ten_env import InputError
-from chinese_ten_env.engine.state import Array
+from chinese_ten_env.core.observations import Array
 
-from ..players.weights import read_tensors, write_tensors
+from ..models.networks import tensors_of
+from ..models.weights import read_tensors, write_tensors
 from .monitor import Measurement
-from .networks import Network, tensors_of
 from .opponents import Snapshot, frozen_copy
-from .ppo import SelfPlayPPO
+from .self_play import SelfPlay
 
 CHECKPOINT_VERSION = 1
 
 
 class History(msgspec.Struct):
-    """What a run knows besides its model."""
+    """What a run knows besides its networks."""
 
     seconds: float = 0.0
     measurements: list[Measurement] = []
@@ -31,40 +31,52 @@ class _Header(msgspec.Struct):
     history: History
 
 
-def save_checkpoint(path: Path, model: SelfPlayPPO, history: History) -> None:
-    network, pool = model.policy.network, model.opponents.pool
-    tensors = {f"network/{name}": array for name, array in tensors_of(network).items()}
-    for name, parameter in network.named_parameters():
-        for key, tensor in model.policy.optimizer.state.get(parameter, {}).items():
-            tensors[f"optimizer/{name}/{key}"] = tensor.cpu().numpy()
-    for index, snapshot in enumerate(pool):
-        tensors |= {f"pool/{index}/{n}": array for n, array in tensors_of(snapshot.network).items()}
-    snapshots = [(snapshot.step, snapshot.margin) for snapshot in pool]
-    header = _Header(model.num_timesteps, model.updates, snapshots, history)
+def save_checkpoint(path: Path, run: SelfPlay, history: History) -> None:
+    tensors: dict[str, Array] = {}
+    for prefix, part in _parts(run).items():
+        if isinstance(part, torch.nn.Module):
+            tensors |= {f"{prefix}/{name}": array for name, array in tensors_of(part).items()}
+            continue
+        for name, parameter in _parameters(run).items():
+            for key, tensor in part.state.get(parameter, {}).items():
+                tensors[f"{prefix}/{name}/{key}"] = tensor.cpu().numpy()
+    snapshots = [(snapshot.step, snapshot.margin) for snapshot in run.opponents.pool]
+    header = _Header(run.steps, run.updates, snapshots, history)
     write_tensors(path, "checkpoint", CHECKPOINT_VERSION, msgspec.to_builtins(header), tensors)
 
 
-def load_checkpoint(path: Path, model: SelfPlayPPO) -> History:
+def load_checkpoint(path: Path, run: SelfPlay) -> History:
     fields, tensors = read_tensors(path, "checkpoint", CHECKPOINT_VERSION)
-    network = model.policy.network
     try:
         header = msgspec.convert(fields, _Header)
-        _fill(network, tensors, "network/")
-        model.opponents.pool = [
-            Snapshot(_fill(frozen_copy(network), tensors, f"pool/{index}/"), step, margin)
-            for index, (step, margin) in enumerate(header.pool)
-        ]
+        run.opponents.pool = [Snapshot(frozen_copy(run.network), *kept) for kept in header.pool]
+        for prefix, part in _parts(run).items():
+            if isinstance(part, torch.nn.Module):
+                part.load_state_dict(_under(tensors, f"{prefix}/"))
+                continue
+            for name, parameter in _parameters(run).items():
+                if state := _under(tensors, f"{prefix}/{name}/"):
+                    part.state[parameter] = {k: v.to(parameter.device) for k, v in state.items()}
     except (msgspec.ValidationError, RuntimeError):
         raise InputError(
             f"{path} does not fit the run's config.toml. Undo any change to its network."
         ) from None
-    for name, parameter in network.named_parameters():
-        if state := _under(tensors, f"optimizer/{name}/"):
-            model.policy.optimizer.state[parameter] = {
-                key: tensor.to(model.device) for key, tensor in state.items()
-            }
-    model.num_timesteps, model.updates = header.steps, header.updates
+    run.steps, run.updates = header.steps, header.updates
     return header.history
+
+
+def _parts(run: SelfPlay) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
+    pool = {f"pool/{index}": kept.network for index, kept in enumerate(run.opponents.pool)}
+    return {"network": run.network, **run.learner.parts(), **pool}
+
+
+def _parameters(run: SelfPlay) -> dict[str, torch.Tensor]:
+    """All that an optimizer may hold state for, by name."""
+    named: dict[str, torch.Tensor] = dict(run.network.named_parameters())
+    for prefix, part in run.learner.parts().items():
+        if isinstance(part, torch.nn.Module):
+            named |= dict(part.named_parameters(prefix))
+    return named
 
 
 def _under(tensors: dict[str, Array], prefix: str) -> dict[str, torch.Tensor]:
@@ -73,8 +85,3 @@ def _under(tensors: dict[str, Array], prefix: str) -> dict[str, torch.Tensor]:
         for name, array in tensors.items()
         if name.startswith(prefix)
     }
-
-
-def _fill(network: Network, tensors: dict[str, Array], prefix: str) -> Network:
-    network.load_state_dict(_under(tensors, prefix))
-    return network

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.files import write_atomically
 
 from .monitor import Measurement
 

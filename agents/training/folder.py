@@ -13,20 +13,18 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from chinese_ten_env import InputError
-from chinese_ten_env.engine.layout import OBSERVATION_VERSION
-from chinese_ten_env.files import read_toml, write_atomically
+from chinese_ten_env.core.files import locked, read_toml, write_atomically
+from chinese_ten_env.core.observations import OBSERVATION_VERSION
 
-from ..players.weights import LAST_WEIGHTS
+from ..models.weights import LAST_WEIGHTS
 from .config import Config
 from .settings import checked_config, plain_settings, rules_of
 
 RUN_VERSION = 1
 
 _LIBRARIES = ("chinese-ten", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
-_LOCK = ".lock"
 
 
 @contextmanager
@@ -95,21 +93,10 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system drops the lock when its process dies, so a killed run never blocks."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK, timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another process is training in {self.path}. Stop it first."
-            ) from None
-        try:
+        with locked(self.path, f"Another process is training in {self.path}. Stop it first."):
             for partial in (*self.path.glob(".*.partial"), *self.path.glob("snapshots/.*.partial")):
                 partial.unlink()
             yield
-        finally:
-            lock.release()
 
     def write_config(self, config: Config) -> None:
         import tomli_w

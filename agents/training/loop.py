@@ -11,17 +11,16 @@ import numpy as np
 import torch
 
 from chinese_ten_env import InputError
-from chinese_ten_env.files import write_atomically
+from chinese_ten_env.core.files import write_atomically
 
 from .checkpoints import History, load_checkpoint, save_checkpoint
+from .compute import Diverged
 from .config import Config
 from .curve import plot_curve
 from .folder import RunFolder
 from .metrics import Metrics
 from .monitor import Monitor
-from .policy import Diverged
-from .ppo import SelfPlayPPO, uses_bfloat16
-from .settings import starting_weights
+from .self_play import SelfPlay
 
 Progress = Callable[[float, str], object]
 """Is told the share of the run that is done, from 0 to 1, and a line of status."""
@@ -38,20 +37,18 @@ class Trainer:
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
         self._config, self._folder = config, folder
-        self._model = SelfPlayPPO(config)
-        self._monitor = Monitor(config, self._model.rules)
+        self._play = SelfPlay(config, resuming=folder.checkpoint.exists())
+        self._monitor = Monitor(config, self._play.rules)
         self._history = History()
         if folder.checkpoint.exists():
-            self._history = load_checkpoint(folder.checkpoint, self._model)
-        elif config.start_from:
-            self._model.start_from(starting_weights(config.start_from, config.players))
-        self._saved_step = self._model.num_timesteps
+            self._history = load_checkpoint(folder.checkpoint, self._play)
+        self._saved_step = self._play.steps
         self._plot_is_stale = True
 
     @property
     def progress(self) -> float:
         if self._config.steps:
-            return min(self._model.num_timesteps / self._config.steps, 1.0)
+            return min(self._play.steps / self._config.steps, 1.0)
         return min(self._history.seconds / 60 / (self._config.minutes or 0), 1.0)
 
     def run(self, report: Progress) -> None:
@@ -59,7 +56,13 @@ class Trainer:
         self._folder.write_config(self._config)
         cut_short = False
         try:
-            with _stop_requests() as stop, _torch_threads(self._config.threads):
+            with (
+                _stop_requests() as stop,
+                _torch_threads(self._config.threads),
+                Metrics(
+                    self._folder, self._play.steps, self._play.learner.figures
+                ) as self._metrics,
+            ):
                 self._start(report)
                 self._learn(report, stop)
                 self._save()
@@ -79,14 +82,13 @@ class Trainer:
             raise Interrupted(f"Stopped, and saved at step {self._saved_step:,}. Go on: {resume}")
 
     def _start(self, report: Progress) -> None:
-        model, folder = self._model, self._folder
+        play, folder = self._play, self._folder
         if not folder.about.exists():
-            precision = "bfloat16" if uses_bfloat16(self._config, model.device) else "float32"
-            folder.write_about(self._config, device=str(model.device), precision=precision)
-        self._metrics = Metrics(folder, model.num_timesteps)
+            precision = "bfloat16" if play.compute.bfloat16 else "float32"
+            folder.write_about(self._config, device=str(play.compute.device), precision=precision)
         report(self.progress, "compiling")
         if not folder.checkpoint.exists():
-            model.weights().save(folder.snapshot(0))
+            play.weights().save(folder.snapshot(0))
             if self._config.start_from and self._config.evaluation.times:
                 self._measure()
             self._save()
@@ -94,12 +96,12 @@ class Trainer:
         np.empty(30 << 20, np.uint8)
 
     def _learn(self, report: Progress, stop: threading.Event) -> None:
-        model, history = self._model, self._history
-        logged_step, logged_at = model.num_timesteps, history.seconds
+        play, history = self._play, self._history
+        logged_step, logged_at = play.steps, history.seconds
         saved_at, clock = history.seconds, None
         while self.progress < 1 and not stop.is_set():
             before = self.progress
-            figures = model.update(before)
+            figures = play.update(before)
             now = time.monotonic()  # The first update, which compiles, is not on the clock.
             history.seconds += now - (clock or now)
             clock = now
@@ -107,8 +109,8 @@ class Trainer:
                 self._measure()
             elapsed = history.seconds - logged_at
             if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1:
-                speed = (model.num_timesteps - logged_step) / elapsed if elapsed else 0.0
-                logged_step, logged_at = model.num_timesteps, history.seconds
+                speed = (play.steps - logged_step) / elapsed if elapsed else 0.0
+                logged_step, logged_at = play.steps, history.seconds
                 position = {"step": logged_step, "seconds": logged_at, "steps_per_second": speed}
                 self._metrics.log(figures | position)
             if history.seconds - saved_at >= self._config.checkpoint_seconds:
@@ -117,14 +119,14 @@ class Trainer:
             report(self.progress, self._status())
 
     def _status(self) -> str:
-        status = f"{self._model.num_timesteps:,} steps"
+        status = f"{self._play.steps:,} steps"
         rows = self._history.measurements
         if latest := [row for row in rows if row.step == rows[-1].step]:
             status += f", {latest[0].margin:+.1f} against {latest[0].against[-24:]}"
         return status
 
     def _measure(self) -> None:
-        weights, history = self._model.weights(), self._history
+        weights, history = self._play.weights(), self._history
         rows = self._monitor.measure(weights, history.seconds, history.measurements, self._folder)
         weights.save(self._folder.snapshot(weights.steps))
         history.measurements += rows
@@ -134,9 +136,9 @@ class Trainer:
     def _save(self) -> None:
         """The checkpoint goes first: a resumed run writes the rest again from it."""
         folder, rows = self._folder, self._history.measurements
-        save_checkpoint(folder.checkpoint, self._model, self._history)
-        self._saved_step = self._model.num_timesteps
-        self._model.weights().save(folder.last)
+        save_checkpoint(folder.checkpoint, self._play, self._history)
+        self._saved_step = self._play.steps
+        self._play.weights().save(folder.last)
         best = self._monitor.best_step(rows)
         source = folder.last if best is None else folder.snapshot(best)
         if source.exists():

@@ -5,13 +5,15 @@ from statistics import fmean
 
 import msgspec
 
-from chinese_ten_env import Agent, Rules
-from chinese_ten_env.seeding import DealPool
+from chinese_ten_env import Agent
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.seeding import DealPool
 
-from ..evaluation.duplicate import duplicate_margins, summarise
+from ..evaluation.duplicate import duplicate_margins
+from ..evaluation.statistics import summarise
+from ..models.weights import Weights
 from ..players.network import NetworkPlayer
 from ..players.specs import make_agent
-from ..players.weights import Weights
 from .config import Config
 from .folder import RunFolder
 
@@ -33,7 +35,7 @@ class Measurement(msgspec.Struct, frozen=True):
 class Monitor:
     """It plays the same tuning deals each time, which `evaluate` and training never deal."""
 
-    def __init__(self, config: Config, rules: Rules) -> None:
+    def __init__(self, config: Config, rules: CompleteRules) -> None:
         self._config, self._rules = config.evaluation, rules
         self._seed = config.seed
         self._fixed = {

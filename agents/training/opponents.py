@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chinese_ten_env import Agent, Rules
-from chinese_ten_env.engine.state import Array
+from chinese_ten_env import Agent
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
 
+from ..models.networks import Network
 from ..players.specs import make_agent
 from .config import OpponentsConfig
-from .networks import Network
 
 LEARNER = -1
 
@@ -40,8 +41,8 @@ class Lineup:
 
 
 class Opponents:
-    def __init__(self, config: OpponentsConfig, rules: Rules) -> None:
-        self._config, self._players = config, rules.players or 0
+    def __init__(self, config: OpponentsConfig, rules: CompleteRules) -> None:
+        self._config, self._players = config, rules.players
         self._fixed = [make_agent(spec, self._players, rules) for spec in config.agents]
         self.pool: list[Snapshot] = []
 

@@ -10,19 +10,21 @@ from typing import Any
 import msgspec
 
 from chinese_ten_env import InputError, Rules
-from chinese_ten_env.errors import brief, one_of, unknown
-from chinese_ten_env.files import read_toml
-from chinese_ten_env.presets import PRESETS
-from chinese_ten_env.rules import resolve_rules
+from chinese_ten_env.core.errors import brief, one_of, unknown
+from chinese_ten_env.core.files import read_toml
+from chinese_ten_env.core.presets import PRESETS
+from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 
+from ..models.weights import Weights, find_weights
 from ..players.specs import is_built_in
-from ..players.user_code import is_code_spec
-from ..players.weights import Weights, shipped_weights
-from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config
+from ..user_code import is_code_spec
+from .algorithms import ALGORITHMS, USER_SECTION, section_of
+from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
 
 ConfigLike = str | os.PathLike[str] | Config | None
 
-_SPEC_KEYS = ("start_from", "network.kind", "opponents.agents", "evaluation.against")
+_SPEC_KEYS = ("algorithm", "start_from", "network.kind", "opponents.agents", "evaluation.against")
+_TOP_KEYS = [*Config.__struct_fields__, *ALGORITHMS, USER_SECTION]
 
 
 def load_config(source: ConfigLike = None, **overrides: Any) -> Config:
@@ -55,8 +57,8 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as ppo.entropy=0.05, not {brief(text)}.")
     key = key.lower().replace("-", "_")
-    if (top := key.split(".")[0]) not in Config.__struct_fields__:
-        raise _unknown_key("", top, list(Config.__struct_fields__))
+    if (top := key.split(".")[0]) not in _TOP_KEYS:
+        raise _unknown_key("", top, _TOP_KEYS, config_class("ppo"))
     spelled = value.lower() if value.lower() in ("true", "false") else re.sub(r"^\.", "0.", value)
     try:
         return key, tomllib.loads(f"value = {spelled}")["value"]
@@ -72,14 +74,13 @@ def plain_settings(config: Config) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def rules_of(config: Config) -> Rules:
+def rules_of(config: Config) -> CompleteRules:
     rules = config.rules if isinstance(config.rules, str) else Rules.from_dict(config.rules)
     return resolve_rules(rules, config.players)
 
 
 def starting_weights(spec: str, players: int) -> Weights:
-    weights = Weights.load(shipped_weights(players) if spec.lower() == "ppo" else spec)
-    weights.require_players(spec, players)
+    weights = find_weights(spec, players)
     if weights.network.activation != "relu":
         raise InputError(f"{spec} was exported from sb3-contrib. Go on training it there.")
     return weights
@@ -91,9 +92,14 @@ def checked_config(settings: dict[str, Any]) -> Config:
             f"This config has version {brief(settings['version'])}, and this release reads "
             f"version {CONFIG_VERSION}. Upgrade chinese-ten."
         )
-    _check_names(settings, msgspec.inspect.type_info(Config), "")
+    algorithm = str(settings.get("algorithm", "ppo"))
+    settings["algorithm"] = algorithm = algorithm if is_code_spec(algorithm) else algorithm.lower()
+    kind, own = config_class(algorithm), section_of(algorithm)
+    for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {own}:
+        raise InputError(f"The algorithm is {algorithm}: set it up under [{own}], not [{other}].")
+    _check_names(settings, msgspec.inspect.type_info(kind), "", kind)
     try:
-        return msgspec.convert(settings, Config)
+        return msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
         fault, _, key = str(error).replace("`", "").partition(" - at $.")
         raise InputError(f"Bad value for {key}: {fault[0].lower()}{fault[1:]}.") from None
@@ -129,23 +135,23 @@ def _resolved(settings: dict[str, Any]) -> Config:
     return checked_config(settings)
 
 
-def _check_names(settings: dict[str, Any], section: Any, prefix: str) -> None:
+def _check_names(settings: dict[str, Any], section: Any, prefix: str, whole: type[Config]) -> None:
     """Refuse unknown keys and choices, and tidy what people write for the known ones."""
     kinds = {field.name: _bare(field.type) for field in section.fields}
     for key, value in settings.items():
         if key not in kinds:
-            raise _unknown_key(prefix, key, list(kinds))
+            raise _unknown_key(prefix, key, list(kinds), whole)
         kind = kinds[key]
         if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, dict):
-            _check_names(value, kind, f"{key}.")
+            _check_names(value, kind, f"{key}.", whole)
         elif isinstance(kind, msgspec.inspect.LiteralType) and key != "version":
             settings[key] = one_of(prefix + key, value, map(str, kind.values))
         elif isinstance(value, float) and value.is_integer():  # steps = 1e6
             settings[key] = int(value)
 
 
-def _unknown_key(prefix: str, key: str, known: list[str]) -> InputError:
-    sections = {"": Config, **{f"{f.name}.": f.type for f in msgspec.structs.fields(Config)}}
+def _unknown_key(prefix: str, key: str, known: list[str], whole: type[Config]) -> InputError:
+    sections = {"": whole, **{f"{f.name}.": f.type for f in msgspec.structs.fields(whole)}}
     for home, section in sections.items():
         if key in getattr(section, "__struct_fields__", ()):
             place = f"under [{home[:-1]}]" if home else "above the first [section]"
@@ -206,7 +212,12 @@ def _anchored(spec: Any, folder: Path) -> Any:
     """A path is looked for beside the config, then in the working folder."""
     if isinstance(spec, os.PathLike):
         return str(Path(spec).resolve())
-    if not isinstance(spec, str) or not spec or is_built_in(spec) or spec in BUILT_IN_NETWORKS:
+    if (
+        not isinstance(spec, str)
+        or not spec
+        or is_built_in(spec)
+        or spec in (*BUILT_IN_NETWORKS, *ALGORITHMS)
+    ):
         return spec
     path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+)?", spec).groups("")  # type: ignore[union-attr]
     for base in (folder, Path()):

@@ -2,10 +2,11 @@
 
 from .dealing import deal_out, start_episode
 from .episodes import forfeit, step
+from .intrinsics import lowest
 from .jit import kernel
 from .observing import observe
-from .state import NOBODY, Array
-from .turns import legal_cards
+from .state import NO_CARD, NOBODY, Array
+from .turns import act, legal_cards, taken_by
 
 ILLEGAL = -2
 
@@ -33,6 +34,7 @@ def step_rows(
     games: Array,
     setups: Array,
     deal_again: bool,
+    stop: bool,
     rows: Array,
     actions: Array,
     rewards: Array,
@@ -43,7 +45,7 @@ def step_rows(
     for index in range(len(rows)):
         game = games[rows[index]]
         if legal_cards(game, setup) >> actions[index] & 1:
-            step(game, setup, actions[index], rewards[index])
+            step(game, setup, actions[index], stop, rewards[index])
         else:
             forfeit(game, setup, rewards[index])
         done[index] = game.mover == NOBODY
@@ -73,11 +75,11 @@ def legal_one(games: Array, setups: Array) -> int:
 
 
 @kernel
-def step_one(games: Array, setups: Array, card: int, rewards: Array) -> int:
+def step_one(games: Array, setups: Array, card: int, stop: bool, rewards: Array) -> int:
     """Returns the next mover, or ILLEGAL with the game unchanged."""
     if not legal_cards(games[0], setups[0]) >> card & 1:
         return ILLEGAL
-    step(games[0], setups[0], card, rewards)
+    step(games[0], setups[0], card, stop, rewards)
     return games[0].mover
 
 
@@ -89,3 +91,23 @@ def forfeit_one(games: Array, setups: Array, rewards: Array) -> None:
 @kernel
 def observe_one(games: Array, setups: Array, seat: int, out: Array, mask: Array) -> None:
     observe(games[0], setups[0], seat, out, mask)
+
+
+@kernel
+def recover_actions(
+    games: Array, copies: Array, setups: Array, actions: Array, counts: Array
+) -> None:
+    """Play each copy again from its deal, choosing what the finished game shows was chosen."""
+    for row in range(len(games)):
+        finished, game = games[row], copies[row]
+        deal_out(game, setups[0])
+        while game.lays < finished.lays or game.pending != finished.pending:
+            if game.pending != NO_CARD:
+                card = lowest(taken_by(finished, game.pending))
+            else:
+                card = 0
+                while finished.laid_at[card] != game.lays + 1:
+                    card += 1
+            actions[row, counts[row]] = card
+            counts[row] += 1
+            act(game, setups[0], card)

@@ -1,9 +1,9 @@
 """Shuffling, dealing, and the opening table."""
 
-from .chance import draw, draw_below, next_key
 from .intrinsics import count
 from .jit import inline_kernel, kernel
 from .matching import RANKS, cards_of, partner, points_in
+from .rng import draw, draw_below, next_key
 from .state import NO_CARD, NOBODY, SEATS, Setup, State
 from .turns import seat_after, stock_size
 

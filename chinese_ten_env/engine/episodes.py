@@ -7,8 +7,8 @@ from .turns import act, deal_is_over, seat_after
 
 
 @inline_kernel
-def step(game: State, setup: Setup, card: int, rewards: Array) -> None:
-    """Apply a legal action and write each seat's reward. A match goes on to its next deal."""
+def step(game: State, setup: Setup, card: int, stop: bool, rewards: Array) -> None:
+    """Apply a legal action and write each seat's reward. A match deals on, unless `stop`."""
     act(game, setup, card)
     if setup.reward == DENSE:
         _pay_change(game, setup, rewards)
@@ -17,7 +17,7 @@ def step(game: State, setup: Setup, card: int, rewards: Array) -> None:
             rewards[min(seat, setup.players - 1)] = 0.0
     if deal_is_over(game, setup):
         _pay_result(game, setup, rewards)
-        _finish_deal(game, setup)
+        _finish_deal(game, setup, stop)
 
 
 @inline_kernel
@@ -54,11 +54,11 @@ def _pay_result(game: State, setup: Setup, rewards: Array) -> None:
 
 
 @kernel
-def _finish_deal(game: State, setup: Setup) -> None:
+def _finish_deal(game: State, setup: Setup, stop: bool) -> None:
     game.deals_done += 1
     for seat in range(setup.players):
         game.deals_won[seat] += margin(game, setup, seat) > 0
-    if game.deals_done == setup.deals:
+    if stop or game.deals_done == setup.deals:
         game.mover = NOBODY
         return
     for seat in range(setup.players):

@@ -64,12 +64,15 @@ def points_in(setup: Setup, cards: int) -> int:
 
 
 @inline_kernel
+def bonus(setup: Setup, captured: int) -> int:
+    """What each other player pays for one capture."""
+    return setup.red_five_bonus if captured & RED_FIVES == RED_FIVES else 0
+
+
+@inline_kernel
 def worth(setup: Setup, captured: int) -> int:
     """What one capture, the laid card included, adds to its taker's points."""
-    points = points_in(setup, captured)
-    if captured & RED_FIVES == RED_FIVES:
-        points += setup.red_five_bonus * (setup.players - 1)
-    return points
+    return points_in(setup, captured) + bonus(setup, captured) * (setup.players - 1)
 
 
 @inline_kernel

@@ -100,13 +100,16 @@ def _write_standing(game: State, setup: Setup, seat: int, out: Array) -> None:
 
 
 @kernel
-def write_hidden(games: Array, setups: Array, out: Array) -> None:
-    """Add the hands and the stock's order to a zeroed state()."""
-    game, setup = games[0], setups[0]
-    for seat in range(setup.players):
-        write_cards(out, layout.ALL_HANDS + 52 * seat, game.hands[seat])
-    flips = game.lays >> 1
-    for position in range(flips, stock_size(setup)):
-        for digit in range(layout.LAY_DIGITS):
-            at = layout.STOCK_DEPTH + 52 * digit + game.deck[position]
-            out[at] = (position - flips + 1) >> 2 * digit & 3
+def write_states(games: Array, setups: Array, rows: Array, out: Array) -> None:
+    """Fill zeroed rows with seat 0's observation, the hands and the stock's order."""
+    setup = setups[0]
+    for index in range(len(rows)):
+        game, state = games[rows[index]], out[index]
+        observe(game, setup, 0, state, state[layout.ALL_HANDS :])  # The mask is overwritten next.
+        for seat in range(setup.players):
+            write_cards(state, layout.ALL_HANDS + 52 * seat, game.hands[seat])
+        flips = game.lays >> 1
+        for position in range(flips, stock_size(setup)):
+            for digit in range(layout.LAY_DIGITS):
+                at = layout.STOCK_DEPTH + 52 * digit + game.deck[position]
+                state[at] = (position - flips + 1) >> 2 * digit & 3

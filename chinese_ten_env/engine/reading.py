@@ -37,7 +37,11 @@ def read_observation(observation: Array, game: State, setup: Setup) -> int:
     if setup.players < 2 or place == NOBODY or not 0 <= table_size <= layout.MAX_TABLE_SIZE:
         return NOBODY
     game.deals_done = _read_number(observation, layout.DEALS_DONE, layout.DEAL_DIGITS, 1)
-    earlier_deals = min(game.deals_done, max(setup.deals - 1, 0))
+    # A game that stopped at a deal's end still shows that deal, though it counts as done.
+    stopped = _read_one_hot(observation, layout.MOVER, setup.players) == NOBODY
+    stopped &= not read_cards(observation, layout.PENDING)
+    stopped &= _read_number(observation, layout.LAYS, layout.LAY_DIGITS, 1) == 2 * stock_size(setup)
+    earlier_deals = max(min(game.deals_done - stopped, setup.deals - 1), 0)
     game.leader = earlier_deals % setup.players
     seat = seat_after(setup, game.leader, place)
     _read_cards(observation, game, setup, seat)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .chance import draw, draw_below, draw_fraction
 from .intrinsics import count, lowest
 from .jit import allocating_kernel, inline_kernel, kernel
 from .matching import capturing_cards
 from .observing import pending_cards, unseen_cards
+from .rng import draw, draw_below, draw_fraction
 from .state import NO_CARD, SEATS, Array, Setup, State
 from .turns import cards_in_hand, seat_after, taken_by
 

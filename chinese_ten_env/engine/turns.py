@@ -2,7 +2,15 @@
 
 from .intrinsics import count, lowest
 from .jit import inline_kernel, kernel
-from .matching import RED_FIVES, best_match, capturing_cards, is_sweep, matches, partner, points_in
+from .matching import (
+    best_match,
+    bonus,
+    capturing_cards,
+    is_sweep,
+    matches,
+    partner,
+    points_in,
+)
 from .state import NO_CARD, NOBODY, SWEEP, Setup, State
 
 
@@ -86,7 +94,7 @@ def sweep(game: State, setup: Setup, card: int, taken: int) -> None:
 def _collect(game: State, setup: Setup, captured: int) -> None:
     game.table &= ~captured
     game.piles[game.mover] |= captured
-    if setup.red_five_bonus and captured & RED_FIVES == RED_FIVES:
+    if bonus(setup, captured):
         pay_bonus(game, setup, game.mover)
 
 

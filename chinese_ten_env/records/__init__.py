@@ -1,7 +1,4 @@
-"""Games as lines of JSON: writing them, reading them, and turning them into arrays.
-
-For many games at once, pass `batches.record_lines(tables, agents)` to `RecordWriter.write_lines`.
-"""
+"""Games as lines of JSON: writing them, reading them, and turning them into arrays."""
 
 from .arrays import to_arrays
 from .reading import RecordError, read_record, read_records

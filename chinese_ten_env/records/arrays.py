@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cards import DECK_SIZE
+from ..core.cards import DECK_SIZE
+from ..core.errors import InputError, one_of, unknown
+from ..core.memory import free_memory
 from ..engine import calls
 from ..engine.layout import OBSERVATION_SIZE
 from ..engine.state import REWARDS
-from ..errors import InputError, one_of, unknown
-from ..tables import _free_memory
 from .reading import read_records
 from .record import Record, Replay
 
@@ -43,7 +43,7 @@ def to_arrays(
         records = read_records(records)
     parts = {name: [array] for name, array in _empty(0).items()}
     # Joining the parts needs the memory a second time.
-    rows, max_rows = 0, _free_memory() // (2 * _BYTES_PER_ROW)
+    rows, max_rows = 0, free_memory() // (2 * _BYTES_PER_ROW)
     names: set[str] = set()
     for index, record in enumerate(records):
         names.update(record.agents)

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from ..cards import DECK_SIZE, card_names
-from ..engine.dealing import deal_out
-from ..engine.intrinsics import lowest
-from ..engine.jit import kernel
-from ..engine.state import NO_CARD, NOBODY, Array
-from ..engine.turns import act, taken_by
-from ..errors import InputError
-from ..tables import Tables
+from ..core.cards import DECK_SIZE, card_names
+from ..core.errors import InputError
+from ..engine.calls import recover_actions
+from ..engine.state import NOBODY
+from ..sim.array import GameArray
 from .lines import DealJson, RecordJson, ResultJson, agent_names, rules_json
 from .record import result_of
 
@@ -20,24 +17,23 @@ from .record import result_of
 _SPELLING = np.frombuffer(f"{card_names(range(DECK_SIZE))} ".encode(), "S3")
 
 
-def record_lines(tables: Tables, agents: Iterable[Sequence[str]]) -> bytes:
+def record_lines(array: GameArray, agents: Iterable[Sequence[str]]) -> bytes:
     """The lines of finished one-deal games, for `RecordWriter.write_lines`.
 
     `agents` has the names by seat for each game. No log of actions is needed: a deal's last
     state holds its whole history.
     """
-    games, setup, players = tables.games, tables.setups[0], tables.players
+    games, setup, players = array.games, array.setups[0], array.players
     if setup["deals"] != 1 or (games["mover"] != NOBODY).any():
         raise InputError("Only finished games of one deal can be recorded in a batch.")
     actions, counts = np.zeros((len(games), DECK_SIZE), np.int8), np.zeros(len(games), np.int64)
-    _recover_actions(games, games.copy(), tables.setups, actions, counts)
+    recover_actions(games, games.copy(), array.setups, actions, counts)
     decks, chosen = (_SPELLING[cards].tobytes().decode() for cards in (games["deck"], actions))
 
-    rules, auto_capture = rules_json(tables.rules), bool(setup["auto_capture"])
-    points, margins = tables.points.tolist(), (tables.points - tables.rules.par).tolist()
+    rules, auto_capture = rules_json(array.rules), bool(setup["auto_capture"])
+    points, margins = array.points.tolist(), array.margins.tolist()
     forfeited = (games["forfeiter"] != NOBODY).tolist()
-    hand_size = int(setup["hand_size"])
-    stock_size = players * hand_size
+    hand_size, stock_size = array.rules.hand_size, array.rules.stock_size
     lines = []
     for row, (names, count) in enumerate(zip(agents, counts.tolist(), strict=True)):
         hands = range(stock_size, 2 * stock_size, hand_size)
@@ -47,7 +43,7 @@ def record_lines(tables: Tables, agents: Iterable[Sequence[str]]) -> bytes:
             stock=_part(decks, row, 0, stock_size),
         )
         result = ResultJson(points[row], margins[row])
-        if forfeited[row] and (priced := result_of(tables.game(row))):
+        if forfeited[row] and (priced := result_of(array.game(row))):
             result = ResultJson(points[row], list(priced.margins), priced.forfeit)
         lines.append(
             RecordJson(
@@ -64,23 +60,3 @@ def record_lines(tables: Tables, agents: Iterable[Sequence[str]]) -> bytes:
 
 def _part(spelled: str, row: int, start: int, stop: int) -> str:
     return spelled[3 * (row * DECK_SIZE + start) : 3 * (row * DECK_SIZE + stop)].rstrip()
-
-
-@kernel
-def _recover_actions(
-    games: Array, copies: Array, setups: Array, actions: Array, counts: Array
-) -> None:
-    """Play each copy again from its deal, choosing what the finished game shows was chosen."""
-    for row in range(len(games)):
-        finished, game = games[row], copies[row]
-        deal_out(game, setups[0])
-        while game.lays < finished.lays or game.pending != finished.pending:
-            if game.pending != NO_CARD:
-                card = lowest(taken_by(finished, game.pending))
-            else:
-                card = 0
-                while finished.laid_at[card] != game.lays + 1:
-                    card += 1
-            actions[row, counts[row]] = card
-            counts[row] += 1
-            act(game, setups[0], card)

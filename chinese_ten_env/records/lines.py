@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from ..cards import DECK, Card, card_names, parse_cards
+from ..core.cards import DECK, Card, card_names, parse_cards
+from ..core.errors import InputError, brief, whole_number
+from ..core.rules import CompleteRules, Rules
 from ..engine.layout import MAX_DEALS
-from ..errors import InputError, brief, whole_number
-from ..rules import Rules
 from .record import Record, Result
 
 RECORD_VERSION = 1
@@ -45,13 +45,13 @@ class RecordJson(msgspec.Struct, kw_only=True):
     result: ResultJson | None
 
 
-def rules_json(rules: Rules) -> dict[str, Any]:
+def rules_json(rules: CompleteRules) -> dict[str, Any]:
     """Complete rules in short: the preset, the players, and what differs from the preset."""
-    preset = Rules(rules.preset).for_players(rules.players or 0)
+    preset = Rules(rules.preset).for_players(rules.players)
     changed = {name: getattr(rules, name) for name in rules.differences(preset)}
     if "values" in changed:
         changed["values"] = dict(
-            item for item in changed["values"].items() if item not in (preset.values or {}).items()
+            item for item in changed["values"].items() if item not in preset.values.items()
         )
     return Rules(rules.preset, players=rules.players, **changed).to_dict()
 
@@ -129,11 +129,8 @@ def decode(line: str) -> Record:
 
 
 @lru_cache(maxsize=32)
-def _rules(settings: bytes) -> Rules:
-    rules = Rules.from_dict(msgspec.json.decode(settings))
-    if rules.players is None:
-        raise InputError('Its rules lack "players".')
-    return rules.for_players(rules.players)
+def _rules(settings: bytes) -> CompleteRules:
+    return CompleteRules.stored(msgspec.json.decode(settings))
 
 
 def _deal(deal: DealJson) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 
-from ..errors import InputError, whole_number
+from ..core.errors import InputError, whole_number
 from .lines import MAX_LINE_BYTES, decode
 from .record import Record, check
 

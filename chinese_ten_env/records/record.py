@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cards import Card
-from ..deals import deck_of
+from ..core.cards import Card
+from ..core.deals import deck_of
+from ..core.errors import InputError, whole_number
+from ..core.rules import CompleteRules
+from ..core.setups import make_setup
 from ..engine import calls
 from ..engine.state import NOBODY
-from ..errors import InputError, whole_number
-from ..game import Game
-from ..rules import Rules
-from ..setups import make_setup
+from ..sim.game import Game
 
 
 class Result(NamedTuple):
@@ -31,7 +31,7 @@ class Result(NamedTuple):
 class Record:
     """A deal or a match, with every card and every decision."""
 
-    rules: Rules
+    rules: CompleteRules
     deals: tuple[Mapping[str, Any], ...] = field(repr=False, hash=False)
     """Each deal that was begun, in the form that `reset` takes."""
     agents: tuple[str, ...]
@@ -44,7 +44,7 @@ class Record:
 
     @property
     def players(self) -> int:
-        return self.rules.players or 0
+        return self.rules.players
 
     def game_at(self, decision: int) -> Game:
         """The game after `decision` actions: 0 is the first deal, `len(actions)` the end."""
@@ -126,7 +126,7 @@ def result_of(game: Game) -> Result | None:
     games, penalty = game.clone()._games, np.zeros(game.players)
     games["mover"], games["paid"] = state["forfeiter"], 0
     calls.forfeit_one(games, make_setup(game.rules, int(game._setups["deals"][0])), penalty)
-    earlier = state["earlier_points"][: game.players] - game.rules.par * int(state["deals_done"])
+    earlier = game.rules.margin(state["earlier_points"][: game.players], int(state["deals_done"]))
     return Result(game.points, tuple((earlier + penalty).tolist()), int(state["forfeiter"]))
 
 

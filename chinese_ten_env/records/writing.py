@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..cards import DECK, Card
-from ..deals import deal_of
-from ..errors import InputError, brief
-from ..game import Game
+from ..core.cards import DECK, Card
+from ..core.deals import deal_of
+from ..core.errors import InputError, brief
+from ..sim.game import Game
 from .lines import MAX_LINE_BYTES, agent_names, encode
 from .record import Record, result_of
 

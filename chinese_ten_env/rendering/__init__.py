@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import one_of
-from ..game import Game
+from ..core.errors import one_of
+from ..sim.game import Game
 from .scene import scene_of
 from .text import scene_text
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from PIL import Image, ImageDraw, ImageFilter
 
-from ..cards import RANKS, Card
+from ..core.cards import RANKS, Card
 from .canvas import GOLD, INK, OVERSAMPLE, RED, Colour, font, shrunk
 from .suits import Point, outline
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from ..cards import Card
+from ..core.cards import Card
 from .canvas import GOLD, WHITE, Box, Canvas
 from .faces import MARGIN, back, card_height, face
 from .scene import Scene

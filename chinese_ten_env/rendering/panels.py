@@ -3,7 +3,8 @@
 from .canvas import GOLD, GREEN, MUTED, SALMON, SHADE, WHITE, Box
 from .faces import card_height
 from .painter import Painter
-from .scene import Seat, points_text
+from .scene import Seat
+from .words import points_text
 
 WIDE_HEIGHT = 172
 NARROW_HEIGHT = 212

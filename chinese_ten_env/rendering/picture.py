@@ -6,12 +6,13 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from ..view import Move
+from ..core.view import Move
 from .canvas import GOLD, MUTED, SALMON, SHADE, WHITE, Box, Canvas
 from .faces import card_height
 from .painter import SMALL, Painter, Remarks
 from .panels import NARROW_HEIGHT, WIDE_HEIGHT, draw_narrow_seat, draw_wide_seat, margin_colour
-from .scene import Scene, points_text
+from .scene import Scene
+from .words import points_text
 
 # Video codecs want multiples of 16.
 WIDTH, HEIGHT = 1024, 768

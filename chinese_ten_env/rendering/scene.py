@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..cards import DECK, Card
+from ..core.cards import DECK, Card
+from ..core.errors import whole_number
+from ..core.facts import dealer_place
+from ..core.view import Move, View
 from ..engine.state import NOBODY
-from ..errors import whole_number
-from ..game import Game
-from ..view import Move, View
+from ..sim.game import Game
 
 
 class Turn(NamedTuple):
@@ -66,8 +67,7 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
     # Seat 0's view numbers the seats as the game does. Only its public part is read.
     public = game.view(0)
     values = tuple(public.value(card) for card in DECK)
-    par = sum(values) / players
-    dealer = (int(state["leader"]) - (not game.rules.dealer_leads)) % players
+    dealer = (int(state["leader"]) + dealer_place(game.rules)) % players
     seats = tuple(
         Seat(
             name=names[other],
@@ -85,7 +85,7 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
     margins = None
     if played_out:
         last_deal = public.deals_done == public.deals
-        margins = game.result() if last_deal else tuple(own.points - par for own in seats)
+        margins = game.result() if last_deal else tuple(map(game.rules.margin, public.points))
     deal = public.deals_done + (not played_out)
     progress = f", deal {deal} of {public.deals}" if public.deals > 1 else ""
     return Scene(
@@ -101,16 +101,10 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
         pending=public.pending,
         picks=() if public.pending is None else game.legal_actions(),
         turns=_last_round(public),
-        par=par,
+        par=game.rules.par,
         values=values,
         margins=margins,
     )
-
-
-def points_text(points: float, signed: bool = False) -> str:
-    """Whole points without a decimal, since only some pars have one."""
-    text = format(points, "+.1f" if signed and points else ".1f")
-    return text.removesuffix(".0")
 
 
 def _standing(game: Game, public: View, seat: int) -> str:

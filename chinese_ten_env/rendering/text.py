@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..cards import Card, card_names
-from ..view import Move
-from .scene import Scene, points_text
+from ..core.cards import Card, card_names
+from ..core.view import Move
+from .scene import Scene
+from .words import PAST, move_text, points_text
 
 
 def scene_text(scene: Scene) -> str:
@@ -37,7 +38,4 @@ def _cards(cards: Sequence[Card] | None, hidden: int = 0) -> str:
 
 
 def _move(move: Move, pending: Card | None) -> str:
-    laid = f"{'flipped' if move.flipped else 'played'} {move.card}"
-    if move.card == pending:
-        return f"{laid}, which awaits a pick"
-    return f"{laid}, took {card_names(move.taken)}" if move.taken else laid
+    return move_text(move, PAST, ", ", str) + ", which awaits a pick" * (move.card == pending)

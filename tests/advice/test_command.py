@@ -1,8 +1,8 @@
 import pytest
 
-from chinese_ten_agents.advice.wording import face, faces
 from chinese_ten_env import Game
 from chinese_ten_env.records import Recorder, RecordWriter
+from chinese_ten_env.rendering.words import face, faces
 
 FEW = ("--samples", 32)
 OPENING = ("--hand", "AH 7D TH 5S KC 2C", "--table", "9C 3H 3S QD", *FEW)

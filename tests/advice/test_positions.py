@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from chinese_ten_agents.advice.position import TypedCards, typed_position
+from chinese_ten_agents.analysis.advice.position import TypedCards, typed_position
 from chinese_ten_env import Card, Game, InputError, Rules, sample_game
-from chinese_ten_env.cards import DECK, parse_cards
+from chinese_ten_env.core.cards import DECK, parse_cards
 from chinese_ten_env.engine import layout
 
 SIX = "AH 7D TH 5S KC 2C"

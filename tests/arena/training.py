@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from chinese_ten_agents.players.weights import Architecture, Weights
+from chinese_ten_agents.models.weights import Architecture, Weights
+from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.engine.layout import OBSERVATION_SIZE
-from chinese_ten_env.rules import resolve_rules
 
 # It ends inside [evaluation].
 TINY = """steps = 2000

@@ -86,7 +86,7 @@ def test_the_earlier_of_equal_worst_scorers_leads(players):
 def test_cards_and_points_are_conserved_and_the_table_clears(variant):
     size, rng = 1000, np.random.default_rng(0)
     batch = GameBatch(size, variant.players, variant.rules, seed=1, auto_capture=True)
-    tables = batch._tables
+    tables = batch._array
     for _ in range(variant.players * variant.reference.hand_size):
         _, done = tables.step(tables.all_rows, random_legal(batch.observe()[1], rng))
     piles = tables.games["piles"]

@@ -7,7 +7,7 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_env import Card, Game, GameBatch, InputError
-from chinese_ten_env.cards import parse_cards
+from chinese_ten_env.core.cards import parse_cards
 
 from .drivers import AecDriver, BatchDriver, GameDriver, SoloDriver, VectorDriver, every_driver
 from .support import (

@@ -8,7 +8,7 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_env import Card, Game, Rules, View, observation_fields
-from chinese_ten_env.spaces import observation_space
+from chinese_ten_env.envs.spaces import observation_space
 
 from ..reference import CARDS, in_order
 from .support import (

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from chinese_ten_env import Game
-from chinese_ten_env.cards import card_names
+from chinese_ten_env.core.cards import card_names
 
 from .support import arranged_deal
 

@@ -136,7 +136,7 @@ def test_under_must_capture_samples_are_uniform_over_the_games_that_fit(players)
 @every_player_count
 def test_at_the_start_every_unseen_card_is_equally_likely_in_every_place(players):
     view, size = Game(players, seed=0).view(), 20_000
-    games = sample_games(view, size, rng())._tables.games
+    games = sample_games(view, size, rng())._array.games
     for position in (0, 11, 23):
         assert chisquare(np.bincount(games["deck"][:, position])[list(view.unseen)]).pvalue > 1e-4
     for seat in range(1, players):

@@ -9,10 +9,10 @@ from scipy.stats import chisquare
 
 import chinese_ten_env
 from chinese_ten_env import Game, GameBatch, Rules, View
-from chinese_ten_env.cards import card_names
-from chinese_ten_env.engine.chance import KEY_BITS
-from chinese_ten_env.seeding import DealPool, deal_keys
-from chinese_ten_env.tables import Tables
+from chinese_ten_env.core.cards import card_names
+from chinese_ten_env.core.seeding import DealPool, deal_keys
+from chinese_ten_env.engine.rng import KEY_BITS
+from chinese_ten_env.sim.array import GameArray
 
 from .drivers import every_driver
 from .support import (
@@ -72,7 +72,7 @@ def test_deals_of_a_seed_are_pinned():
 @pytest.mark.parametrize("pool", DealPool)
 def test_dealing_on_stays_in_the_pool(pool):
     game = Game()
-    tables = Tables.dealt(deal_keys(0, np.arange(100), pool), game._setups, game.rules)
+    tables = GameArray.dealt(deal_keys(0, np.arange(100), pool), game._setups, game.rules)
     for _ in range(20):
         tables.start(tables.all_rows)
         assert (tables.games["key"] >> np.uint64(KEY_BITS) == pool).all()
@@ -82,7 +82,7 @@ def test_every_card_is_equally_likely_in_every_place():
     batch = GameBatch(20_000, seed=0)
     batch.reset()
     counts = np.zeros((52, 52))
-    np.add.at(counts, (np.arange(52), batch._tables.games["deck"]), 1)
+    np.add.at(counts, (np.arange(52), batch._array.games["deck"]), 1)
     assert chisquare(counts.ravel() * 51 / 52, ddof=2 * 51).pvalue > 0.001
 
 

@@ -9,8 +9,8 @@ import pytest
 from chinese_ten_agents import benchmark
 from chinese_ten_agents.evaluation.benchmark import benchmark_evaluations
 from chinese_ten_agents.evaluation.jobs import Job
-from chinese_ten_env.engine.chance import KEY_BITS, next_key
-from chinese_ten_env.seeding import DealPool, deal_keys
+from chinese_ten_env.core.seeding import DealPool, deal_keys
+from chinese_ten_env.engine.rng import KEY_BITS, next_key
 
 DECKS = "4f1f921d1c43ba1b"
 PLAY = {

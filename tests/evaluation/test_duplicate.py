@@ -7,8 +7,8 @@ from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.evaluation.duplicate import duplicate_margins
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_env import InputError, Rules
+from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import read_records
-from chinese_ten_env.seeding import DealPool
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_seeds_and_pools_give_other_deals():
     assert len(runs) == 2 * len(DealPool)
 
 
-def test_workers_change_nothing_even_with_memory_global_chance_and_early_stopping(folder):
+def test_workers_change_nothing_even_with_memory_seeded_global_rngs_and_early_stopping(folder):
     settings = {"agent": "mine.py:Moody", "against": "mine.py:dice", "precision": 3}
     alone = evaluate(**settings, record="1.jsonl")
     assert evaluate(**settings, record="2.jsonl", workers=2) == alone

@@ -8,12 +8,13 @@ import pytest
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.evaluation.duplicate import conditions_of, head_to_head
 from chinese_ten_agents.evaluation.jobs import Job
-from chinese_ten_agents.evaluation.luck.playouts import GAIN_SCALE, add_gains, shuffle_stock
 from chinese_ten_agents.evaluation.pairings import Conditions
-from chinese_ten_agents.evaluation.playing import play_out
+from chinese_ten_agents.kernels.luck import GAIN_SCALE, add_gains, shuffle_stock
+from chinese_ten_agents.kernels.scripts import GREEDY
 from chinese_ten_env import Rules
 from chinese_ten_env.engine.state import STATE
-from chinese_ten_env.tables import Tables
+from chinese_ten_env.sim.array import GameArray
+from chinese_ten_env.sim.playing import play_out
 
 
 @pytest.mark.parametrize(
@@ -49,11 +50,11 @@ def test_over_every_order_of_the_stock_the_gains_are_the_true_difference():
     games["deck"][:, 18:24] = start.games["deck"][:, orders].reshape(-1, 6)
 
     keys, seating = np.arange(len(games), dtype=np.uint64), np.tile([0, 1], (len(games), 1))
-    plain, poor = (Tables(games.copy(), start.setups, rules) for _ in range(2))
+    plain, poor = (GameArray(games.copy(), start.setups, rules) for _ in range(2))
     gains, pair = np.zeros((len(games), 2), np.int32), np.zeros(2, STATE)
 
     def watch(rows, cards):
-        add_gains(poor.games, poor.setups, 32, pair, keys, rows, cards, gains)
+        add_gains(GREEDY, None, poor.games, poor.setups, 32, pair, keys, rows, cards, gains)
 
     play_out(plain, [greedy, greedy], seating, keys)
     play_out(poor, [highest, greedy], seating, keys, [watch])

@@ -12,7 +12,7 @@ from chinese_ten_agents.evaluation.duplicate import duplicate_margins
 from chinese_ten_agents.evaluation.statistics import estimate, typical_swing
 from chinese_ten_agents.evaluation.stopping import Precision, SequentialTest
 from chinese_ten_env import Rules
-from chinese_ten_env.seeding import DealPool
+from chinese_ten_env.core.seeding import DealPool
 
 RULES = Rules().for_players(2)
 SWING = typical_swing(RULES)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import make_agent, train
-from chinese_ten_agents.players.weights import Weights
+from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.loop import Trainer
 from chinese_ten_agents.training.settings import load_config
@@ -40,12 +40,12 @@ def test_a_version_1_config_opens():
 
 
 def test_a_version_1_checkpoint_opens_whole():
-    model = Trainer(RUN.read_config(), RUN)._model
+    model = Trainer(RUN.read_config(), RUN)._play
     saved = Weights.load(RUN.last)
-    assert model.num_timesteps == saved.steps
+    assert model.steps == saved.steps
     assert all(np.array_equal(saved.tensors[n], t) for n, t in model.weights().tensors.items())
     assert len(model.opponents.pool) == 1
-    assert model.policy.optimizer.state[model.policy.network.first.weight]["momentum"].any()
+    assert model.learner.parts()["optimizer"].state[model.network.first.weight]["momentum"].any()
 
 
 def test_a_version_1_run_goes_on(tmp_path):

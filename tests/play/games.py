@@ -1,6 +1,6 @@
 """What the tests of both front ends share."""
 
-from chinese_ten_agents.play.session import Session
+from chinese_ten_agents.ui.play.session import Session
 
 
 def sit(players=2, rules="standard", against=("greedy",), seed=0, **options):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from chinese_ten_agents.play.server import listen
+from chinese_ten_agents.ui.play.server import listen
 from chinese_ten_env import InputError
 from chinese_ten_env.records import read_records
 

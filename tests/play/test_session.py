@@ -1,7 +1,8 @@
 import pytest
 
-from chinese_ten_agents.play import facts
-from chinese_ten_env import Card, Game, InputError, Move, Rules
+from chinese_ten_agents.ui.play.scores import standings as standings_of
+from chinese_ten_env import Card, Game, InputError, Rules
+from chinese_ten_env.core import facts
 from chinese_ten_env.records import read_records
 
 from .games import finish_deal, sit
@@ -24,7 +25,7 @@ def test_each_deal_of_a_match_is_seen_to_its_end_and_recorded(players, rules, tm
 
     (record,) = read_records(path)
     assert record.agents[:2] == ("greedy", "human")
-    standings = facts.standings(session.scores, session.rules)
+    standings = standings_of(session.scores, session.rules)
     margins = record.result.margins
     assert [standing.margin for standing in standings] == [*margins[1:], margins[0]]
     assert tuple(standing.deals_won for standing in standings) == session.view.deals_won
@@ -99,5 +100,5 @@ def test_a_faulty_opponent_is_named(agent, reason):
 
 def test_the_red_five_bonus_needs_both_fives_in_one_move():
     rules = Rules("taiwan").for_players(4)
-    assert facts.bonus(Move(1, Card("5D"), True, (Card("5H"),)), rules) == 10
-    assert facts.bonus(Move(1, Card("5D"), True, (Card("5S"),)), rules) == 0
+    assert facts.bonus([Card("5D"), Card("5H")], rules) == 10
+    assert facts.bonus([Card("5D"), Card("5S")], rules) == 0

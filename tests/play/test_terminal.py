@@ -4,12 +4,12 @@ import re
 import pytest
 from rich.console import Console
 
-from chinese_ten_agents.advice.wording import face
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.play.session import Session
-from chinese_ten_agents.play.terminal import play_in_terminal
+from chinese_ten_agents.ui.play.session import Session
+from chinese_ten_agents.ui.play.terminal import play_in_terminal
 from chinese_ten_env import Game
 from chinese_ten_env.records import read_records
+from chinese_ten_env.rendering.words import face
 
 from .games import seed_with_a_pick, sit
 

@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.kernels.worlds import doubt_passed_cards, list_worlds
+from chinese_ten_agents.kernels import information_set
+from chinese_ten_agents.kernels.information_set import InformationSet
+from chinese_ten_agents.kernels.playouts import RolloutPolicy
+from chinese_ten_agents.kernels.scripts import COUNTER
+from chinese_ten_agents.kernels.worlds import downweight_passed_cards, list_worlds
 from chinese_ten_agents.players.race import Race
-from chinese_ten_env import Card, Game, sample_game
-from chinese_ten_env.deals import deal_of
+from chinese_ten_env import Card, Game
+from chinese_ten_env.core.deals import deal_of
+from chinese_ten_env.core.view import read_game
 from chinese_ten_env.engine.state import STATE
-from chinese_ten_env.view import read_game
+from chinese_ten_env.sim.sampling import sample_games
 
 from .positions import choice, game_with
 
@@ -23,7 +28,7 @@ def played_until(game, cards_in_stock):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_last_decision_is_exact(seed):
+def test_the_last_decision_is_exact(seed, monkeypatch):
     """With inference ruled out, every order of the four unseen cards is played by hand."""
     game = Game(seed=seed, auto_capture=True)
     deal = deal_of(game._games, game._setups)
@@ -42,7 +47,7 @@ def test_the_last_decision_is_exact(seed):
             expected[card] += world.result()[1] / 24
 
     agent = make_agent("search")
-    agent._infer = lambda position: None
+    monkeypatch.setattr(information_set, "downweight_passed_cards", lambda *_: None)
     observation, mask = game.observe()
     scores = agent.preferences(observation[None], mask[None])[0]
     assert {card: scores[card] for card in expected} == pytest.approx(expected, abs=1e-4)
@@ -61,35 +66,53 @@ def test_every_world_is_listed_once(players, stock, count):
     assert listed == len(distinct) == count
 
 
-def test_a_card_that_was_passed_over_is_doubted():
+def test_a_card_that_was_passed_over_is_less_likely():
     game = game_with("2C", "KH QC JC 4C", stock="7C")
     game.apply(Card("2C"))
     games, setups, _ = read_game(game.observe()[0])
     weights = np.ones((4, 52))
-    doubt_passed_cards(games, setups, weights)
+    downweight_passed_cards(games, setups, weights)
     assert weights[0, Card("KD")] < weights[0, Card("QD")] < weights[0, Card("TS")]
     assert weights[0, Card("KD")] > 0
 
 
+def test_compiled_playouts_agree_with_the_agent_playing_sampled_games(monkeypatch):
+    game, rng = Game(2, seed=4, auto_capture=True), np.random.default_rng(0)
+    played_until(game, 4)
+    observation, mask = game.observe()
+    position, cards = InformationSet(observation), np.flatnonzero(mask)
+    monkeypatch.setattr(information_set, "downweight_passed_cards", lambda *_: None)
+    position.infer(None)
+    worlds, chances = position.all_worlds()
+    margins = RolloutPolicy(COUNTER).margins(position.setups, worlds, cards)
+
+    for card, exact in zip(cards, np.average(margins, axis=1, weights=chances), strict=True):
+        games = sample_games(observation, 20_000, rng, autoreset=False)
+        games.step(np.full(len(games), card))
+        played = games.play_out(make_agent("counter"))[:, game.mover]
+        assert played.std() > 1
+        assert exact == pytest.approx(played.mean(), abs=4 * played.std() / len(games) ** 0.5)
+
+
 @pytest.mark.parametrize("spec", ["search@100", "expert@100"])
-def test_the_true_hidden_cards_change_nothing(spec):
-    game, agent, rng = Game(3, seed=4), make_agent(spec, 3), np.random.default_rng(0)
-    played_until(game, 15)
-    scores = []
-    for other in (game, sample_game(game.view(), rng)):
-        observation, mask = other.observe()
-        scores.append(agent.preferences(observation[None], mask[None], [5]).tolist())
-    assert scores[0] == scores[1]
+def test_a_rows_preferences_follow_its_seed_and_not_its_neighbours(spec):
+    games, agent = [Game(3, seed=seed) for seed in (4, 5)], make_agent(spec, 3)
+    for game in games:
+        played_until(game, 6)
+    observations, masks = map(np.stack, zip(*(game.observe() for game in games), strict=True))
+    together = agent.preferences(observations, masks, [5, 6])
+    assert (together[1:] == agent.preferences(observations[1:], masks[1:], [6])).all()
+    assert (together[1:] != agent.preferences(observations[1:], masks[1:], [7])).any()
 
 
 def test_a_race_weighs_its_prior_against_the_playouts():
     """One gap, by hand: prior 1 with variance 4, and a measured -2 with variance 16 / 4."""
     race = Race(np.array([1.0, 0.0]), spread=2.0, racing=np.array([True, True]))
     luck = np.array([30.0, -30.0, 30.0, -30.0])
-    race.add(np.array([luck + np.array([2, 2, -6, -6]), luck]), doubt=3)
+    race.add(np.array([luck + np.array([2, 2, -6, -6]), luck]), z_score=3)
     assert race.margins[0] - race.margins[1] == pytest.approx(-0.5, abs=0.1)
     assert race.racing.all()
-    race.add(np.tile([[-5.0], [0.0]], 500), doubt=3)
+    race.add(np.tile([[-5.0], [0.0]], 500), z_score=3)
     assert race.racing.tolist() == [False, True]
 
 

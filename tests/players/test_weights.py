@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.players.weights import Weights, read_tensors, shipped_weights, write_tensors
+from chinese_ten_agents.models.weights import Weights, read_tensors, shipped_weights, write_tensors
 from chinese_ten_env import InputError, Rules
 
 from .positions import random_positions

@@ -48,6 +48,6 @@ def test_no_games_give_empty_arrays():
 
 
 def test_more_than_memory_holds_is_refused(monkeypatch):
-    monkeypatch.setattr(arrays_module, "_free_memory", lambda: 100_000)
+    monkeypatch.setattr(arrays_module, "free_memory", lambda: 100_000)
     with pytest.raises(InputError, match="in parts"):
         to_arrays([recorded()[0]] * 10)

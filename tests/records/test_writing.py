@@ -7,12 +7,12 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_env import InputError, Rules
+from chinese_ten_env.core.seeding import deal_keys
+from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.records import Recorder, RecordWriter, read_record, read_records
 from chinese_ten_env.records.batches import record_lines
 from chinese_ten_env.records.lines import MAX_LINE_BYTES, encode
-from chinese_ten_env.seeding import deal_keys
-from chinese_ten_env.setups import make_setup
-from chinese_ten_env.tables import Tables
+from chinese_ten_env.sim.array import GameArray
 
 from .games import SETTINGS, play_episode, recorded
 
@@ -56,7 +56,7 @@ def test_a_recorder_refuses_a_game_that_has_begun():
 def test_a_batch_is_recorded_with_the_actions_really_taken(path, players, preset, auto_capture):
     rules, chance = Rules(preset).for_players(players), np.random.default_rng(0)
     setups = make_setup(rules, auto_capture=auto_capture)
-    tables = Tables.dealt(deal_keys(0, np.arange(200)), setups, rules)
+    tables = GameArray.dealt(deal_keys(0, np.arange(200)), setups, rules)
     taken, forfeited = [[] for _ in range(200)], set()
     with pytest.raises(InputError, match="finished games"):
         record_lines(tables, [])
@@ -64,7 +64,7 @@ def test_a_batch_is_recorded_with_the_actions_really_taken(path, players, preset
         masks = tables.observe(rows)[1]
         cards = (chance.random(masks.shape) * masks).argmax(axis=1)
         cheats = chance.random(len(rows)) < 0.01
-        tables.step(rows, np.where(cheats, masks.argmin(axis=1), cards), forfeit=True)
+        tables.apply(rows, np.where(cheats, masks.argmin(axis=1), cards))
         forfeited |= set(rows[cheats])
         for row, card in zip(rows[~cheats], cards[~cheats], strict=True):
             taken[row].append(card)

@@ -67,7 +67,7 @@ def python_surface():
         found |= {f"{path}.{name}": None for name in vars(instance) if not name.startswith("_")}
     for spec in ("random", "greedy", "counter", "search", "ppo", "expert"):
         agent = make_agent(spec)
-        for name in filter(lambda name: hasattr(agent, name), AGENT_MEMBERS):  # noqa: B023
+        for name in filter(lambda name: hasattr(agent, name), AGENT_MEMBERS):
             member = getattr(agent, name)
             found[f"make_agent({spec!r}).{name}"] = parameters(member) if callable(member) else None
     return found

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_env import Card, Game, Rules
-from chinese_ten_env.cards import DECK
+from chinese_ten_env.core.cards import DECK
 from chinese_ten_env.rendering import render_game
 from chinese_ten_env.rendering.faces import face
 from chinese_ten_env.rendering.painter import Painter

@@ -1,7 +1,7 @@
 import pytest
 
-from chinese_ten_agents.replay.page import page_of
-from chinese_ten_agents.replay.story import story_of
+from chinese_ten_agents.ui.replay.frames import replay_of
+from chinese_ten_agents.ui.replay.page import page_of
 
 from ..browser import DESKTOP, PHONE, chromium, open_page
 from ..records.games import recorded
@@ -18,7 +18,7 @@ def browser():
 def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games, tmp_path):
     file = tmp_path / "game.html"
     assert replay(games, "--agent", "counter", "--html", file)[0] == 0
-    frames = story_of(recorded()[0], agent="counter").frames
+    frames = replay_of(recorded()[0], agent="counter").frames
     costly = next(index for index, frame in enumerate(frames) if index and frame.costly)
     with open_page(browser, file.as_uri()) as page:
         requests = []
@@ -43,7 +43,7 @@ def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games,
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
 def test_every_frame_fits_and_names_stay_text(browser, tmp_path, viewport):
     record, _ = recorded(3, "main-merah", names=[HOSTILE, "撿紅點", "w" * 300])
-    story, file = story_of(record, seat=0), tmp_path / "game.html"
+    story, file = replay_of(record, seat=0), tmp_path / "game.html"
     file.write_text(page_of(story), "utf-8")
     with open_page(browser, file.as_uri(), viewport) as page:
         assert page.locator("#others .card.back").count() == 14

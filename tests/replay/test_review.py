@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chinese_ten_agents.replay.story import story_of
+from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_env import InputError
 
 from ..records.games import recorded
@@ -41,7 +41,7 @@ def decisions(story):
 
 
 def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
-    story = story_of(record, agent=InPoints())
+    story = replay_of(record, agent=InPoints())
     assert "in points" in story.explanation
     losses = [[], [], []]
     for frame, (game, card) in zip(decisions(story), record.positions(), strict=True):
@@ -55,32 +55,32 @@ def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
 
 
 def test_unknown_units_are_not_called_points(record):
-    story = story_of(record, agent=HighCards())
+    story = replay_of(record, agent=HighCards())
     assert "not in points" in story.explanation
     assert not any("points" in frame.summary for frame in story.frames)
 
 
 def test_log_probabilities_are_shown_as_chances_and_ties_cost_nothing(record):
-    story = story_of(record, agent=Uniform())
+    story = replay_of(record, agent=Uniform())
     assert list(story.frames[0].opinion.labels.values()) in (["12%"] * 8, ["13%"] * 8)
     assert not any(frame.costly for frame in story.frames)
 
 
 def test_without_preferences_the_choice_is_shown(record):
-    story = story_of(record, agent=lambda view: max(view.legal))
+    story = replay_of(record, agent=lambda view: max(view.legal))
     choices = [max(game.legal_actions()) for game, _ in record.positions()]
     assert [frame.opinion.best for frame in decisions(story)] == choices
     assert "no preferences" in story.explanation
 
 
 def test_a_seats_replay_judges_only_that_seat(record):
-    for frame in decisions(story_of(record, seat=1, agent="counter")):
+    for frame in decisions(replay_of(record, seat=1, agent="counter")):
         assert (frame.opinion is not None) == (frame.scene.mover == 1)
         assert [seat.hand is None for seat in frame.scene.seats] == [True, False, True]
 
 
 def test_each_deal_of_a_match_ends_on_its_own_result(record):
-    first, last = (frame.scene for frame in story_of(record).frames if not frame.move)
+    first, last = (frame.scene for frame in replay_of(record).frames if not frame.move)
     assert first.title.endswith("deal 1 of 2")
     assert sum(len(seat.pile) for seat in first.seats) == 52
     in_second = [seat.points - last.par for seat in last.seats]
@@ -89,7 +89,7 @@ def test_each_deal_of_a_match_ends_on_its_own_result(record):
 
 def test_unusable_preferences_are_refused(record):
     with pytest.raises(InputError, match="unusable preferences"):
-        story_of(record, agent=Broken())
+        replay_of(record, agent=Broken())
 
 
 def test_a_cost_too_small_to_show_is_not_marked(record):
@@ -97,4 +97,4 @@ def test_a_cost_too_small_to_show_is_not_marked(record):
         def preferences(self, observations, masks):
             return super().preferences(observations, masks) / 2000
 
-    assert not any(frame.costly for frame in story_of(record, agent=Indifferent()).frames)
+    assert not any(frame.costly for frame in replay_of(record, agent=Indifferent()).frames)

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from chinese_ten_agents import evaluate, train
-from chinese_ten_agents.training.config import Config
+from chinese_ten_agents.training.config import config_class
 from chinese_ten_agents.training.settings import load_config, parse_override, rules_of
 from chinese_ten_env import InputError
 
@@ -29,7 +29,7 @@ def settings_rows(section, defaults, prefix=""):
 
 
 def with_current_table(page):
-    rows = settings_rows(msgspec.inspect.type_info(Config), Config())
+    rows = settings_rows(msgspec.inspect.type_info(config_class("ppo")), config_class("ppo")())
     table = "\n".join(["| setting | default | meaning |", "|---|---|---|", *rows])
     start, end = "<!-- generated: settings -->\n", "<!-- end -->"
     page, found = re.subn(f"(?s){start}.*?{end}", f"{start}\n{table}\n\n{end}", page)

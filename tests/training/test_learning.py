@@ -3,30 +3,30 @@ import pytest
 import torch
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.kernels.hindsight import flip_luck
+from chinese_ten_agents.kernels.hidden import flip_luck
 from chinese_ten_agents.players.network import NetworkPlayer
-from chinese_ten_agents.players.weights import Weights
+from chinese_ten_agents.training.collecting import collect
 from chinese_ten_agents.training.opponents import LEARNER
 from chinese_ten_agents.training.optimizer import orthogonalised
-from chinese_ten_agents.training.ppo import SelfPlayPPO
-from chinese_ten_agents.training.rollouts import advantages, play_deals
+from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
+from chinese_ten_agents.training.trajectories import advantages
 from chinese_ten_env import Game, sample_games
-from chinese_ten_env.seeding import deal_keys
-from chinese_ten_env.setups import make_setup
-from chinese_ten_env.tables import Tables
+from chinese_ten_env.core.seeding import deal_keys
+from chinese_ten_env.core.setups import make_setup
+from chinese_ten_env.sim.array import GameArray
 
 
 def dealt(model, deals, reward="dense"):
     setups = make_setup(model.rules, reward=reward, auto_capture=True)
-    return Tables.dealt(deal_keys(0, deals), setups, model.rules)
+    return GameArray.dealt(deal_keys(0, deals), setups, model.rules)
 
 
 def some_turns_in(model, turns):
-    tables = dealt(model, np.arange(40))
+    array = dealt(model, np.arange(40))
     for _ in range(turns):
-        tables.step(tables.all_rows, tables.observe(tables.all_rows)[1].argmax(axis=1))
-    return tables
+        array.step(array.all_rows, array.observe(array.all_rows)[1].argmax(axis=1))
+    return array
 
 
 def test_advantages_follow_each_seats_own_turns():
@@ -47,20 +47,21 @@ def test_every_seat_is_paid_its_own_result(players):
     config = load_config(
         players=players, reward="points", remove_flip_luck=False, ppo={"gae_lambda": 1}
     )
-    model, rng = SelfPlayPPO(config), np.random.default_rng(0)
+    model, rng = SelfPlay(config), np.random.default_rng(0)
     lineup = model.opponents.lineup(24, rng)
-    tables = dealt(model, lineup.deals, "points")
-    returns = play_deals(model.policy, tables, lineup, config, rng).returns.reshape(-1, players, 24)
-    margins = (tables.points - model.rules.par).T
+    array = dealt(model, lineup.deals, "points")
+    played = collect(model.learner, model.network, array, lineup, config, rng)
+    returns = (played.values + played.advantages(1)).reshape(-1, players, 24)
+    margins = (array.points - model.rules.par).T
     assert np.allclose(returns * model.rules.total / 10, margins, atol=0.01)
 
 
 def test_a_flips_luck_has_mean_zero_but_is_not_zero():
     game = Game(seed=3, auto_capture=True)
-    tables = sample_games(game.view(), 40_000, np.random.default_rng(0))._tables
-    tables.step(tables.all_rows, np.full(40_000, game.legal_actions()[0]))
+    array = sample_games(game.view(), 40_000, np.random.default_rng(0))._array
+    array.step(array.all_rows, np.full(40_000, game.legal_actions()[0]))
     luck = np.empty(40_000)
-    flip_luck(tables.games, tables.setups, luck)
+    flip_luck(array.games, array.setups, luck)
     assert luck.std() > 2
     assert abs(luck.mean()) < 4 * luck.std() / 200
 
@@ -70,10 +71,10 @@ def test_a_flips_luck_has_mean_zero_for_the_seat_that_saw_the_bottom_card(seed):
     game = Game(4, "taiwan", seed=seed, auto_capture=True)
     for _ in range(19):
         game.apply(game.legal_actions()[0])
-    tables = sample_games(game.view(), 10_000, np.random.default_rng(0))._tables
-    tables.step(tables.all_rows, np.full(10_000, game.legal_actions()[0]))
+    array = sample_games(game.view(), 10_000, np.random.default_rng(0))._array
+    array.step(array.all_rows, np.full(10_000, game.legal_actions()[0]))
     luck = np.empty(10_000)
-    flip_luck(tables.games, tables.setups, luck)
+    flip_luck(array.games, array.setups, luck)
     assert game.view().bottom is not None
     assert abs(luck.mean()) <= 4 * luck.std() / 100
 
@@ -81,28 +82,28 @@ def test_a_flips_luck_has_mean_zero_for_the_seat_that_saw_the_bottom_card(seed):
 @pytest.mark.parametrize("kind", ["ranks", "mlp"])
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_the_saved_player_computes_what_was_trained(players, kind):
-    model = SelfPlayPPO(load_config(players=players, network={"kind": kind, "depth": 2}))
-    network, generator = model.policy.network, torch.Generator().manual_seed(0)
+    model = SelfPlay(load_config(players=players, network={"kind": kind, "depth": 2}))
+    network, generator = model.network, torch.Generator().manual_seed(0)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn(parameter.shape, generator=generator)
-    tables = some_turns_in(model, 9)
-    inputs = {k: torch.tensor(v) for k, v in network.inputs(tables, tables.all_rows).items()}
-    observations, masks = tables.observe(tables.all_rows)
+    array = some_turns_in(model, 9)
+    inputs = {k: torch.tensor(v) for k, v in network.inputs(array, array.all_rows).items()}
+    observations, masks = array.observe(array.all_rows)
     played = NetworkPlayer("copy", model.weights()).logits(observations, masks)
-    trained = network(inputs).logits.detach().numpy()
+    trained = network.outputs(inputs).logits.detach().numpy()
     assert trained[masks == 1].std() > 0.1
     assert np.allclose(played[masks == 1], trained[masks == 1], atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["ranks", "mlp"])
 def test_only_the_critic_sees_the_hidden_cards(kind):
-    network = SelfPlayPPO(load_config(players=3, network={"kind": kind})).policy.network
+    network = SelfPlay(load_config(players=3, network={"kind": kind})).network
     game = Game(3, seed=1, auto_capture=True)
     for _ in range(7):
         game.apply(game.legal_actions()[0])
-    tables = sample_games(game.view(), 16, np.random.default_rng(0))._tables
-    output = network(
-        {k: torch.tensor(v) for k, v in network.inputs(tables, tables.all_rows).items()}
+    array = sample_games(game.view(), 16, np.random.default_rng(0))._array
+    output = network.outputs(
+        {k: torch.tensor(v) for k, v in network.inputs(array, array.all_rows).items()}
     )
     assert output.logits.std(dim=0).max() < 1e-6
     assert output.values.std() > 1e-3
@@ -114,13 +115,22 @@ def test_self_play_learns_to_beat_an_agent_that_it_never_met(tiny_run, players, 
     assert evaluate(run, "greedy", players=players, deals=2000)["ci95"][0] > least
 
 
-def test_the_belief_loss_is_minimised_too(tiny_run):
-    heads = [
-        Weights.load(tiny_run(**{"ppo.belief_weight": weight})).tensors["heads.bias"][2:]
-        for weight in (0, 0, 1)
-    ]
-    assert (heads[0] == heads[1]).all()
-    assert (heads[0] != heads[2]).all()
+def test_the_belief_loss_is_minimised_too():
+    def loss_after_training(weight):
+        model = SelfPlay(
+            load_config(ppo={"belief_weight": weight, "games": 128, "batch_size": 256})
+        )
+        for _ in range(12):
+            model.update(0)
+        array, network, greedy = dealt(model, np.arange(400)), model.network, make_agent("greedy")
+        for _ in range(13):
+            array.step(array.all_rows, greedy.act(*array.observe(array.all_rows)))
+        inputs = network.inputs(array, array.all_rows) | network.targets(array, array.all_rows)
+        return network.outputs(model.compute.tensors(inputs)).belief_loss.item()
+
+    # By now 5 of the 16 unseen cards are in the other hand. To do better, it must read the plays.
+    by_counting = -(5 / 16 * np.log(5 / 16) + 11 / 16 * np.log(11 / 16))
+    assert loss_after_training(1) < by_counting < loss_after_training(0)
 
 
 def test_muons_steps_have_even_singular_values():
@@ -133,8 +143,8 @@ def test_muons_steps_have_even_singular_values():
 
 def test_games_are_shared_out_as_configured():
     shares = {"current": 2, "pool": 1, "fixed": 1, "agents": ["greedy", "random"]}
-    model = SelfPlayPPO(load_config(players=3, opponents=shares))
-    model.opponents.take_snapshot_if_due(model.policy.network, 0)
+    model = SelfPlay(load_config(players=3, opponents=shares))
+    model.opponents.take_snapshot_if_due(model.network, 0)
     lineup = model.opponents.lineup(9000, np.random.default_rng(0))
     rival = lineup.seating.max(axis=1)
     observed = [
@@ -151,7 +161,7 @@ def test_games_are_shared_out_as_configured():
 
 def test_the_pool_keeps_frozen_snapshots_and_can_favour_the_hardest():
     pool = {"pool": 1, "pool_size": 3, "pool_every": 1, "pool_sampling": "hardest"}
-    model = SelfPlayPPO(load_config(opponents=pool, ppo={"games": 64}))
+    model = SelfPlay(load_config(opponents=pool, ppo={"games": 64}))
     for _ in range(5):
         model.update(0)
     snapshots = model.opponents.pool

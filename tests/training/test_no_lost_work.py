@@ -9,8 +9,8 @@ import time
 import pytest
 
 from chinese_ten_agents import train
-from chinese_ten_agents.players.weights import Weights
-from chinese_ten_agents.training import ppo
+from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.training import self_play
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_env import InputError
 
@@ -114,13 +114,13 @@ def test_a_disk_that_fills_again_and_again_loses_nothing(
 
 
 def test_a_resumed_run_deals_new_games(tiny_run, monkeypatch):
-    keys, deal_keys = [], ppo.deal_keys
+    keys, deal_keys = [], self_play.deal_keys
 
     def noting(*arguments):
         keys.extend(deal_keys(*arguments).tolist())
         return deal_keys(*arguments)
 
-    monkeypatch.setattr(ppo, "deal_keys", noting)
+    monkeypatch.setattr(self_play, "deal_keys", noting)
     run = tiny_run()
     before = len(keys)
     train(resume=run, steps=8000)
@@ -130,14 +130,14 @@ def test_a_resumed_run_deals_new_games(tiny_run, monkeypatch):
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(
     config, undisturbed, tmp_path, monkeypatch
 ):
-    play_deals, updates = ppo.play_deals, iter(range(1000))
+    collect, updates = self_play.collect, iter(range(1000))
 
     def spoiled(*arguments):
-        experience = play_deals(*arguments)
-        experience.advantages[0] += float("nan") if next(updates) == 5 else 0
-        return experience
+        trajectories = collect(*arguments)
+        trajectories.rewards[0] += float("nan") if next(updates) == 5 else 0
+        return trajectories
 
-    monkeypatch.setattr(ppo, "play_deals", spoiled)
+    monkeypatch.setattr(self_play, "collect", spoiled)
     with pytest.raises(InputError, match=r"NaN.*checkpoint at step [1-9].*is kept"):
         train(config, out=tmp_path / "run")
     assert Weights.load(tmp_path / "run").steps > 0

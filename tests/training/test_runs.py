@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.players.weights import Weights
+from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.monitor import Measurement, Monitor
 from chinese_ten_agents.training.settings import load_config, rules_of
@@ -73,19 +73,19 @@ def test_without_fixed_agents_the_best_is_found_from_the_snapshots():
     assert Monitor(config, rules_of(config)).best_step(rows) == 20
 
 
-def test_a_seed_repeats_to_the_byte_and_no_global_chance_is_touched(tiny_run, tmp_path):
+def test_a_seed_repeats_to_the_byte_and_no_seeded_global_rngs_is_touched(tiny_run, tmp_path):
     (tmp_path / "net.py").write_text(NOISY_NETWORK)
     own = {"network.kind": f"{tmp_path / 'net.py'}:Noisy"}
     rival = str(tiny_run(**own))
     mix = {"opponents": {"pool": 1, "pool_every": 1, "fixed": 1, "agents": ["random", rival]}}
 
-    def global_chance():
+    def seeded_global_rngs():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
     for settings in (mix, mix | own):
-        before = global_chance()
+        before = seeded_global_rngs()
         first = tiny_run(seed=1, **settings)
-        assert global_chance() == before
+        assert seeded_global_rngs() == before
         torch.rand(1)
         runs = [first, tiny_run(seed=1, **settings), tiny_run(seed=2, **settings)]
         first, again, other = ((run / "last.safetensors").read_bytes() for run in runs)

@@ -6,7 +6,7 @@ import pytest
 
 from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.players.weights import Weights
+from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder, given_or_new
 from chinese_ten_agents.training.settings import load_config, parse_override, rules_of
 from chinese_ten_env import InputError, Rules

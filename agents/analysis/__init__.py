@@ -1,0 +1,1 @@
+"""What a position or a policy is worth: advice and best responses."""

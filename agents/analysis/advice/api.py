@@ -1,0 +1,95 @@
+"""`advise`: advice as plain data."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from chinese_ten_env.core.cards import Card, card_names
+from chinese_ten_env.core.errors import InputError, unknown
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.view import View
+
+from ...players.specs import AgentSpec, make_agent, name_of
+from .estimates import Advice, default_agent, value_cards
+from .position import Position, TypedCards, read_card, read_cards, typed_position
+from .wording import verdict
+
+ADVICE_VERSION = 1
+_TYPED = ("hand", "table", "piles", "gone", "pending", "bottom", "players", "rules", "seat")
+
+
+def advise(
+    position: View | Mapping[str, Any] | Array,
+    agent: AgentSpec | None = None,
+    *,
+    samples: int | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """The expected margin of each legal card, best first, with `agent` playing on in every seat.
+
+    `position` is a `View` or an observation of the player to move, or the cards as the command
+    takes them: {"hand": "AH 7D ...", "table": "9C 3H ..."}.
+    """
+    known = _position(position)
+    spec = default_agent(known.rules) if agent is None else agent
+    return advice_report(known, advice_on(known, spec, samples, seed), name_of(spec), seed)
+
+
+def advice_on(position: Position, agent: AgentSpec, samples: int | None, seed: int) -> Advice:
+    player = make_agent(agent, position.view.players, position.rules, seed)
+    return value_cards(position.view, player, samples, seed, points_known=position.points_known)
+
+
+def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> dict[str, Any]:
+    cards = [
+        {
+            "card": card.name,
+            "margin": margin.mean,
+            "ci95": list(margin.interval),
+            "gap": gap.mean,
+            "gap_ci95": list(gap.interval),
+        }
+        for card, margin, gap in advice.cards
+    ]
+    return {
+        "version": ADVICE_VERSION,
+        "best": cards[0]["card"],
+        "reason": verdict(position.view, advice),
+        "cards": cards,
+        "agent": agent,
+        "samples": advice.samples,
+        "seed": int(seed),
+        "points_known": position.points_known,
+        "notes": list(position.notes),
+    }
+
+
+def _position(position: Any) -> Position:
+    if isinstance(position, Mapping) and "observation" not in position:
+        return _typed(position)
+    view = position if isinstance(position, View) else View(position)
+    if not view.legal:
+        raise InputError("This player has no card to choose. Give the view of the player to move.")
+    return Position(view, view.rules)
+
+
+def _typed(given: Mapping[str, Any]) -> Position:
+    for key in given.keys() - set(_TYPED):
+        raise unknown("key", str(key), _TYPED)
+    piles = given.get("piles") or ()
+    cards = TypedCards(
+        **{key: read_cards(key, _text(given.get(key))) for key in ("hand", "table", "gone")},
+        piles=tuple(
+            read_cards("piles", _text(p)) for p in ([piles] if isinstance(piles, str) else piles)
+        ),
+        pending=read_card("pending", _text(given.get("pending"))),
+        bottom=read_card("bottom", _text(given.get("bottom"))),
+    )
+    rules = given.get("rules", "standard")
+    return typed_position(cards, given.get("players"), rules, given.get("seat"))
+
+
+def _text(cards: Any) -> str:
+    """Text, a card or several cards, as text."""
+    if cards is None or isinstance(cards, str):
+        return cards or ""
+    return card_names(map(Card, cards if isinstance(cards, Iterable) else [cards]))

@@ -1,0 +1,131 @@
+"""What each legal card is worth, by playing it out on the same determinizations."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chinese_ten_env import Agent, Card, View
+from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.seeding import stream
+from chinese_ten_env.sim.playing import play_out
+from chinese_ten_env.sim.sampling import determinize
+
+from ...evaluation.statistics import student_half_width
+
+MIN_SAMPLES = 16
+MAX_SAMPLES = 1_000_000
+# The default is a fixed amount of work, not of time, so that a seed gives the same advice.
+USUAL_DECISIONS = 300_000
+USUAL_MOST_SAMPLES = 10_000
+PATIENCE_SECONDS = 10.0
+_SAMPLES_AT_ONCE = 256
+
+
+class Estimate(NamedTuple):
+    """A mean, and half the width of its 95% interval."""
+
+    mean: float
+    half_width: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.mean - self.half_width, self.mean + self.half_width
+
+
+class CardAdvice(NamedTuple):
+    card: Card
+    margin: Estimate
+    gap: Estimate
+    """This card's margin less the best card's, sample by sample."""
+
+    @property
+    def may_be_best(self) -> bool:
+        return self.gap.interval[1] >= 0
+
+
+@dataclass(frozen=True)
+class Advice:
+    cards: tuple[CardAdvice, ...]
+    """Best first."""
+    samples: int
+    cut_short: bool
+    """Whether a slow agent ran out of time before the usual number of samples."""
+
+
+def default_agent(rules: CompleteRules) -> str:
+    """The best of the quick players. The networks have learnt only the standard game."""
+    return "ppo" if rules.name == "standard" else "counter"
+
+
+def value_cards(
+    view: View,
+    agent: Agent,
+    samples: int | None = None,
+    seed: int = 0,
+    *,
+    points_known: bool = True,
+) -> Advice:
+    """The mover's margin in this deal after each legal card, with `agent` in every seat.
+
+    Without `points_known`, the margin is of the points that are still in play.
+    """
+    if samples is None:
+        wanted = _usual_samples(view)
+    else:
+        wanted = whole_number("samples", samples, MIN_SAMPLES, MAX_SAMPLES)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    rounds, started = [], None
+    for numbers in _rounds(wanted):
+        rounds.append(_points_gained(view, agent, rng, stream(seed, "agents", numbers)))
+        started = started or time.monotonic()  # The first round may have had to compile.
+        if samples is None and time.monotonic() - started > PATIENCE_SECONDS:
+            break
+    gains = np.concatenate(rounds, axis=1)
+
+    if points_known:
+        margins = view.rules.margin(gains + view.points[0])
+    else:
+        taken = sum(view.value(card) for card in sum(view.piles, view.gone))
+        margins = gains - (view.rules.total - taken) / view.players
+    order = np.argsort(-gains.sum(axis=1), kind="stable")
+    cards = tuple(
+        CardAdvice(view.legal[n], _estimate(margins[n]), _estimate(gains[n] - gains[order[0]]))
+        for n in order
+    )
+    return Advice(cards, gains.shape[1], gains.shape[1] < wanted)
+
+
+def _usual_samples(view: View) -> int:
+    decisions = len(view.legal) * max(len(view.hand), 1) * view.players
+    return min(round(USUAL_DECISIONS // decisions, -2), USUAL_MOST_SAMPLES)
+
+
+def _rounds(samples: int) -> Iterator[NDArray[np.int64]]:
+    """The samples' numbers in growing rounds, so that a slow agent is noticed early."""
+    start = 0
+    while start < samples:
+        stop = min(start + min(max(start, MIN_SAMPLES), _SAMPLES_AT_ONCE), samples)
+        yield np.arange(start, stop)
+        start = stop
+
+
+def _points_gained(
+    view: View, agent: Agent, rng: np.random.Generator, keys: NDArray[np.uint64]
+) -> NDArray[np.int64]:
+    """The mover's points[card, sample] from here to the end of the deal."""
+    sampled, cards = determinize(view, len(keys), rng), np.repeat(np.array(view.legal), len(keys))
+    seat, array = int(sampled.mover[0]), sampled.take(np.tile(sampled.all_rows, len(view.legal)))
+    array.apply(array.all_rows, cards, stop_at_deal_end=True)
+    seating = np.zeros((len(array.games), view.players), np.int64)
+    play_out(array, [agent], seating, np.tile(keys, len(view.legal)), stop_at_deal_end=True)
+    points = array.games["points"][:, seat].astype(np.int64)
+    return points.reshape(len(view.legal), -1) - view.points[0]
+
+
+def _estimate(values: NDArray[np.number]) -> Estimate:
+    return Estimate(float(values.mean()), float(student_half_width(values)))

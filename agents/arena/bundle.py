@@ -1,0 +1,130 @@
+"""Users' folders and weights, packed for machines that share no disk with this one."""
+
+import dataclasses
+import functools
+import os
+import sys
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from chinese_ten_env import InputError
+
+from ..evaluation.entrants import Entrant
+from ..models.weights import Weights
+from ..players.network import NetworkPlayer
+from ..user_code import is_code_spec
+from .sources import is_installed, sources_of, weights_file
+
+MAX_BYTES = 500 * 10**6
+
+
+def with_network_kind(weights: Weights, kind: str) -> Weights:
+    return dataclasses.replace(weights, network=msgspec.structs.replace(weights.network, kind=kind))
+
+
+class Bundle:
+    """Files keep their places relative to the working folder, so relative paths still hold."""
+
+    def __init__(self) -> None:
+        self._home = Path.cwd().resolve()
+        self._files: dict[Path, int] = {}
+        self._weights: dict[Path, Weights] = {}
+        self._import_roots: list[Path] = []
+
+    def add_entrant(self, entrant: Entrant) -> Entrant:
+        """Pack what an entrant needs, and return it as a worker can use it."""
+        if entrant.player is None:
+            return dataclasses.replace(entrant, spec=self.add_spec(entrant.spec))
+        if file := weights_file(entrant.spec):
+            player = NetworkPlayer(entrant.player.name, self._portable(file))
+            return dataclasses.replace(entrant, player=player)
+        return entrant
+
+    def add_spec(self, spec: Any) -> Any:
+        """Pack what an agent or a network class needs, and return its spec on a worker."""
+        if file := weights_file(spec):
+            self._weights[file.resolve()] = self._portable(file)
+            return self._relative(file.resolve())
+        sources = sources_of(spec)
+        if sources is None or is_installed(sources.root):
+            return spec
+        if sources.root not in self._import_roots:
+            self._import_roots.append(sources.root)
+            self._add_folder(sources.root)
+            self._add_folder(self._home)
+        if isinstance(spec, str | os.PathLike):
+            where, _, name = os.fspath(spec).rpartition(":")
+            if where.lower().endswith(".py"):
+                return f"{self._relative(Path(where).resolve())}:{name}"
+        return spec
+
+    def write_zip(self, folder: Path) -> Path | None:
+        """Everything as a `working_dir` for Ray, if there is anything."""
+        if not (self._files or self._weights):
+            return None
+        path, scratch = folder / "files.zip", folder / "weights"
+        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+            archive.writestr(".keep", "")  # Ray would strip a lone top folder.
+            archive.writestr(f"{_inside(self._home)}/.keep", "")
+            for file in self._files.keys() - self._weights.keys():
+                archive.write(file, _inside(file))
+            for file, weights in self._weights.items():
+                weights.save(scratch)
+                archive.write(scratch, _inside(file))
+        return path
+
+    def entrance(self) -> Callable[[], None]:
+        """What a worker calls before each job, so that it sees the files as this process does."""
+        if not (self._files or self._weights):
+            return partial(_enter, os.curdir, [])
+        return partial(_enter, _inside(self._home), [_inside(root) for root in self._import_roots])
+
+    def _add_folder(self, top: Path) -> None:
+        size = sum(self._files.values())
+        for folder, subfolders, names in os.walk(top):
+            subfolders[:] = [name for name in subfolders if _is_sent(Path(folder, name))]
+            for file in (Path(folder, name) for name in names):
+                if file not in self._files and _is_sent(file) and file.is_file():
+                    self._files[file] = file.stat().st_size
+                    size += self._files[file]
+                if size > MAX_BYTES:
+                    raise InputError(
+                        f"With {top}, the files to send exceed {MAX_BYTES // 10**6} MB. Work in a "
+                        "smaller folder, and put large data on every node at an absolute path."
+                    )
+
+    def _portable(self, file: Path) -> Weights:
+        weights = Weights.load(file)
+        kind = weights.network.kind
+        return with_network_kind(weights, self.add_spec(kind)) if is_code_spec(kind) else weights
+
+    def _relative(self, path: Path) -> str:
+        # With "./", a file called greedy is still a file.
+        return os.path.join(os.curdir, os.path.relpath(path, self._home))
+
+
+def _is_sent(path: Path) -> bool:
+    """All but hidden files, caches and virtual environments."""
+    is_environment = any(os.path.exists(path / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return not (path.name.startswith(".") or path.name == "__pycache__" or is_environment)
+
+
+def _inside(path: Path) -> str:
+    return path.relative_to(path.anchor).as_posix()
+
+
+@functools.cache
+def _working_dir() -> Path:
+    """Ray starts a worker in the unpacked folder."""
+    return Path.cwd()
+
+
+def _enter(home: str, import_roots: list[str]) -> None:
+    roots = [str(_working_dir() / root) for root in import_roots]
+    sys.path[:0] = [root for root in roots if root not in sys.path]
+    os.chdir(_working_dir() / home)

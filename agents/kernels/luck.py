@@ -1,0 +1,70 @@
+"""Valuing a decision over many orders of the stock, so that the real order's luck drops out.
+
+Let a simple reference policy finish the game from any position. A seat's expected points are
+those under the reference alone, plus, for every decision of every player, what the card chosen
+gains over the reference's card. The first term is the same in all seatings of a deal, and so
+cancels. Each gain is estimated without bias, because no player knows the order of the stock.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from chinese_ten_env.engine.jit import inline_kernel, kernel
+from chinese_ten_env.engine.rng import draw, draw_below
+from chinese_ten_env.engine.state import STATE, Array, Setup, State
+from chinese_ten_env.engine.turns import stock_size
+from chinese_ten_env.sim.array import GameArray
+from chinese_ten_env.sim.playing import Watcher
+
+from .playouts import Actor, RolloutPolicy, playout, rollout_choice
+
+GAIN_SCALE = 256
+"""Gains are whole numbers of this many to a point. The number of orders must divide it."""
+
+
+@inline_kernel
+def shuffle_stock(game: State, setup: Setup, key: int) -> None:
+    """Reorder the cards still to be flipped. A bottom card that a player has seen stays."""
+    top = game.lays >> 1
+    for position in range(top + 1, stock_size(setup) - setup.bottom_card):
+        other = top + draw_below(key, position, position - top + 1)
+        game.deck[position], game.deck[other] = game.deck[other], game.deck[position]
+
+
+@kernel
+def add_gains(
+    script: int,
+    actor: Actor | None,
+    games: Array,
+    setups: Array,
+    orders: int,
+    pair: Array,
+    keys: Array,
+    rows: Array,
+    cards: Array,
+    gains: Array,
+) -> None:
+    """Add to gains[row, seat] what each legal card gains, on average over `orders` stocks."""
+    setup, weight = setups[0], GAIN_SCALE // orders
+    for index in range(len(rows)):
+        row = rows[index]
+        reference = rollout_choice(games[row], setup, script, actor)
+        if cards[index] == reference:
+            continue
+        key = draw(keys[row], games[row].lays)
+        for order in range(orders):
+            pair[0] = games[row]
+            shuffle_stock(pair[0], setup, draw(key, order))
+            pair[1] = pair[0]
+            playout(pair[0], setup, cards[index], script, actor, None)
+            playout(pair[1], setup, reference, script, actor, None)
+            for seat in range(setup.players):
+                gains[row, seat] += weight * (pair[0].points[seat] - pair[1].points[seat])
+
+
+def gain_watcher(
+    array: GameArray, reference: RolloutPolicy, orders: int, keys: Array, gains: Array
+) -> Watcher:
+    shared = array.games, array.setups, orders, np.zeros(2, STATE), keys
+    return partial(add_gains, reference.script, reference.actor(), *shared, gains=gains)

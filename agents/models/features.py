@@ -1,0 +1,72 @@
+"""From observations to what a network is shown."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chinese_ten_env.core.cards import DECK_SIZE
+from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.observations import observation_array, refuse_malformed
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.view import View
+from chinese_ten_env.engine import layout
+from chinese_ten_env.engine.matching import RANKS
+from chinese_ten_env.engine.state import SETUP, STATE, Array
+from chinese_ten_env.sim.game import Game
+
+from ..kernels.features import feature_size, features_of_observations
+
+AUTO_CAPTURE = layout.SWITCHES + 5
+_RULES_WITHIN_A_DEAL = (
+    slice(layout.VALUES, layout.PLACE),
+    slice(layout.HAND_SIZE, layout.SWITCHES + 3),
+)
+
+
+def rank_features(observations: Any) -> NDArray[np.int8]:
+    """What `RankNetwork` sees of observations[..., :], as int8 tenths[..., 13 ranks, features].
+
+    All the observations must be of one number of players, which sets the number of features.
+    """
+    rows, shape = observation_rows(observations)
+    players = View(rows[0]).players if len(rows) else 2
+    features = np.empty((len(rows), RANKS, feature_size(players)), np.int8)
+    scratch = np.zeros(1, STATE), np.zeros(1, SETUP), np.empty((2, 64), np.int64)
+    row = features_of_observations(*scratch, rows, features)
+    if row > 0 and (others := View(rows[row]).players) != players:
+        raise InputError(
+            f"Row 0 has {players} players and row {row} has {others}. Keep them apart."
+        )
+    refuse_malformed(row)
+    return features.reshape(*shape, *features.shape[1:])
+
+
+def observation_rows(observations: Any) -> tuple[Array, tuple[int, ...]]:
+    """Observations of any leading shape as checked rows, and that shape."""
+    if isinstance(observations, Mapping):
+        observations = observations.get("observation")
+    if hasattr(observations, "detach"):  # A tensor, on any device.
+        observations = observations.detach().cpu()
+    array = np.asarray(observations)
+    rows = array.reshape(-1, array.shape[-1]) if array.ndim and array.shape[-1] else array
+    return observation_array(rows, 2), array.shape[:-1]
+
+
+def awaits_pick(observations: Array) -> Array:
+    return np.asarray(observations[:, layout.PENDING : layout.PENDING + DECK_SIZE].any(axis=1))
+
+
+def rules_signature(rules: CompleteRules) -> list[Array]:
+    """The parts of an observation that state the rules within a deal."""
+    opening = Game(rules.players, rules, seed=0).observe()[0]
+    return [opening[part] for part in _RULES_WITHIN_A_DEAL]
+
+
+def other_rules(observations: Array, signature: list[Array]) -> CompleteRules | None:
+    """The rules of the first observation that does not bear `signature`."""
+    for part, own in zip(_RULES_WITHIN_A_DEAL, signature, strict=True):
+        if (differs := observations[:, part] != own).any():
+            return View(observations[differs.any(axis=1).argmax()]).rules
+    return None

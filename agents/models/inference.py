@@ -1,0 +1,114 @@
+"""From weights to logits. Our network and the plain MLP need no torch for it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from chinese_ten_env.core.cards import DECK_SIZE
+from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.observations import refuse_malformed
+from chinese_ten_env.engine.layout import OBSERVATION_SIZE
+from chinese_ten_env.engine.state import SETUP, STATE, Array
+
+from ..extras import require_extra
+from ..kernels.critic import CRITIC_WIDTH, Critic
+from ..kernels.dense import LANES
+from ..kernels.features import feature_size
+from ..kernels.hidden import hidden_size
+from ..kernels.network import Layers, logits_of_rows, make_workspace
+from .weights import Weights
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": lambda units: np.maximum(units, 0),
+    "tanh": np.tanh,
+}
+
+
+def _tensor(weights: Weights, name: str, *shape: int) -> Array:
+    """A tensor of exactly this shape, since the kernels check no bounds. -1 is any size."""
+    tensor = weights.tensors.get(name)
+    if tensor is None or tensor.ndim != len(shape):
+        raise InputError(f"These weights lack {name}. Copy them again.")
+    if any(wanted not in (-1, size) for wanted, size in zip(shape, tensor.shape, strict=True)):
+        raise InputError(f"In these weights {name} has the wrong shape. Copy them again.")
+    return tensor
+
+
+def rank_layers(weights: Weights) -> Layers:
+    players, width, depth = weights.rules.players, weights.network.width, weights.network.depth
+    if width < 1 or width % LANES or depth < 1:
+        raise InputError("These weights have an impossible width or depth. Copy them again.")
+
+    def blocks(name: str, *shape: int) -> Array:
+        return np.stack([_tensor(weights, name.format(block), *shape) for block in range(depth)])
+
+    arrays = (
+        _tensor(weights, "first.weight", width, feature_size(players)).T,
+        _tensor(weights, "first.bias", width),
+        blocks("own.{}.weight", width, width).transpose(0, 2, 1),
+        blocks("pooled.{}.weight", width, width),
+        blocks("pooled.{}.bias", width),
+        _tensor(weights, "heads.weight", 2 * players, width),
+        _tensor(weights, "heads.bias", 2 * players),
+    )
+    return Layers(*(np.array(array, np.float32, order="C") for array in arrays))
+
+
+def critic_layers(weights: Weights) -> Critic:
+    """The critic of a rank network that was shown the hidden cards."""
+    own = _tensor(weights, "critic_own.weight", CRITIC_WIDTH, weights.network.width)
+    hidden_features = hidden_size(weights.rules.players)
+    hidden = _tensor(weights, "critic_hidden.weight", CRITIC_WIDTH, hidden_features)
+    arrays = (
+        np.hstack([own, hidden]).T,
+        _tensor(weights, "critic_hidden.bias", CRITIC_WIDTH),
+        _tensor(weights, "critic_value.0.weight", 2 * CRITIC_WIDTH, CRITIC_WIDTH),
+        _tensor(weights, "critic_value.0.bias", 2 * CRITIC_WIDTH),
+        _tensor(weights, "critic_value.2.weight", 1, 2 * CRITIC_WIDTH)[0],
+        _tensor(weights, "critic_value.2.bias", 1),
+    )
+    return Critic(*(np.array(array, np.float32, order="C") for array in arrays))
+
+
+class RankLogits:
+    def __init__(self, weights: Weights) -> None:
+        self.layers = rank_layers(weights)
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        logits = np.full(masks.shape, -np.inf, np.float32)
+        scratch = np.zeros(1, STATE), np.zeros(1, SETUP), self.layers, make_workspace(self.layers)
+        refuse_malformed(logits_of_rows(*scratch, observations, masks, logits))
+        return logits
+
+
+class MlpLogits:
+    def __init__(self, weights: Weights) -> None:
+        self._activation = weights.network.activation
+        if self._activation not in ACTIVATIONS:
+            raise InputError("These weights have an unknown activation. Upgrade chinese-ten.")
+        self._layers, inputs = [], OBSERVATION_SIZE
+        for index in range(max(weights.network.depth, 0) + 1):
+            outputs = -1 if index < weights.network.depth else DECK_SIZE
+            matrix = _tensor(weights, f"policy.{index}.weight", outputs, inputs)
+            inputs = len(matrix)
+            # In doubles, rounding that depends on the size of the batch vanishes in the result.
+            bias = _tensor(weights, f"policy.{index}.bias", inputs)
+            self._layers.append((matrix.T.astype(np.float64), bias))
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        units: Array = observations
+        for matrix, bias in self._layers[:-1]:
+            units = ACTIVATIONS[self._activation](units @ matrix + bias)
+        matrix, bias = self._layers[-1]
+        return np.where(masks, units @ matrix + bias, -np.inf).astype(np.float32)
+
+
+def logits_from(weights: Weights) -> Callable[[Array, Array], Array]:
+    if weights.network.kind == "ranks":
+        return RankLogits(weights)
+    if weights.network.kind == "mlp":
+        return MlpLogits(weights)
+    require_extra("train", "A network of your own class")
+    from .user_network import UserLogits
+
+    return UserLogits(weights)

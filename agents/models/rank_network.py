@@ -1,0 +1,161 @@
+"""Our network: DeepSets over the 13 ranks."""
+
+import os
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from chinese_ten_env.core.cards import DECK_SIZE
+from chinese_ten_env.core.errors import InputError, one_of, whole_number
+from chinese_ten_env.core.rules import RulesLike, resolve_rules
+from chinese_ten_env.engine.matching import RANKS
+from chinese_ten_env.engine.state import Array
+from chinese_ten_env.sim.array import GameArray, Rows
+
+from ..kernels.critic import CRITIC_WIDTH
+from ..kernels.dense import LANES
+from ..kernels.features import ONE, feature_size, features_of_rows
+from ..kernels.hidden import SEEN, hidden_of_rows, hidden_size
+from ..kernels.network import POOLING
+from ..kernels.scripts import GREEDY, script_scores
+from .features import awaits_pick, observation_rows, other_rules, rank_features, rules_signature
+from .networks import Network, Output, holders_of, tensors_of
+from .weights import Architecture, Weights, find_weights
+
+
+class RankNetwork(Network):
+    """One small network runs on each of the 13 ranks, which hear of each other through their sum.
+
+    A rank gives a base and a slope, and a card's logit is base + slope x value. So suits of equal
+    value are alike from the start. kernels/network.py has the same sums, for play.
+    """
+
+    card_values: Tensor
+
+    def __init__(
+        self,
+        players: int = 2,
+        rules: RulesLike = "standard",
+        width: int = 48,
+        depth: int = 1,
+        *,
+        critic: str = "observation",
+    ) -> None:
+        """With `critic="hidden"` the critic is asymmetric: only training can show it its inputs."""
+        width, depth = whole_number("width", width, LANES, 1024), whole_number("depth", depth, 1, 8)
+        if width % LANES:
+            raise InputError(f"width must be a multiple of {LANES}, such as 48, not {width}.")
+        critic = one_of("critic", critic, ("observation", "hidden"))
+        super().__init__(Architecture("ranks", width, depth, critic))
+        self.rules = rules = resolve_rules(rules, players)
+        self._signature, self._steps = rules_signature(rules), 0
+        players, blocks = rules.players, range(depth)
+        self.first = nn.Linear(feature_size(players), width)
+        self.own = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in blocks)
+        self.pooled = nn.ModuleList(nn.Linear(width, width) for _ in blocks)
+        self.heads = nn.Linear(width, 2 * players)
+        self.critic_own = nn.Linear(width, CRITIC_WIDTH, bias=not self.sees_hidden)
+        if self.sees_hidden:
+            self.critic_hidden = nn.Linear(hidden_size(players), CRITIC_WIDTH)
+        self.critic_value = nn.Sequential(
+            nn.Linear(CRITIC_WIDTH, 2 * CRITIC_WIDTH), nn.ReLU(), nn.Linear(2 * CRITIC_WIDTH, 1)
+        )
+        for weight in (self.first.weight, *self.own.parameters()):
+            nn.init.orthogonal_(weight, gain=1.2)
+        self.heads.weight.data *= 0.05
+        values = torch.tensor(list(rules.values.values())).view(RANKS, 4) / ONE
+        self.register_buffer("card_values", values, persistent=False)
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str], players: int | None = None) -> Self:
+        """From "ppo", a run folder or a weights file. `players` chooses among the shipped three."""
+        weights = find_weights(source, players)
+        kind, width, depth, critic, _ = msgspec.structs.astuple(weights.network)
+        if kind != "ranks":
+            raise InputError(f"{source} holds a network of kind {kind}. Play it with make_agent.")
+        with torch.random.fork_rng(devices=[]):  # The constructor draws weights.
+            network = cls(weights.rules.players, weights.rules, width, depth, critic=critic)
+        try:
+            network.load_state_dict({k: torch.tensor(v) for k, v in weights.tensors.items()})
+        except RuntimeError:
+            raise InputError(f"{source} does not fit its own header. Copy it again.") from None
+        network._steps = weights.steps
+        return network
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a weights file, whose path is then an agent spec."""
+        if not all(parameter.isfinite().all() for parameter in self.parameters()):
+            raise InputError("The network holds NaN or infinity, so it was not saved.")
+        self._weights(tensors_of(self)).save(path)
+
+    def _weights(self, tensors: dict[str, Array]) -> Weights:
+        return Weights(tensors, self.architecture, self.rules, True, self._steps)
+
+    def forward(self, observations: Any) -> Output:
+        """Logits[..., 52], unmasked, and values[...], from observations or their `rank_features`.
+
+        It does not learn picks: for an observation that awaits one, a logit is the match's worth.
+        """
+        size, device = self.first.in_features, self.card_values.device
+        if tuple(getattr(observations, "shape", ())[-2:]) == (RANKS, size):
+            features, rows = observations, None
+        else:
+            rows, shape = observation_rows(observations)
+            if foreign := other_rules(rows, self._signature):
+                self._weights({}).require_rules("This network", foreign)
+            features = rank_features(rows).reshape(*shape, RANKS, size)
+        features = torch.as_tensor(features, device=device)
+        logits, values, _ = self.outputs({"features": features.reshape(-1, RANKS, size)})
+        if rows is not None and (picks := awaits_pick(rows)).any():
+            every_card = np.ones((picks.sum(), DECK_SIZE), np.int8)
+            worth = script_scores(GREEDY, rows[picks], every_card)
+            logits[torch.from_numpy(picks)] = torch.from_numpy(worth).to(device)
+        shape = features.shape[:-2]
+        return Output(
+            logits.view(*shape, DECK_SIZE), None if values is None else values.view(shape)
+        )
+
+    def inputs(self, array: GameArray, rows: Rows) -> dict[str, Array]:
+        features = np.empty((len(rows), RANKS, self.first.in_features), np.int8)
+        masks, scratch = np.empty((len(rows), DECK_SIZE), np.int8), np.empty((2, 64), np.int64)
+        features_of_rows(array.games, array.setups, scratch, rows, features, masks)
+        inputs = {"features": features, "masks": masks.view(np.bool_)}
+        if self.sees_hidden:
+            inputs["hidden"] = np.empty((len(rows), RANKS, self.critic_hidden.in_features), np.int8)
+            hidden_of_rows(array.games, array.setups, rows, inputs["hidden"])
+        return inputs
+
+    def targets(self, array: GameArray, rows: Rows) -> dict[str, Array]:
+        return {"holders": holders_of(array, rows)}
+
+    def outputs(self, inputs: dict[str, Tensor]) -> Output:
+        units = _from_tenths(self.first, inputs["features"]).relu_()
+        for own, pooled in zip(self.own, self.pooled, strict=True):
+            units = own(units).add_(pooled(units.sum(1) * POOLING).unsqueeze(1)).relu_()
+        heads = self.heads(units).float().transpose(1, 2).unsqueeze(3)
+
+        values = belief_loss = None
+        if self.sees_hidden == ("hidden" in inputs):
+            known = self.critic_own(units)
+            if self.sees_hidden:
+                known = known.add_(_from_tenths(self.critic_hidden, inputs["hidden"]))
+            values = self.critic_value(known.relu_().sum(1)).float()[:, 0]
+        if "holders" in inputs:
+            in_hands = (heads[:, 2::2] + heads[:, 3::2] * self.card_values).flatten(2)
+            with_stock = functional.pad(in_hands, (0, 0, 1, 0))
+            holders = inputs["holders"].long()
+            belief_loss = functional.cross_entropy(with_stock, holders, ignore_index=SEEN)
+        logits = (heads[:, 0] + heads[:, 1] * self.card_values).flatten(1)
+        return Output(logits, values, belief_loss)
+
+
+def _from_tenths(layer: nn.Linear, tenths: Tensor) -> Tensor:
+    """Scaling the weights is far cheaper than scaling the batch."""
+    device = tenths.device.type
+    reduced = device == "cpu" and torch.is_autocast_enabled(device)
+    numbers = tenths.to(torch.bfloat16 if reduced else torch.float32)
+    return functional.linear(numbers, layer.weight / ONE, layer.bias)

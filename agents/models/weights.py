@@ -1,0 +1,153 @@
+"""The weights file: safetensors, with one JSON header that says what game they are for."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules
+from chinese_ten_env.engine.layout import OBSERVATION_VERSION
+from chinese_ten_env.engine.state import Array
+
+WEIGHTS_VERSION = 1
+MAX_BYTES = 2 << 30
+LAST_WEIGHTS = "last.safetensors"
+
+# One key, because safetensors writes several in no fixed order, and equal runs give equal files.
+_HEADER_KEY = "chinese_ten"
+_SHIPPED = Path(__file__).parent
+
+
+class Architecture(msgspec.Struct, frozen=True):
+    kind: str
+    """"ranks", "mlp", or a user's class as file.py:Name or module:Name."""
+    width: int
+    depth: int
+    critic: str = "observation"
+    activation: str = "relu"
+
+
+class _Header(msgspec.Struct):
+    observation_version: int
+    rules: dict[str, Any]
+    network: Architecture
+    auto_capture: bool
+    steps: int
+
+
+@dataclass(frozen=True)
+class Weights:
+    tensors: Mapping[str, Array]
+    network: Architecture
+    rules: CompleteRules
+    auto_capture: bool
+    """Whether picks were made for it in training."""
+    steps: int
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        rules = self.rules.to_dict()
+        header = _Header(OBSERVATION_VERSION, rules, self.network, self.auto_capture, self.steps)
+        write_tensors(path, "weights", WEIGHTS_VERSION, msgspec.to_builtins(header), self.tensors)
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> "Weights":
+        """From a weights file, or a run folder's last weights."""
+        path = Path(source)
+        if path.is_dir():
+            path /= LAST_WEIGHTS
+            if not path.exists():
+                raise InputError(f"{source} has no {LAST_WEIGHTS}. Give a folder that train wrote.")
+        fields, tensors = read_tensors(path, "weights", WEIGHTS_VERSION)
+        try:
+            header = msgspec.convert(fields, _Header)
+            rules = CompleteRules.stored(header.rules)
+        except (msgspec.ValidationError, InputError) as error:
+            raise InputError(f"{path} has a damaged header: {error} Copy it again.") from None
+        if header.observation_version != OBSERVATION_VERSION:
+            raise InputError(
+                f"{path} is for observation version {header.observation_version}, and this "
+                f"release has version {OBSERVATION_VERSION}. Upgrade chinese-ten."
+            )
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise InputError(f"{path} holds NaN or infinity. Use earlier weights.")
+        return cls(tensors, header.network, rules, header.auto_capture, header.steps)
+
+    def require_players(self, name: str, players: int | None) -> None:
+        if players != self.rules.players:
+            raise InputError(
+                f"{name} was trained for {self.rules.players} players, not {players}. "
+                f"Set players to {self.rules.players}, or train a network for {players}."
+            )
+
+    def require_rules(self, name: str, rules: CompleteRules) -> None:
+        self.require_players(name, rules.players)
+        # Who leads the next deal changes nothing within one.
+        if differing := [n for n in self.rules.differences(rules) if n != "loser_leads"]:
+            raise InputError(
+                f"{name} was trained for the rules {self.rules.name}, not {rules.name} "
+                f"(they differ in {', '.join(differing)}). Use the agent search, which plays "
+                "any rules, or train a network for them: chinese-ten train --rules RULES"
+            )
+
+
+def shipped_weights(players: int) -> Path:
+    return _SHIPPED / f"ppo-{players}.safetensors"
+
+
+def find_weights(source: str | os.PathLike[str], players: int | None) -> Weights:
+    """The shipped weights for "ppo", or else those of a run folder or a file."""
+    if isinstance(source, str) and source.lower() == "ppo":
+        return Weights.load(shipped_weights(whole_number("players", players or 2, 2, MAX_PLAYERS)))
+    weights = Weights.load(source)
+    if players is not None:
+        weights.require_players(os.fspath(source), players)
+    return weights
+
+
+def write_tensors(
+    path: str | os.PathLike[str],
+    kind: str,
+    version: int,
+    header: Mapping[str, Any],
+    tensors: Mapping[str, Array],
+) -> None:
+    text = json.dumps({"format": kind, "version": version, **header})
+    contiguous = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous, {_HEADER_KEY: text}))
+
+
+def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of 2 GB. Is it the right file?")
+    if path.suffix.lower() in (".zip", ".pt", ".pth", ".pkl"):
+        raise InputError(
+            f"{path} may hold a pickle, so it is not opened. If it is your own sb3-contrib model, "
+            "load it and save it with chinese_ten_agents.sb3.export_model."
+        )
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
+            if not isinstance(header, dict) or header.get("format") != kind:
+                raise InputError(f"{path} is not a {kind} file of Chinese Ten. Check the path.")
+            if header.get("version") != version:
+                raise InputError(
+                    f"{path} has version {header.get('version')}, and this release reads "
+                    f"version {version}. Upgrade chinese-ten."
+                )
+            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError, TypeError):
+        raise InputError(
+            f"{path} is cut short, or is not a safetensors file. Copy it again."
+        ) from None

@@ -1,0 +1,34 @@
+"""One file for each learner, named as configs name it. Its class is the file's `LEARNER`."""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
+
+from chinese_ten_env.core.errors import InputError, unknown
+
+from ...user_code import is_code_spec, load_object
+
+if TYPE_CHECKING:
+    from ..learner import Learner
+
+ALGORITHMS = tuple(module.name for module in pkgutil.iter_modules(__path__))
+USER_SECTION = "learner"
+
+
+def section_of(algorithm: str) -> str:
+    """The section of a config that holds this learner's settings."""
+    return USER_SECTION if is_code_spec(algorithm) else algorithm
+
+
+def learner_class(algorithm: str) -> type["Learner"]:
+    if algorithm in ALGORITHMS:
+        return importlib.import_module(f".{algorithm}", __name__).LEARNER
+    if not is_code_spec(algorithm):
+        raise unknown("algorithm", algorithm, [*ALGORITHMS, "file.py:Name"])
+    learner = load_object(algorithm)
+    for member in ("Settings", "figures", "choose", "learn", "parts"):
+        if not hasattr(learner, member):
+            raise InputError(f"{algorithm} is not a learner: it has no {member}. Add it.")
+    if "games" not in getattr(learner.Settings, "__struct_fields__", ()):
+        raise InputError(f"Make the Settings of {algorithm} a msgspec.Struct with a field games.")
+    return learner

@@ -1,0 +1,161 @@
+"""Proximal policy optimisation (Schulman et al., 2017), with sb3-contrib's loss and update."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from msgspec import Struct
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import FloatSchedule
+from torch import Tensor
+
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.envs import spaces
+
+from ...models.networks import Network
+from ..compute import Choice, Compute
+from ..config import about
+from ..optimizer import MuonAdam
+from ..trajectories import Trajectories
+
+
+class PPOSettings(Struct, frozen=True):
+    games: Annotated[int, about("deals played for each update", ge=16, le=8192)] = 512
+    batch_size: Annotated[int, about("decisions in a gradient step", ge=16, le=65536)] = 1024
+    epochs: Annotated[int, about("passes over each update's decisions", ge=1, le=100)] = 1
+    optimizer: Annotated[
+        Literal["muon", "adam"], about("`muon` leaves only biases and heads to Adam")
+    ] = "muon"
+    learning_rate: Annotated[float, about("Adam's; falls linearly to 0", gt=0, le=1e6)] = 3e-3
+    muon_rate: Annotated[float, about("Muon's; falls linearly to 0", gt=0, le=1e6)] = 0.01
+    gae_lambda: Annotated[float, about("λ of the advantages; γ is 1", ge=0, le=1)] = 0.6
+    clip_range: Annotated[float, about("PPO's ε", gt=0, le=10)] = 0.2
+    entropy: Annotated[float, about("weight of the entropy bonus", ge=0, le=10)] = 0.04
+    value_weight: Annotated[float, about("weight of the critic's loss", ge=0, le=100)] = 0.5
+    belief_weight: Annotated[
+        float, about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)
+    ] = 0.0
+    max_grad_norm: Annotated[float, about("gradients are clipped to this", gt=0, le=1e6)] = 0.5
+
+
+class PPO:
+    Settings = PPOSettings
+    figures = (
+        "learning_rate",
+        "policy_gradient_loss",
+        "value_loss",
+        "entropy",
+        "approx_kl",
+        "clip_fraction",
+        "explained_variance",
+    )
+
+    def __init__(self, network: Network, settings: PPOSettings, compute: Compute) -> None:
+        self._settings, self._compute = settings, compute
+        self._model = model = MaskablePPO(
+            _Policy,
+            None,  # type: ignore[arg-type]  # The loop plays the games, not a VecEnv.
+            learning_rate=lambda remaining: settings.learning_rate * remaining,
+            batch_size=settings.batch_size,
+            n_epochs=settings.epochs,
+            clip_range=FloatSchedule(settings.clip_range),
+            ent_coef=settings.entropy,
+            vf_coef=settings.value_weight,
+            max_grad_norm=settings.max_grad_norm,
+            device=compute.device,
+            _init_setup_model=False,
+        )
+        model.policy = _Policy(network, settings, compute)
+        model.action_space = model.policy.action_space
+        model._setup_lr_schedule()
+        model.set_logger(Logger(None, []))
+
+    def choose(
+        self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
+    ) -> Choice:
+        return self._compute.sample(network, inputs, rng)
+
+    def learn(
+        self, trajectories: Trajectories, progress: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        advantages = trajectories.advantages(self._settings.gae_lambda)
+        buffer = _Buffer(trajectories, advantages, self._compute, rng)
+        self._model.rollout_buffer = buffer  # type: ignore[assignment]
+        self._model._current_progress_remaining = 1 - progress
+        self._model.train()
+        logged = {k.removeprefix("train/"): n for k, n in self._model.logger.name_to_value.items()}
+        return logged | {"entropy": -logged["entropy_loss"]}
+
+    def parts(self) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
+        return {"optimizer": self._model.policy.optimizer}
+
+
+class _Buffer:
+    """Trajectories as MaskablePPO.train expects its rollout buffer."""
+
+    def __init__(
+        self,
+        trajectories: Trajectories,
+        advantages: Array,
+        compute: Compute,
+        rng: np.random.Generator,
+    ) -> None:
+        self._trajectories, self._compute, self._rng = trajectories, compute, rng
+        self.values, self.returns = trajectories.values, trajectories.values + advantages
+        self._columns = {
+            "actions": trajectories.cards,
+            "old_values": self.values,
+            "old_log_prob": trajectories.log_probs,
+            "advantages": advantages,
+            "returns": self.returns,
+        }
+
+    def get(self, batch_size: int) -> Iterator[MaskableRolloutBufferSamples]:
+        for batch in self._trajectories.batches(batch_size, self._rng, **self._columns):
+            inputs: Any = self._compute.tensors(batch)
+            columns = {name: inputs.pop(name) for name in self._columns}
+            yield MaskableRolloutBufferSamples(inputs, **columns, action_masks=inputs["masks"])
+
+
+class _Policy(MaskableActorCriticPolicy):
+    """Its observations are the dictionaries that `Network.inputs` makes."""
+
+    def __init__(self, network: Network, settings: PPOSettings, compute: Compute) -> None:
+        super().__init__(spaces.observation_space(), spaces.action_space(), lambda _: 0.0)
+        self.network, self._settings, self._compute = network, settings, compute
+        factor = settings.muon_rate / settings.learning_rate * (settings.optimizer == "muon")
+        self.optimizer = MuonAdam(network.parameters(), settings.learning_rate, factor)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        """The network comes ready-made."""
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        output, log_probs = self._compute.run(self.network, obs)
+        values = output.values
+        if output.belief_loss is not None:
+            values = _WithSideLoss.apply(values, self._settings.belief_weight * output.belief_loss)
+        # Here softmax equals exp, which is ten times slower on the masked cards.
+        entropy = -(log_probs.softmax(dim=1) * log_probs).sum(dim=1)
+        return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
+
+
+class _WithSideLoss(torch.autograd.Function):
+    """Passes a tensor on, and has a second loss minimised along with whatever loss it joins."""
+
+    @staticmethod
+    def forward(_: Any, tensor: Tensor, side_loss: Tensor) -> Tensor:
+        return tensor.clone()
+
+    @staticmethod
+    def backward(_: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+        return gradients[0], gradients[0].new_ones(())
+
+
+LEARNER = PPO

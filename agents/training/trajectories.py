@@ -1,0 +1,55 @@
+"""What a learner is given: its decisions in whole deals, and the returns that follow from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chinese_ten_env.core.observations import Array
+
+
+@dataclass
+class Trajectories:
+    """The first four have a row for each of the learner's decisions, turn by turn."""
+
+    inputs: dict[str, Array]
+    cards: Array
+    log_probs: Array
+    values: Array
+    rewards: Array
+    """[turn, game, seat], for all turns."""
+    is_own: Array
+    """[turn, game]: whether the learner chose. The last round, which has no choice, is left out."""
+
+    def advantages(self, gae_lambda: float) -> Array:
+        """For each decision. With a λ of 1, adding `values` gives the Monte Carlo return."""
+        values = np.zeros(self.is_own.shape, np.float32)
+        values[self.is_own] = self.values
+        return advantages(self.rewards, values, gae_lambda)[self.is_own]
+
+    def batches(
+        self, size: int, rng: np.random.Generator, **columns: Array
+    ) -> Iterator[dict[str, Array]]:
+        """The inputs and `columns` once over, shuffled, in equal batches of about `size`."""
+        order = rng.permutation(len(self.cards))
+        for rows in np.array_split(order, max(round(len(order) / size), 1)):
+            yield {
+                name: array.take(rows, axis=0) for name, array in (self.inputs | columns).items()
+            }
+
+
+def advantages(rewards: Array, values: Array, gae_lambda: float) -> Array:
+    """GAE[turn, game] along each seat's own decisions, from rewards[turn, game, seat].
+
+    Seat 0 has turn 0. `values` lacks the last round, in which nobody has a choice.
+    """
+    players, turns = rewards.shape[2], len(values)
+    estimates = np.zeros((turns + players, values.shape[1]), np.float32)
+    for turn in reversed(range(turns)):
+        seat, next_turn = turn % players, turn + players
+        if next_turn < turns:
+            target = rewards[turn:next_turn, :, seat].sum(axis=0) + values[next_turn]
+        else:
+            target = rewards[turn:, :, seat].sum(axis=0)
+        estimates[turn] = target - values[turn] + gae_lambda * estimates[next_turn]
+    return estimates[:turns]

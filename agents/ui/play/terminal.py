@@ -1,0 +1,188 @@
+"""Playing in the terminal."""
+
+import contextlib
+import re
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+from chinese_ten_env import Card, InputError, Move, View
+from chinese_ten_env.core import facts
+from chinese_ten_env.core.cards import parse_cards
+from chinese_ten_env.core.errors import brief
+from chinese_ten_env.rendering.words import (
+    OTHER,
+    YOU,
+    face,
+    faces,
+    lay_text,
+    move_text,
+    points_text,
+)
+
+from ...analysis.advice.wording import effect, verdict
+from ..console import printable
+from ..results import add_row, plain_table
+from . import scores
+from .session import Session
+
+HELP = "Type a card, such as 10h, or: hint, piles, quit."
+_HINT_CARDS = 3
+_CARD_STYLES = {"♦♥": "bold red3 on bright_white", "♣♠": "bold grey0 on bright_white"}
+
+
+class _Quit(Exception):
+    pass
+
+
+def play_in_terminal(session: Session, out: Console) -> None:
+    """Play one game, or until the person leaves."""
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):  # Windows has its own line editing.
+            import readline  # noqa: F401
+    try:
+        _Terminal(session, out).run()
+    except (_Quit, EOFError, KeyboardInterrupt):
+        out.print("\nYou left the table.")
+    finally:
+        session.save()
+
+
+class _Terminal:
+    def __init__(self, session: Session, out: Console) -> None:
+        self._session, self._out = session, out
+        self._rules, self._names = session.rules, session.names
+
+    def run(self) -> None:
+        session, rules = self._session, self._rules
+        self._say(f"Chinese Ten, {rules.name}: par is {points_text(rules.par)}.", "bold")
+        self._say("A to 9 take the card that makes ten; 10, J, Q and K take their own rank.")
+        self._say(HELP)
+        while True:
+            self._play_deal()
+            self._show_result()
+            if session.over:
+                return
+            self._read("Press Enter for the next deal. ")
+            session.next_deal()
+
+    def _play_deal(self) -> None:
+        session, view = self._session, self._session.view
+        if session.deals > 1:
+            self._out.print()
+            self._out.rule(f"Deal {session.deal_number} of {session.deals}", style="dim")
+        for name, pile in zip(self._names, facts.opening_piles(view), strict=True):
+            if pile:
+                self._say(f"The dealer's four, {faces(pile)}, go to {name}.")
+        if view.history:
+            self._say(f"\nThe opening table is {faces(facts.opening_table(view))}.")
+        shown = 0
+        while True:
+            view = session.view
+            settled = len(view.history) - (view.pending is not None)
+            for move in view.history[shown:settled]:
+                self._show_move(view, move)
+            shown = settled
+            if session.deal_over:
+                return
+            self._show_position(view)
+            session.play(self._choose(view))
+
+    def _choose(self, view: View) -> Card:
+        verb = "Play" if view.pending is None else "Take"
+        only = view.legal[0] if len(view.legal) == 1 else None
+        while True:
+            answer = self._read(f"{verb}> " if only is None else f"{verb} [{face(only)}]> ")
+            if answer.lower() in ("hint", "h", "?"):
+                self._show_hint(view)
+            elif answer.lower() in ("piles", "pile", "p"):
+                for name, pile in zip(self._names, view.piles, strict=True):
+                    self._say(f"  {name}: {faces(pile) or 'nothing yet'}")
+            elif not answer and only is not None:
+                return only
+            elif not answer or answer.lower() == "help":
+                self._say(HELP)
+            else:
+                try:
+                    return self._session.legal_card(_one_card(answer))
+                except InputError as error:
+                    self._say(str(error), "yellow")
+
+    def _read(self, prompt: str) -> str:
+        try:
+            answer = input(prompt).strip()
+        except UnicodeDecodeError:
+            answer = "\N{REPLACEMENT CHARACTER}"
+        if not sys.stdin.isatty():
+            self._say(answer[:80])  # A transcript reads as if it had been typed.
+        if answer.lower() in ("quit", "exit"):
+            raise _Quit
+        return answer
+
+    def _show_move(self, view: View, move: Move) -> None:
+        verbs = OTHER if move.seat else YOU
+        line = f"  {self._names[move.seat]} {move_text(move, verbs, ' and ')}"
+        if move.taken:
+            line += f": +{sum(map(view.value, (move.card, *move.taken)))}"
+        if paid := facts.bonus((move.card, *move.taken), self._rules):
+            line += f", and {paid} from each player for the red fives"
+        self._say(line)
+
+    def _show_position(self, view: View) -> None:
+        if view.pending is not None:
+            laid = lay_text(view.pending, view.history[-1].flipped, YOU)
+            self._say(f"  You {laid}. Take {faces(view.legal, ' or ')}?")
+            return
+        points = ", ".join(f"{n}: {p}" for n, p in zip(self._names, view.points, strict=True))
+        bottom = "" if view.bottom is None else f", {face(view.bottom)} at the bottom"
+        self._say(f"\nPoints  {points} (par {points_text(self._rules.par)})")
+        self._say(f"Stock   {facts.stock_left(view)}{bottom}")
+        self._say(f"Table   {faces(view.table, '  ') or 'empty'}")
+        marked = (face(card) + ("*" if view.matches(card) else " ") for card in view.hand)
+        self._say(f"Hand    {' '.join(marked).rstrip()}")
+        for card in filter(view.matches, view.hand):
+            self._say(f"      * {face(card)} {effect(view, card)}", "green")
+
+    def _show_hint(self, view: View) -> None:
+        try:
+            with self._out.status("Thinking"):
+                advice = self._session.hint()
+        except InputError as error:  # A hint that fails must not cost the game.
+            self._say(f"No hint. {error}", "yellow")
+            return
+        self._say(f"Hint: {verdict(view, advice)}", "cyan")
+        for card, margin, _ in advice.cards[:_HINT_CARDS]:
+            self._say(
+                f"  {face(card)} expected margin {margin.mean:+z.1f} ± {margin.half_width:.1f}"
+            )
+
+    def _show_result(self) -> None:
+        session, rules = self._session, self._rules
+        match = session.deals > 1
+        standings = scores.standings(session.scores, rules)
+        headings = ["points", "margin"] + ["match points", "match margin", "deals won"] * match
+        table = plain_table(["player"], headings)
+        for name, points, total in zip(self._names, session.scores[-1], standings, strict=True):
+            figures = [points, points_text(rules.margin(points), signed=True)]
+            if match:
+                figures += [total.points, points_text(total.margin, signed=True), total.deals_won]
+            add_row(table, name, *figures)
+        self._out.print(table)
+        self._say(scores.outcome(session.scores[-1][0], rules), "bold")
+        if match and session.over:
+            self._say(scores.outcome(standings[0].points, rules, session.deals), "bold")
+
+    def _say(self, line: str, style: str = "") -> None:
+        text = Text(printable(line), style)
+        for suits, card_style in _CARD_STYLES.items():
+            text.highlight_regex(re.compile(f"(10|[2-9AJQK])[{suits}]"), card_style)
+        self._out.print(text)
+
+
+def _one_card(answer: str) -> Card:
+    for spelling in (answer, answer.replace(" ", "")):
+        with contextlib.suppress(ValueError):
+            (card,) = parse_cards(spelling)
+            return card
+    raise InputError(f"{brief(answer)} is not a card. {HELP}")

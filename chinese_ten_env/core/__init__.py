@@ -1,0 +1,1 @@
+"""Cards, rules, observations and seeds: what is true of the game without playing it."""

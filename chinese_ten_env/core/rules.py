@@ -1,0 +1,274 @@
+"""`Rules`: a preset, with house rules on top."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ..engine.layout import MAX_TABLE_SIZE
+from .cards import DECK, DECK_SIZE, Card
+from .errors import InputError, brief, flag, one_of, unknown, whole_number
+from .files import read_toml
+from .presets import PRESETS
+
+RULES_VERSION = 1
+MAX_PLAYERS = 4
+MAX_HAND_SIZE = 13
+MAX_VALUE = 255
+# A fifth card allows a table, such as A A A 9 9, that no order of play clears.
+SAFE_TABLE_SIZE = 4
+
+SWITCHES = ("must_capture", "bottom_card", "dealer_leads", "loser_leads", "redeal")
+_RANGES = {
+    "players": (2, MAX_PLAYERS),
+    "hand_size": (1, MAX_HAND_SIZE),
+    "table_size": (0, MAX_TABLE_SIZE),
+    "red_five_bonus": (0, MAX_VALUE),
+}
+
+
+class _FrozenValues(dict[str, int]):
+    """Complete rules are cached and shared, so an edit would change other games."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError("Rules can't be changed. Make new ones with Rules(values={...}).")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A preset and any house rules. A setting left at None is the preset's."""
+
+    preset: str = "standard"
+    _: dataclasses.KW_ONLY
+    players: int | None = None
+    """Set when the rules are for one number of players only."""
+    values: Mapping[str, int] | None = dataclasses.field(default=None, hash=False)
+    """Points by card name. Cards that are not named keep the preset's value."""
+    hand_size: int | None = None
+    table_size: int | None = None
+    """The stock has one card for each turn, so either size settles the other."""
+    must_capture: bool | None = None
+    """A player who holds a card that captures must play such a card."""
+    bottom_card: bool | None = None
+    """The last seat, who will flip it, sees the bottom card of the stock."""
+    red_five_bonus: int | None = None
+    """What each other player pays to one who takes both red fives with one laid card."""
+    dealer_leads: bool | None = None
+    """The dealer plays first instead of last."""
+    loser_leads: bool | None = None
+    """In a match the last deal's worst scorer leads, instead of the next seat."""
+    redeal: bool | None = None
+    """Deal again if the table has three of 5, 10, J, Q or K, or five cards of one group."""
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {"preset": one_of("preset", self.preset, PRESETS)}
+        for name, (low, high) in _RANGES.items():
+            if getattr(self, name) is not None:
+                checked[name] = whole_number(name, getattr(self, name), low, high)
+        for name in SWITCHES:
+            if getattr(self, name) is not None:
+                checked[name] = flag(name, getattr(self, name))
+        if self.values is not None:
+            checked["values"] = _FrozenValues(_checked_values(self.values))
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        title = self.name if self.players is None else f"{self.name}, {self.players} players"
+        return f"Rules({title!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if isinstance(other, Rules) else NotImplemented
+
+    @property
+    def name(self) -> str:
+        """The preset's name, followed by the settings that are changed from it."""
+        changed = [name for name in _SETTINGS if getattr(self, name) is not None]
+        with suppress(InputError):  # These rules may make no game.
+            if self.players is not None:
+                base = Rules(self.preset).for_players(self.players)
+                changed = self.for_players(self.players).differences(base)
+        return f"{self.preset} with house rules ({', '.join(changed)})" if changed else self.preset
+
+    @property
+    def total(self) -> int:
+        """The points in the deck."""
+        return self._complete().total
+
+    @property
+    def par(self) -> float:
+        return self._complete().par
+
+    def _complete(self) -> "CompleteRules":
+        if self.players is None:
+            raise InputError("The total depends on the players. Use rules.for_players(N).total.")
+        return self.for_players(self.players)
+
+    def for_players(self, players: int) -> "CompleteRules":
+        """These rules with every setting filled in, or an error if they make no game."""
+        players = whole_number("players", players, 2, MAX_PLAYERS)
+        if self.players not in (None, players):
+            raise InputError(
+                f"These rules are for {self.players} players, not {players}. "
+                f"Set players to {self.players}."
+            )
+        return _completed(self, players)
+
+    def differences(self, other: "Rules") -> list[str]:
+        """The names of the settings in which two sets of rules differ, whatever their presets."""
+        return [n for n in ("players", *_SETTINGS) if getattr(self, n) != getattr(other, n)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON or TOML; `from_dict` reads it."""
+        settings = {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
+        if self.values is not None:
+            settings["values"] = dict(self.values)
+        return {"version": RULES_VERSION, **settings}
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> "Rules":
+        if not isinstance(settings, Mapping):
+            raise InputError(f"Rules must be a table of settings, not {brief(settings)}.")
+        settings = dict(settings)
+        version = whole_number("version", settings.pop("version", RULES_VERSION), 1)
+        if version != RULES_VERSION:
+            raise InputError(
+                f"These rules have version {version}, and this release reads version "
+                f"{RULES_VERSION}. Upgrade chinese-ten."
+            )
+        known = ("preset", "players", *_SETTINGS)
+        for key in settings:
+            if key not in known:
+                raise unknown("rule", key, known)
+        return cls(**settings)
+
+
+class CompleteRules(Rules):
+    """What `for_players` returns, and all that is used inside: no setting is None."""
+
+    players: int
+    values: Mapping[str, int]
+    hand_size: int
+    table_size: int
+    must_capture: bool
+    bottom_card: bool
+    red_five_bonus: int
+    dealer_leads: bool
+    loser_leads: bool
+    redeal: bool
+
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any]) -> "CompleteRules":
+        """From a file, whose rules must name their players."""
+        rules = Rules.from_dict(settings)
+        if rules.players is None:
+            raise InputError('Its rules lack "players".')
+        return rules.for_players(rules.players)
+
+    @property
+    def total(self) -> int:
+        return sum(self.values.values())
+
+    @property
+    def par(self) -> float:
+        return self.total / self.players
+
+    @property
+    def stock_size(self) -> int:
+        """The stock as dealt, which is also the number of turns."""
+        return self.players * self.hand_size
+
+    def margin(self, points: Any, deals: Any = 1) -> Any:
+        """Points less par, over this many deals: for numbers or arrays."""
+        return points - self.total * deals / self.players
+
+
+_SETTINGS = tuple(f.name for f in dataclasses.fields(Rules) if f.name not in ("preset", "players"))
+
+RulesLike = str | os.PathLike[str] | Rules
+
+
+def resolve_rules(rules: RulesLike, players: int) -> CompleteRules:
+    """Complete rules from a preset's name, a `Rules` object or a TOML file."""
+    if isinstance(rules, Rules):
+        return rules.for_players(players)
+    if not isinstance(rules, str | os.PathLike):
+        raise InputError(f"rules must be a preset, a Rules or a TOML file, not {brief(rules)}.")
+    name = str(rules).strip().lower().replace("_", "-")
+    if name in PRESETS:
+        return Rules(name).for_players(players)
+    if not name.endswith(".toml") and not os.path.isfile(rules):
+        raise unknown("rules", str(rules), [*PRESETS, "a .toml file"])
+    settings = read_toml(rules)
+    if not settings:
+        raise InputError(
+            f'{rules} sets no rules. For the standard game, write preset = "standard".'
+        )
+    try:
+        return Rules.from_dict(settings).for_players(players)
+    except InputError as error:
+        raise InputError(f"{Path(rules)}: {error}") from None
+
+
+def _checked_values(values: Mapping[str, int]) -> dict[str, int]:
+    if not isinstance(values, Mapping):
+        raise InputError(f"values must give points by card, such as AS = 30, not {brief(values)}.")
+    checked: dict[str, int] = {}
+    for spelling, points in values.items():
+        if spelling in _RANGES or spelling in SWITCHES:
+            raise InputError(f"{spelling} is among the values. Move its line above [values].")
+        name = Card(spelling).name
+        if name in checked:
+            raise InputError(f"values has {name} twice. Keep one.")
+        checked[name] = whole_number(f"The value of {name}", points, 0, MAX_VALUE)
+    return checked
+
+
+@lru_cache(maxsize=256)
+def _completed(rules: Rules, players: int) -> CompleteRules:
+    by_players = PRESETS[rules.preset]
+    if players not in by_players:
+        allowed = " or ".join(map(str, by_players))
+        raise InputError(
+            f"{rules.preset} is played by {allowed} players, not {players}. "
+            f"Set players to {allowed}."
+        )
+    preset = by_players[players]
+    own = {name: getattr(rules, name) for name in _SETTINGS if getattr(rules, name) is not None}
+    settings = preset | own
+    values = preset["values"] | own.get("values", {})
+    settings["values"] = {card.name: values[card.name] for card in DECK}
+    if not any(values.values()):
+        raise InputError("No card is worth anything. Give at least one card a value.")
+    settings |= _sizes(players, rules.hand_size, rules.table_size, preset["hand_size"])
+    if settings["table_size"] > SAFE_TABLE_SIZE and not settings["redeal"]:
+        raise InputError(
+            f"An opening table of {settings['table_size']} cards may never clear "
+            "(with A A A 9 9 on it, an ace and a nine stay to the end). Set redeal = true."
+        )
+    return CompleteRules(rules.preset, players=players, **settings)
+
+
+def _sizes(players: int, hand: int | None, table: int | None, usual_hand: int) -> dict[str, int]:
+    table_by_hand = {size: DECK_SIZE - 2 * players * size for size in range(MAX_HAND_SIZE, 0, -1)}
+    fitting = {h: t for h, t in table_by_hand.items() if 0 <= t <= MAX_TABLE_SIZE}
+    if hand is None and table is None:
+        hand = usual_hand
+    for hand_size, table_size in fitting.items():
+        if hand in (None, hand_size) and table in (None, table_size):
+            return {"hand_size": hand_size, "table_size": table_size}
+    choices = ", ".join(f"{h}/{t}" for h, t in fitting.items())
+    raise InputError(
+        "These sizes make no game that clears: the stock needs one card for each card in a hand, "
+        f"and the table takes the rest of the 52, {MAX_TABLE_SIZE} at most. "
+        f"With {players} players, hand_size/table_size can be {choices}."
+    )

@@ -1,0 +1,47 @@
+"""Seeds, turned into 64-bit keys that depend on no library's version and no global state."""
+
+import enum
+import hashlib
+import secrets
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.rng import KEY_BITS, mix_all
+from .errors import whole_number
+
+
+class DealPool(enum.IntEnum):
+    """The top bits of a deal's key. Dealing on never changes them, so the pools can't overlap."""
+
+    PLAY = 0
+    """Environments and training."""
+    TUNING = 1
+    """Evaluation during training, which chooses the best weights."""
+    EVALUATION = 2
+    BENCHMARK = 3
+
+
+def checked_seed(seed: int | None) -> int:
+    """`seed`, or for None a fresh one from the operating system."""
+    return secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
+
+
+def stream(seed: int, purpose: str, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """The numbers at `indices` of an endless random stream, unrelated to other purposes'."""
+    digest = hashlib.blake2b(f"{purpose} {seed:x}".encode(), digest_size=8).digest()
+    return mix_all(np.frombuffer(digest, "<u8") + np.asarray(indices).astype(np.uint64))
+
+
+def deal_keys(
+    seed: int, indices: NDArray[np.integer], pool: DealPool = DealPool.PLAY
+) -> NDArray[np.uint64]:
+    """The keys of a seed's deals number `indices`."""
+    keys = stream(seed, "deals", indices) >> np.uint64(64 - KEY_BITS)
+    return keys | np.uint64(int(pool) << KEY_BITS)
+
+
+def agent_seeds(keys: NDArray[np.uint64], decisions: NDArray[np.integer]) -> NDArray[np.int64]:
+    """A seed for each game's next decision, from `stream(seed, "agents", games)`."""
+    mixed = mix_all(keys + decisions.astype(np.uint64))
+    return (mixed >> np.uint64(1)).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Adapters from `sim` to other libraries' interfaces."""

@@ -1,0 +1,153 @@
+"""Games with one learner each, whose opponents move by themselves.
+
+The Gymnasium environment and both vector environments are thin layers on this.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.deals import deal_option, deck_of
+from ..core.errors import InputError, brief, whole_number
+from ..core.memory import checked_size
+from ..core.rules import RulesLike, resolve_rules
+from ..core.seeding import agent_seeds, checked_seed, deal_keys, stream
+from ..core.setups import forfeits, make_setup
+from ..core.threads import usable_cores
+from ..engine.calls import deal_one
+from ..engine.state import NOBODY
+from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent
+from ..sim.array import Cards, GameArray, Rows
+from .infos import as_info, standings
+
+Opponents = Agent | Sequence[Agent] | None
+
+
+def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
+    if opponents is None:
+        opponents = RandomPlay()
+    agents: list[Any] = [opponents] * (players - 1)
+    if isinstance(opponents, list | tuple):
+        agents = list(opponents)
+    if len(agents) != players - 1:
+        raise InputError(
+            f"{players} players need one opponent for all seats or a list of {players - 1}, "
+            f"not of {len(agents)}."
+        )
+    return [checked_agent(agent, "An opponent") for agent in agents]
+
+
+class SoloGames:
+    """A list of `opponents` is in order of play, starting at the seat after the learner's."""
+
+    def __init__(
+        self,
+        size: int,
+        players: int = 2,
+        rules: RulesLike = "standard",
+        deals: int = 1,
+        reward: str = "points",
+        auto_capture: bool = False,
+        illegal: str = "raise",
+        opponents: Opponents = None,
+        seat: int | None = None,
+    ) -> None:
+        complete = resolve_rules(rules, players)
+        setups = make_setup(complete, deals, reward, auto_capture)
+        self._forfeit = forfeits(illegal)
+        self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, players - 1)
+        agents = _opponent_list(opponents, players)
+        self._opponents = list({id(agent): agent for agent in agents}.values())
+        # For each place after the learner, the index of its opponent; place 0 is the learner's.
+        identities = [id(agent) for agent in self._opponents]
+        self._opponent_at = np.array([-1] + [identities.index(id(agent)) for agent in agents])
+
+        size = checked_size("num_envs", size)
+        self.array = GameArray.dealt(np.zeros(size, np.uint64), setups, complete, usable_cores())
+        self.seats = np.zeros(size, np.int64)
+        self.started = False
+        self._owed = np.zeros(size)
+        self._agent_keys = np.zeros(size, np.uint64)
+        self._draws = np.zeros(size, np.int64)
+        self.seed(self.array.all_rows, None)
+
+    def seed(self, rows: Rows, seed: int | None) -> None:
+        """Seed the deals, seats and opponents of `rows`, each game differently."""
+        seed, indices = checked_seed(seed), np.arange(len(rows))
+        self.array.games["key"][rows] = deal_keys(seed, indices)
+        self._agent_keys[rows] = stream(seed, "agents", indices)
+        self._draws[rows] = 0
+
+    def reset(
+        self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
+        """Start new episodes, and play up to the learner's first decision."""
+        deal = deal_option(options)
+        deck = None if deal is None else deck_of(deal, self.array.setups)
+        if seed is not None:
+            self.seed(rows, seed)
+        self.array.start(rows)
+        if deck is not None:
+            self.array.games["deck"][rows] = deck
+            for row in rows:
+                deal_one(self.array.games[row:], self.array.setups)
+        drawn = self._next_seeds(rows) % self.array.players
+        self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
+        self._owed[rows] = 0
+        self.started = True
+        self._play_opponents(rows)
+
+    def step(self, rows: Rows, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Play the learners' cards and the replies. Returns the learners' rewards, and done.
+
+        What a learner earned before its first decision is paid with its first step.
+        """
+        # Also after an opponent has raised an error: the learner must not play its cards.
+        if not self.started or (self.array.games["mover"][rows] != self.seats[rows]).any():
+            raise InputError("No episode is running. Call reset() first.")
+        self._advance(rows, self.array.checked_cards(rows, actions, self._forfeit))
+        self._play_opponents(rows)
+        rewards = self._owed[rows]
+        self._owed[rows] = 0
+        return rewards, self.array.games["mover"][rows] == NOBODY
+
+    def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        if not self.started:
+            raise InputError("No episode is running. Call reset() first.")
+        return self.array.observe(rows, self.seats[rows])
+
+    def infos(self, rows: Rows) -> dict[str, NDArray[np.int64]]:
+        """The learners' infos, as one array for each key."""
+        own = standings(self.array.games, self.array.setups)[rows, self.seats[rows]]
+        return {**as_info(*own.T), "seat": self.seats[rows]}
+
+    def _advance(self, rows: Rows, cards: Cards) -> None:
+        rewards, _ = self.array.apply(rows, cards)
+        self._owed[rows] += rewards[np.arange(len(rows)), self.seats[rows]]
+
+    def _play_opponents(self, rows: Rows) -> None:
+        while True:
+            movers = self.array.games["mover"][rows]
+            places = (movers - self.seats[rows]) % self.array.players
+            waiting = (movers != NOBODY) & (places != 0)
+            rows, opponents = rows[waiting], self._opponent_at[places[waiting]]
+            if not len(rows):
+                return
+            for index, agent in enumerate(self._opponents):
+                if len(own := rows[opponents == index]):
+                    self._play_opponent(agent, own)
+
+    def _play_opponent(self, agent: Agent, rows: Rows) -> None:
+        try:
+            self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows)))
+        except AgentFailure as failure:
+            self.started, cause = False, failure.__cause__
+            if cause is None or isinstance(cause, InputError):
+                cause = InputError(f"The opponent {brief(agent)} made a bad move: {failure.reason}")
+            raise cause from None
+
+    def _next_seeds(self, rows: Rows) -> NDArray[np.int64]:
+        self._draws[rows] += 1
+        return agent_seeds(self._agent_keys[rows], self._draws[rows])

@@ -1,0 +1,133 @@
+"""The native Gymnasium vector environment, behind `gymnasium.make_vec`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from ..core.cards import DECK_SIZE
+from ..core.errors import InputError, unknown
+from ..core.seeding import checked_seed
+from ..rendering import RENDER_METADATA, checked_render_mode, render_game
+from ..sim.actions import action_array
+from ..sim.array import Rows
+from . import spaces
+from .solo_games import SoloGames
+
+Observations = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+
+
+class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
+    """`num_envs` copies of the Gymnasium environment, with its options, in one compiled batch.
+
+    The default autoreset mode is Gymnasium's, next-step: the step after a game's last ignores
+    its action and deals again. Same-step mode deals again at once.
+    """
+
+    metadata = {**RENDER_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        modes = [AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value]
+        if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
+            raise unknown("autoreset_mode", autoreset_mode, modes)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self._games = SoloGames(num_envs, **options)
+        self._rows = self._games.array.all_rows
+        self._ended = np.zeros(num_envs, np.bool_)
+        self.num_envs = num_envs
+        self.render_mode = checked_render_mode(render_mode)
+        self.single_observation_space = spaces.observation_space()
+        self.single_action_space = spaces.action_space()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
+    ) -> tuple[Observations, dict[str, Any]]:
+        rows = self._rows_to_reset(options)
+        if isinstance(seed, Sequence):
+            self._seed_each(rows, seed)
+            seed = None
+        self._games.reset(rows, seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        self._ended[rows] = False
+        return self._report()
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        cards = action_array(actions, self.num_envs)
+        live = self._rows[~self._ended]
+        rewards, done = np.zeros(self.num_envs), np.zeros(self.num_envs, np.bool_)
+        rewards[live], done[live] = self._games.step(live, cards[live])
+        final: dict[str, Any] = {}
+        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
+            self._games.reset(self._rows[self._ended])
+            self._ended = done.copy()
+        elif done.any():
+            final = self._final_infos(done)
+            self._games.reset(self._rows[done])
+        observations, infos = self._report()
+        return observations, rewards, done, np.zeros_like(done), infos | final
+
+    def action_masks(self) -> Flags:
+        """Masks[game, card]. A game that awaits its autoreset ignores its action: all are true."""
+        return self._masks(self._games.observe(self._rows)[1]).astype(bool)
+
+    def render(self) -> Any:
+        array, seats = self._games.array, self._games.seats.tolist()
+        return tuple(
+            render_game(array.game(row), self.render_mode, seat) for row, seat in enumerate(seats)
+        )
+
+    def _rows_to_reset(self, options: Any) -> Rows:
+        if not options or "reset_mask" not in options:
+            return self._rows
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise InputError(f"reset_mask must be a boolean array of shape ({self.num_envs},).")
+        return self._rows[mask]
+
+    def _seed_each(self, rows: Rows, seeds: Sequence[int | None]) -> None:
+        if len(seeds) != self.num_envs:
+            raise InputError(f"Give one seed, or a list of {self.num_envs}, not of {len(seeds)}.")
+        checked = {row: checked_seed(seeds[row]) for row in rows.tolist() if seeds[row] is not None}
+        for row, seed in checked.items():
+            self._games.seed(self._rows[row : row + 1], seed)
+
+    def _masks(self, masks: NDArray[np.int8]) -> NDArray[np.int8]:
+        masks[self._ended] = 1  # An empty mask would give a masked softmax NaNs.
+        return masks
+
+    def _report(self) -> tuple[Observations, dict[str, Any]]:
+        observations, masks = self._games.observe(self._rows)
+        infos = {**self._games.infos(self._rows), "action_mask": self._masks(masks)}
+        if self.render_mode == "human":
+            self.render()
+        return observations, _with_presence(infos, np.ones(self.num_envs, np.bool_))
+
+    def _final_infos(self, done: Flags) -> dict[str, Any]:
+        ended: Rows = self._rows[done]
+        observations = np.full(self.num_envs, None, object)
+        for row, observation in zip(ended, self._games.observe(ended)[0], strict=True):
+            observations[row] = observation
+        no_legal_cards = np.zeros((self.num_envs, DECK_SIZE), np.int8)
+        infos = {**self._games.infos(self._rows), "action_mask": no_legal_cards}
+        infos = _with_presence(infos, done)
+        return _with_presence({"final_obs": observations, "final_info": infos}, done)
+
+
+def _with_presence(infos: dict[str, Any], present: Flags) -> dict[str, Any]:
+    """Gymnasium pairs each key with `_key`, which says in which games it is set."""
+    return infos | {f"_{key}": present.copy() for key in infos}

@@ -1,0 +1,50 @@
+"""Pickles and Gymnasium specs from 97774f5 name modules and attributes that have moved since."""
+
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+from .core.rules import CompleteRules, Rules
+from .envs.solo_games import SoloGames
+from .sim.agents import RandomPlay
+from .sim.array import GameArray
+from .sim.batch import GameBatch
+
+_MOVED = {
+    "core": ("cards", "errors", "rules", "view"),
+    "sim": ("batch", "game", "sampling"),
+    "envs": ("aec", "solo", "solo_games", "vector"),
+}
+
+
+def keep_released_paths() -> None:
+    homes = {name: f"{layer}.{name}" for layer, names in _MOVED.items() for name in names}
+    changed: dict[str, dict[str, type]] = {
+        "rules": {"Rules": _ReleasedRules},
+        "batch": {"GameBatch": _upgrading(GameBatch, _autoreset=True)},
+        "solo_games": {"SoloGames": _upgrading(SoloGames), "_RandomPlay": RandomPlay},
+        "tables": {"Tables": GameArray},
+    }
+    for name, home in (homes | {"tables": "sim.array"}).items():
+        alias = sys.modules[f"{__package__}.{name}"] = ModuleType(f"{__package__}.{name}")
+        names = vars(importlib.import_module(f".{home}", __package__)) | changed.get(name, {})
+        vars(alias).update({key: value for key, value in names.items() if key[:2] != "__"})
+        setattr(sys.modules[__package__], name, alias)
+
+
+class _ReleasedRules(Rules):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Rules(**state)))
+        object.__setattr__(self, "__class__", Rules if None in state.values() else CompleteRules)
+
+
+def _upgrading(kind: type, **added: Any) -> type:
+    """A class that takes in the attributes of an old pickle, and then is `kind`."""
+
+    def restore(self: Any, state: dict[str, Any]) -> None:
+        self.__class__ = kind
+        for name, value in (added | state).items():
+            setattr(self, name.replace("tables", "array"), value)
+
+    return type(kind.__name__, (kind,), {"__slots__": (), "__setstate__": restore})

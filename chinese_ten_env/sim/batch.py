@@ -1,0 +1,140 @@
+"""`GameBatch`: thousands of games stepped in one call."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.errors import InputError, flag, whole_number
+from ..core.memory import checked_size
+from ..core.rules import CompleteRules, RulesLike, resolve_rules
+from ..core.seeding import checked_seed, deal_keys, stream
+from ..core.setups import forfeits, make_setup
+from ..core.threads import usable_cores
+from ..engine.state import NOBODY
+from .actions import action_array
+from .agents import Agent, checked_agent
+from .array import GameArray, Rows
+from .game import Game
+from .playing import play_out
+
+
+class GameBatch:
+    """`size` games with the options of `env()`.
+
+    A finished game is dealt again at once or, without `autoreset`, waits and ignores its actions.
+    A game's deals depend on the seed and its index alone: not on `size`, nor on `threads`.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        players: int = 2,
+        rules: RulesLike = "standard",
+        *,
+        deals: int = 1,
+        reward: str = "points",
+        auto_capture: bool = False,
+        illegal: str = "raise",
+        seed: int | None = None,
+        threads: int | None = None,
+        autoreset: bool = True,
+    ) -> None:
+        complete = resolve_rules(rules, players)
+        setups = make_setup(complete, deals, reward, auto_capture)
+        threads = usable_cores() if threads is None else whole_number("threads", threads, 1)
+        self._forfeit, self._autoreset = forfeits(illegal), flag("autoreset", autoreset)
+        keys = deal_keys(checked_seed(seed), np.arange(checked_size("size", size)))
+        self._array = GameArray.dealt(keys, setups, complete, threads)
+
+    @classmethod
+    def _of(cls, array: GameArray, autoreset: bool) -> "GameBatch":
+        batch = cls.__new__(cls)
+        batch._array, batch._forfeit, batch._autoreset = array, False, autoreset
+        return batch
+
+    def __len__(self) -> int:
+        return len(self._array.games)
+
+    @property
+    def players(self) -> int:
+        return self._array.players
+
+    @property
+    def rules(self) -> CompleteRules:
+        return self._array.rules
+
+    @property
+    def mover(self) -> NDArray[np.int64]:
+        """Each game's seat to act; -1 where it is over."""
+        return self._array.mover
+
+    @property
+    def points(self) -> NDArray[np.int64]:
+        """Points[game, seat] so far in each game's episode."""
+        return self._array.points
+
+    def reset(self, seed: int | None = None) -> None:
+        """Start every game again: with a new seed, or with its next deal."""
+        if seed is not None:
+            self._array.games["key"] = deal_keys(checked_seed(seed), self._array.all_rows)
+        self._array.start(self._array.all_rows)
+
+    def observe(
+        self, seat: int | None = None, *, rows: Any = None
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """New arrays of observations and masks: for each game's mover, or for one seat."""
+        rows, seats = self._rows(rows), None
+        if seat is not None:
+            seats = np.full(len(rows), whole_number("seat", seat, 0, self.players - 1), np.int64)
+        return self._array.observe(rows, seats)
+
+    def state(self, *, rows: Any = None) -> NDArray[np.uint8]:
+        """For each game, seat 0's observation followed by every hand and the order of the stock."""
+        return self._array.states(self._rows(rows))
+
+    def step(
+        self, actions: Any, *, rows: Any = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Play one card in each game. Returns rewards[game, seat], and which games are over."""
+        array, rows = self._array, self._rows(rows)
+        if self._autoreset:
+            cards = array.checked_cards(rows, actions, self._forfeit)
+            return array.apply(rows, cards, deal_again=True)
+        live, actions = array.games["mover"][rows] != NOBODY, action_array(actions, len(rows))
+        rewards, done = np.zeros((len(rows), self.players)), ~live
+        cards = array.checked_cards(rows[live], actions[live], self._forfeit)
+        rewards[live], done[live] = array.apply(rows[live], cards)
+        return rewards, done
+
+    def play_out(
+        self, agents: Agent | Sequence[Agent], *, seed: int = 0, stop_at_deal_end: bool = False
+    ) -> NDArray[np.float64]:
+        """Margins[game, seat] once an agent, or one for each seat, has finished copies."""
+        seats = list(agents) if isinstance(agents, Sequence) else [agents] * self.players
+        if len(seats) != self.players:
+            raise InputError(f"Give one agent for all seats, or a list of {self.players}.")
+        copies = self._array.take(self._array.all_rows)
+        seating = np.tile(np.arange(self.players), (len(self), 1))
+        keys = stream(checked_seed(seed), "agents", copies.all_rows)
+        seats = [checked_agent(agent, "An agent") for agent in seats]
+        play_out(copies, seats, seating, keys, stop_at_deal_end=bool(stop_at_deal_end))
+        return copies.margins
+
+    def game(self, index: int) -> Game:
+        """A copy of one game."""
+        return self._array.game(whole_number("index", index, 0, len(self) - 1))
+
+    def _rows(self, rows: Any) -> Rows:
+        """All games, or those chosen by distinct indices or by a boolean mask."""
+        if rows is None:
+            return self._array.all_rows
+        with suppress(IndexError, ValueError):
+            chosen = self._array.all_rows[list(rows) if isinstance(rows, tuple) else rows]
+            if chosen.ndim == 1 and len(np.unique(chosen)) == len(chosen):
+                return np.ascontiguousarray(chosen)
+        raise InputError(
+            f"rows must be distinct indices below {len(self):,}, or a boolean mask of that length."
+        )

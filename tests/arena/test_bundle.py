@@ -1,0 +1,72 @@
+import functools
+import subprocess
+import sys
+import zipfile
+
+import cloudpickle
+import pytest
+
+from chinese_ten_agents.arena import bundle as bundle_module
+from chinese_ten_agents.arena.bundle import Bundle
+from chinese_ten_agents.arena.sources import sources_of
+from chinese_ten_env import InputError
+
+FILES = {
+    "packed/__init__.py": "",
+    "packed/bot.py": "import os\nfrom . import near\n"
+    "def play(view):\n    from .deep.far import N\n"
+    "    return N + near.N + int(open(os.path.join('tables', 'n.txt')).read())\n",
+    "packed/near.py": "N = 1",
+    "packed/deep/far.py": "N = 20",
+    "packed/unused.py": "",
+    "tables/n.txt": "300",
+    ".env": "",
+    "venv/pyvenv.cfg": "",
+}
+
+
+@pytest.fixture
+def project(folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    yield folder
+    for module in [name for name in sys.modules if name.partition(".")[0] == "packed"]:
+        del sys.modules[module]
+
+
+def test_what_the_code_imports_is_found_and_nothing_else(project):
+    sources = sources_of("packed.bot:play")
+    found = {file.relative_to(project).as_posix() for file in sources.code}
+    assert found == {name for name in FILES if name.endswith(".py")} - {"packed/unused.py"}
+    assert sources_of("greedy") is None
+
+
+def test_of_installed_code_only_its_own_package_is_read():
+    sources = sources_of(functools.partial(cloudpickle.dumps))
+    assert {file.parent.name for file in sources.code} == {"cloudpickle"}
+    sources = sources_of("filelock:FileLock")
+    assert {file.relative_to(sources.root).parts[0] for file in sources.code} == {"filelock"}
+
+
+def test_a_package_runs_from_the_bundle_alone(project, tmp_path_factory):
+    bundle = Bundle()
+    assert bundle.add_spec("packed.bot:play") == "packed.bot:play"
+    code = (
+        "import pickle, sys; pickle.load(sys.stdin.buffer)();"
+        "from packed.bot import play; print(play(None))"
+    )
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    with zipfile.ZipFile(bundle.write_zip(elsewhere)) as archive:
+        archive.extractall(elsewhere)
+    assert not [*elsewhere.rglob(".env"), *elsewhere.rglob("pyvenv.cfg")]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], input=cloudpickle.dumps(bundle.entrance()), cwd=elsewhere
+    )
+    assert int(printed) == 321
+
+
+def test_too_much_to_send_is_refused(project, monkeypatch):
+    monkeypatch.setattr(bundle_module, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="files to send exceed"):
+        Bundle().add_spec("packed.bot:play")
