@@ -5,11 +5,16 @@ import sys
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from .core.rules import CompleteRules, Rules
+from .core.view import View
+from .engine.state import SETUP, Array
 from .envs.solo_games import SoloGames
 from .sim.agents import RandomPlay
 from .sim.array import GameArray
 from .sim.batch import GameBatch
+from .sim.game import Game
 
 _MOVED = {
     "core": ("cards", "errors", "rules", "view"),
@@ -24,7 +29,9 @@ def keep_released_paths() -> None:
         "rules": {"Rules": _ReleasedRules},
         "batch": {"GameBatch": _upgrading(GameBatch, _autoreset=True)},
         "solo_games": {"SoloGames": _upgrading(SoloGames), "_RandomPlay": RandomPlay},
-        "tables": {"Tables": GameArray},
+        "tables": {"Tables": _upgrading(GameArray)},
+        "game": {"Game": _upgrading(Game)},
+        "view": {"View": _upgrading(View)},
     }
     for name, home in (homes | {"tables": "sim.array"}).items():
         alias = sys.modules[f"{__package__}.{name}"] = ModuleType(f"{__package__}.{name}")
@@ -42,9 +49,21 @@ class _ReleasedRules(Rules):
 def _upgrading(kind: type, **added: Any) -> type:
     """A class that takes in the attributes of an old pickle, and then is `kind`."""
 
-    def restore(self: Any, state: dict[str, Any]) -> None:
+    def restore(self: Any, state: Any) -> None:
         self.__class__ = kind
+        state = state[1] if isinstance(state, tuple) else state  # From __slots__.
         for name, value in (added | state).items():
-            setattr(self, name.replace("tables", "array"), value)
+            setattr(
+                self,
+                name.replace("tables", "array"),
+                _current(value) if name.endswith("setups") else value,
+            )
 
     return type(kind.__name__, (kind,), {"__slots__": (), "__setstate__": restore})
+
+
+def _current(old: Array) -> Array:
+    setups = np.zeros(len(old), SETUP)
+    for name in old.dtype.names or ():
+        setups[name] = old[name]
+    return setups

@@ -43,13 +43,18 @@ class Ruleset:
     dealer_leads: bool = False
     loser_leads: bool = False
     redeal: bool = False
+    ranks: str = "A23456789TJQK"
+
+    @property
+    def cards(self):
+        return of_ranks(self.ranks, CARDS)
 
     @property
     def par(self):
         return Fraction(sum(self.values.values()), self.players)
 
 
-def ruleset(preset, players, values=None, table_size=None, **house_rules):
+def ruleset(preset, players, values=None, table_size=None, ranks=None, **house_rules):
     points = dict.fromkeys(CARDS, 0)
     if preset == "red-frog":
         for card in CARDS:
@@ -62,7 +67,7 @@ def ruleset(preset, players, values=None, table_size=None, **house_rules):
                 points[card] = 20 if card[0] == "A" else 10 if card[0] in "9TJQK" else int(card[0])
     rules = Ruleset(players, points, hand_size={2: 12, 3: 8, 4: 6}[players])
 
-    if preset == "standard":
+    if preset in ("standard", "mini", "short"):
         points["AS"] = 30 if players >= 3 else 0
         points["AC"] = 40 if players == 4 else 0
     elif preset in ("taiwan", "taiwan-280"):
@@ -75,8 +80,12 @@ def ruleset(preset, players, values=None, table_size=None, **house_rules):
         rules.dealer_leads = rules.loser_leads = rules.redeal = True
 
     points.update(values or {})
+    rules.ranks = ranks or {"mini": "A9", "short": "A9K"}.get(preset, rules.ranks)
+    points.update(dict.fromkeys(set(CARDS) - set(rules.cards), 0))
+    if preset in ("mini", "short") and table_size is None:
+        table_size = 0
     if table_size is not None:
-        rules.hand_size = (52 - table_size) // 2 // players
+        rules.hand_size = (len(rules.cards) - table_size) // 2 // players
     return replace(rules, **house_rules)
 
 
@@ -101,7 +110,7 @@ class Deal:
         self.pending = None
         self.bonus_taker = None
 
-        assert in_order(self.all_cards()) == CARDS
+        assert in_order(self.all_cards()) == rules.cards
         assert [len(hand) for hand in self.hands] == [rules.hand_size] * rules.players
         assert len(self.stock) == rules.hand_size * rules.players
         assert not (rules.redeal and must_deal_again(self.table))

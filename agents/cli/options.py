@@ -14,7 +14,8 @@ Players = Annotated[int, typer.Option(metavar="N", help="2, 3 or 4.")]
 RulesName = Annotated[
     str,
     typer.Option(
-        metavar="R", help="standard, taiwan, taiwan-280, red-frog, main-merah, or a TOML file."
+        metavar="R",
+        help="standard, taiwan, taiwan-280, red-frog, main-merah, mini, short, or a TOML file.",
     ),
 ]
 Seed = Annotated[int, typer.Option(metavar="S", help="The same seed gives the same results.")]

@@ -39,22 +39,25 @@ def _layer_columns(_: Any, inputs: Any, weights: Any, bias: Any, out: Any, colum
             return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
 
         start = builder.load(vector_at(offsets, _INDEX(0)), align=4, typ=_VECTOR)
-        sums = [cgutils.alloca_once_value(builder, start) for _ in range(RANKS)]
-        with cgutils.for_range(builder, depth) as loop:
-            factors = builder.load(vector_at(matrix, loop.index), align=4, typ=_VECTOR)
-            for rank, total in enumerate(sums):
-                at = builder.add(builder.mul(_INDEX(rank), depth), loop.index)
-                number = builder.load(builder.gep(rows, [at]))
-                one_lane = builder.insert_element(_ZEROS, number, _INDEX(0))
-                spread = builder.shuffle_vector(one_lane, one_lane, _FIRST_LANE)
-                product = builder.fmul(spread, factors, flags=("contract",))
-                builder.store(
-                    builder.fadd(builder.load(total), product, flags=("contract",)), total
-                )
-        for rank, total in enumerate(sums):
-            value = builder.load(total)
-            rectified = builder.select(builder.fcmp_ordered(">", value, _ZEROS), value, _ZEROS)
-            builder.store(rectified, vector_at(results, _INDEX(rank)), align=4)
+        # Only AVX-512 has registers for all 13 sums. The results are the same either way.
+        wide = "+avx512f" in context.codegen().magic_tuple()[2]
+        for ranks in [range(RANKS)] if wide else [range(5), range(5, 9), range(9, RANKS)]:
+            sums = {rank: cgutils.alloca_once_value(builder, start) for rank in ranks}
+            with cgutils.for_range(builder, depth) as loop:
+                factors = builder.load(vector_at(matrix, loop.index), align=4, typ=_VECTOR)
+                for rank, total in sums.items():
+                    at = builder.add(builder.mul(_INDEX(rank), depth), loop.index)
+                    number = builder.load(builder.gep(rows, [at]))
+                    one_lane = builder.insert_element(_ZEROS, number, _INDEX(0))
+                    spread = builder.shuffle_vector(one_lane, one_lane, _FIRST_LANE)
+                    product = builder.fmul(spread, factors, flags=("contract",))
+                    builder.store(
+                        builder.fadd(builder.load(total), product, flags=("contract",)), total
+                    )
+            for rank, total in sums.items():
+                value = builder.load(total)
+                rectified = builder.select(builder.fcmp_ordered(">", value, _ZEROS), value, _ZEROS)
+                builder.store(rectified, vector_at(results, _INDEX(rank)), align=4)
 
     return types.void(inputs, weights, bias, out, types.int64), emit
 

@@ -64,13 +64,6 @@ def counter_score(game: State, setup: Setup, card: int) -> float:
     return score
 
 
-@inline_kernel
-def script_score(game: State, setup: Setup, script: int, card: int) -> float:
-    if script == GREEDY:
-        return float(greedy_score(game, setup, card))
-    return counter_score(game, setup, card)
-
-
 @kernel
 def score_rows(
     script: int, games: Array, setups: Array, observations: Array, masks: Array, scores: Array
@@ -84,7 +77,10 @@ def score_rows(
         while legal:
             card = lowest(legal)
             legal &= legal - 1
-            scores[row, card] = script_score(game, setup, script, card)
+            if script == GREEDY:
+                scores[row, card] = greedy_score(game, setup, card)
+            else:
+                scores[row, card] = counter_score(game, setup, card)
     return -1
 
 
@@ -92,11 +88,17 @@ def score_rows(
 def script_choice(game: State, setup: Setup, script: int) -> int:
     legal = legal_cards(game, setup)
     best, highest = lowest(legal), -1e9
+    if script == GREEDY:
+        packed = -(1 << 30)  # The score above the card's number, so that no branch is needed.
+        while legal:
+            packed = max(packed, 64 * greedy_score(game, setup, lowest(legal)) + 63 - lowest(legal))
+            legal &= legal - 1
+        return 63 - (packed & 63)
     if legal & (legal - 1):
         while legal:
             card = lowest(legal)
             legal &= legal - 1
-            score = script_score(game, setup, script, card)
+            score = counter_score(game, setup, card)
             if score > highest:
                 best, highest = card, score
     return best

@@ -27,6 +27,8 @@ class SelfPlay:
 
     def __init__(self, config: Config, resuming: bool = False) -> None:
         self.config, self.rules = config, rules_of(config)
+        if self.rules.hand_size < 2:
+            raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
         self.compute = Compute(config)
         self.steps = self.updates = 0
         self.opponents = Opponents(config.opponents, self.rules)

@@ -8,6 +8,7 @@ from ..engine.dealing import needs_redeal
 from ..engine.state import Array
 from .cards import DECK, Card, card_names, parse_cards, to_bits
 from .errors import InputError, brief
+from .setups import deck_in
 
 _PARTS = ("hands", "table", "stock")
 
@@ -31,15 +32,19 @@ def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:
     stock_size = players * hand_size
     parts = [("The stock", parse_cards(deal["stock"]), stock_size)]
     parts += [(f"Hand {seat}", parse_cards(hand), hand_size) for seat, hand in enumerate(hands)]
-    parts += [("The table", parse_cards(deal["table"]), len(DECK) - 2 * stock_size)]
+    parts += [("The table", parse_cards(deal["table"]), len(deck_in(setups)) - 2 * stock_size)]
     deck = [card for _, cards, _ in parts for card in cards]
 
     copies = Counter(deck)
     repeated = card_names(card for card in DECK if copies[card] > 1)
-    missing = card_names(card for card in DECK if not copies[card])
-    faults = [f"{v} {cards}" for v, cards in (("repeats", repeated), ("lacks", missing)) if cards]
+    missing = card_names(card for card in deck_in(setups) if not copies[card])
+    foreign = card_names(sorted(copies.keys() - set(deck_in(setups))))
+    kinds = {"repeats": repeated, "lacks": missing, "adds": foreign}
+    faults = [f"{verb} {cards}" for verb, cards in kinds.items() if cards]
     if faults:
-        raise InputError(f"The deal {' and '.join(faults)}. Give each of the 52 cards once.")
+        raise InputError(
+            f"The deal {' and '.join(faults)}. Give each of the {len(deck_in(setups))} cards once."
+        )
     for name, cards, size in parts:
         if len(cards) != size:
             raise InputError(f"{name} has {len(cards)} cards. These rules deal it {size}.")
@@ -53,7 +58,7 @@ def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:
 
 def deal_of(games: Array, setups: Array) -> dict[str, Any]:
     """The current deal of the first of `games` as it was dealt, in the form that `reset` takes."""
-    names = [DECK[card].name for card in games["deck"][0]]
+    names = [DECK[card].name for card in games["deck"][0, : len(deck_in(setups))]]
     hand_size = int(setups["hand_size"][0])
     stock_size = int(setups["players"][0]) * hand_size
     starts = range(stock_size, 2 * stock_size, hand_size)

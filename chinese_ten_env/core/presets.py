@@ -1,8 +1,8 @@
-"""The standard game and the regional ones, as settings of `Rules`."""
+"""The standard game, the regional ones and the short decks, as settings of `Rules`."""
 
 from typing import Any
 
-from .cards import DECK, Card
+from .cards import DECK, RANKS, Card
 
 
 def _pips(card: Card) -> int:
@@ -20,7 +20,8 @@ _BLACK_ACES = {2: {}, 3: {"AS": 30}, 4: {"AS": 30, "AC": 40}}
 def _standard(players: int) -> dict[str, Any]:
     return {
         "values": _RED_VALUES | _BLACK_ACES[players],
-        "hand_size": 24 // players,
+        "ranks": RANKS,
+        "table_size": 4,
         "must_capture": False,
         "bottom_card": False,
         "red_five_bonus": 0,
@@ -40,7 +41,13 @@ PRESETS: dict[str, dict[int, dict[str, Any]]] = {
     "taiwan-280": {4: _TAIWAN | {"red_five_bonus": 20}},
     "red-frog": {players: _standard(players) | {"values": _FROG_VALUES} for players in (2, 3, 4)},
     "main-merah": {
-        2: _standard(2) | _MAIN_MERAH | {"hand_size": 10},
-        3: _standard(3) | _MAIN_MERAH | {"hand_size": 7},
+        2: _standard(2) | _MAIN_MERAH | {"table_size": 12},
+        3: _standard(3) | _MAIN_MERAH | {"table_size": 10},
     },
+    "mini": {2: _standard(2) | {"ranks": "A9", "table_size": 0}},
+    "short": {n: _standard(n) | {"ranks": "A9K", "table_size": 0} for n in (2, 3)},
 }
+
+
+def preset_ranks(preset: str) -> str:
+    return str(next(iter(PRESETS[preset].values()))["ranks"])

@@ -10,17 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from ..engine.layout import MAX_TABLE_SIZE
-from .cards import DECK, DECK_SIZE, Card
+from .cards import DECK, RANKS, Card
+from .decks import MAX_HAND_SIZE, cards_of_ranks, checked_ranks, fitting_sizes, require_clearing
 from .errors import InputError, brief, flag, one_of, unknown, whole_number
 from .files import read_toml
-from .presets import PRESETS
+from .presets import PRESETS, preset_ranks
 
 RULES_VERSION = 1
 MAX_PLAYERS = 4
-MAX_HAND_SIZE = 13
 MAX_VALUE = 255
-# A fifth card allows a table, such as A A A 9 9, that no order of play clears.
-SAFE_TABLE_SIZE = 4
 
 SWITCHES = ("must_capture", "bottom_card", "dealer_leads", "loser_leads", "redeal")
 _RANGES = {
@@ -68,9 +66,13 @@ class Rules:
     """In a match the last deal's worst scorer leads, instead of the next seat."""
     redeal: bool | None = None
     """Deal again if the table has three of 5, 10, J, Q or K, or five cards of one group."""
+    ranks: str | None = None
+    """The ranks in the deck, such as "A9K", with all four suits of each."""
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {"preset": one_of("preset", self.preset, PRESETS)}
+        ranks = preset_ranks(checked["preset"]) if self.ranks is None else self.ranks
+        checked["ranks"] = checked_ranks(ranks)
         for name, (low, high) in _RANGES.items():
             if getattr(self, name) is not None:
                 checked[name] = whole_number(name, getattr(self, name), low, high)
@@ -92,7 +94,7 @@ class Rules:
     @property
     def name(self) -> str:
         """The preset's name, followed by the settings that are changed from it."""
-        changed = [name for name in _SETTINGS if getattr(self, name) is not None]
+        changed = [name for name in self.differences(Rules(self.preset)) if name != "players"]
         with suppress(InputError):  # These rules may make no game.
             if self.players is not None:
                 base = Rules(self.preset).for_players(self.players)
@@ -132,6 +134,8 @@ class Rules:
         settings = {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
         if self.values is not None:
             settings["values"] = dict(self.values)
+        if self.ranks == RANKS == preset_ranks(self.preset):
+            del settings["ranks"]
         return {"version": RULES_VERSION, **settings}
 
     @classmethod
@@ -165,6 +169,7 @@ class CompleteRules(Rules):
     dealer_leads: bool
     loser_leads: bool
     redeal: bool
+    ranks: str
 
     @classmethod
     def stored(cls, settings: Mapping[str, Any]) -> "CompleteRules":
@@ -186,6 +191,14 @@ class CompleteRules(Rules):
     def stock_size(self) -> int:
         """The stock as dealt, which is also the number of turns."""
         return self.players * self.hand_size
+
+    @property
+    def deck(self) -> tuple[Card, ...]:
+        return cards_of_ranks(self.ranks)
+
+    @property
+    def is_short(self) -> bool:
+        return self.ranks != RANKS
 
     def margin(self, points: Any, deals: Any = 1) -> Any:
         """Points less par, over this many deals: for numbers or arrays."""
@@ -224,7 +237,7 @@ def _checked_values(values: Mapping[str, int]) -> dict[str, int]:
         raise InputError(f"values must give points by card, such as AS = 30, not {brief(values)}.")
     checked: dict[str, int] = {}
     for spelling, points in values.items():
-        if spelling in _RANGES or spelling in SWITCHES:
+        if spelling in _RANGES or spelling in (*SWITCHES, "ranks"):
             raise InputError(f"{spelling} is among the values. Move its line above [values].")
         name = Card(spelling).name
         if name in checked:
@@ -246,29 +259,17 @@ def _completed(rules: Rules, players: int) -> CompleteRules:
     own = {name: getattr(rules, name) for name in _SETTINGS if getattr(rules, name) is not None}
     settings = preset | own
     values = preset["values"] | own.get("values", {})
-    settings["values"] = {card.name: values[card.name] for card in DECK}
-    if not any(values.values()):
+    deck = cards_of_ranks(settings["ranks"])
+    for name, points in own.get("values", {}).items():
+        if points and Card(name) not in deck:
+            raise InputError(
+                f"{name} has a value but is not in the deck. Drop it, or add its rank."
+            )
+    settings["values"] = {card.name: values[card.name] * (card in deck) for card in DECK}
+    if not any(settings["values"].values()):
         raise InputError("No card is worth anything. Give at least one card a value.")
-    settings |= _sizes(players, rules.hand_size, rules.table_size, preset["hand_size"])
-    if settings["table_size"] > SAFE_TABLE_SIZE and not settings["redeal"]:
-        raise InputError(
-            f"An opening table of {settings['table_size']} cards may never clear "
-            "(with A A A 9 9 on it, an ace and a nine stay to the end). Set redeal = true."
-        )
-    return CompleteRules(rules.preset, players=players, **settings)
-
-
-def _sizes(players: int, hand: int | None, table: int | None, usual_hand: int) -> dict[str, int]:
-    table_by_hand = {size: DECK_SIZE - 2 * players * size for size in range(MAX_HAND_SIZE, 0, -1)}
-    fitting = {h: t for h, t in table_by_hand.items() if 0 <= t <= MAX_TABLE_SIZE}
-    if hand is None and table is None:
-        hand = usual_hand
-    for hand_size, table_size in fitting.items():
-        if hand in (None, hand_size) and table in (None, table_size):
-            return {"hand_size": hand_size, "table_size": table_size}
-    choices = ", ".join(f"{h}/{t}" for h, t in fitting.items())
-    raise InputError(
-        "These sizes make no game that clears: the stock needs one card for each card in a hand, "
-        f"and the table takes the rest of the 52, {MAX_TABLE_SIZE} at most. "
-        f"With {players} players, hand_size/table_size can be {choices}."
+    settings |= fitting_sizes(
+        len(deck), players, rules.hand_size, rules.table_size, preset["table_size"]
     )
+    require_clearing(settings["ranks"], settings["table_size"], settings["redeal"])
+    return CompleteRules(rules.preset, players=players, **settings)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..engine.layout import MAX_DEALS
-from ..engine.state import REWARDS, SETUP, Array
-from .cards import DECK
+from ..engine.state import ALL_CARDS, REWARDS, SETUP, Array
+from .cards import DECK, RANKS, Card, from_bits, to_bits
 from .errors import flag, one_of, whole_number
 from .presets import PRESETS
 from .rules import SWITCHES, CompleteRules, Rules
@@ -18,6 +18,7 @@ def make_setup(
     """An array of one SETUP record, from complete rules."""
     setups = np.zeros(1, SETUP)
     setups["values"], setups["total"] = list(rules.values.values()), rules.total
+    setups["absent"] = ALL_CARDS & ~to_bits(rules.deck)
     for name in ("players", "hand_size", "red_five_bonus", *SWITCHES):
         setups[name] = getattr(rules, name)
     setups["deals"] = whole_number("deals", deals, 1, MAX_MATCH)
@@ -32,10 +33,15 @@ def rules_of(setups: Array) -> CompleteRules:
     players = int(setup["players"])
     settings = {name: setup[name].item() for name in ("hand_size", "red_five_bonus", *SWITCHES)}
     settings["values"] = dict(zip((c.name for c in DECK), setup["values"].tolist(), strict=True))
+    settings["ranks"] = "".join(RANKS[card.rank] for card in deck_in(setups)[::4])
     rules = Rules(**settings).for_players(players)
     presets = [Rules(name).for_players(players) for name in PRESETS if players in PRESETS[name]]
     nearest = min(presets, key=lambda preset: len(rules.differences(preset)))
     return Rules(nearest.preset, **settings).for_players(players)
+
+
+def deck_in(setups: Array) -> tuple[Card, ...]:
+    return from_bits(ALL_CARDS & ~int(setups["absent"][0]))
 
 
 def forfeits(illegal: str) -> bool:

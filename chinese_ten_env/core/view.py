@@ -106,7 +106,7 @@ class View:
     @property
     def gone(self) -> tuple[Card, ...]:
         """Cards taken by someone unknown. Only a typed position has any."""
-        return from_bits(self._game["gone"])
+        return from_bits(self._game["gone"] & ~self._setups["absent"][0])
 
     @cached_property
     def history(self) -> tuple[Move, ...]:

@@ -1,11 +1,11 @@
 """Shuffling, dealing, and the opening table."""
 
-from .intrinsics import count
+from .intrinsics import count, lowest
 from .jit import inline_kernel, kernel
 from .matching import RANKS, cards_of, partner, points_in
 from .rng import draw, draw_below, next_key
-from .state import NO_CARD, NOBODY, SEATS, Setup, State
-from .turns import seat_after, stock_size
+from .state import ALL_CARDS, NO_CARD, NOBODY, SEATS, Setup, State
+from .turns import deck_size, seat_after, stock_size
 
 
 @inline_kernel
@@ -16,12 +16,18 @@ def cards_between(game: State, start: int, stop: int) -> int:
     return cards
 
 
+@inline_kernel
+def most_of_a_group(rank: int) -> int:
+    """How many cards of a rank and its match `redeal` lets lie on the opening table."""
+    return 2 if partner(rank) == rank else 4
+
+
 @kernel
 def needs_redeal(setup: Setup, table: int) -> bool:
     if setup.redeal:
         for rank in range(RANKS):
             group = count(table & (cards_of(rank) | cards_of(partner(rank))))
-            if group >= (3 if partner(rank) == rank else 5):
+            if group > most_of_a_group(rank):
                 return True
     return False
 
@@ -32,11 +38,13 @@ def shuffle(game: State, setup: Setup) -> None:
     stream = draw(game.key, 0)
     game.key = next_key(game.key)
     while True:
-        for card in range(52):
-            position = draw_below(stream, card, card + 1)
-            game.deck[card] = game.deck[position]
-            game.deck[position] = card
-        if not needs_redeal(setup, cards_between(game, 2 * stock_size(setup), 52)):
+        cards = ALL_CARDS & ~setup.absent
+        for placed in range(deck_size(setup)):
+            position = draw_below(stream, placed, placed + 1)
+            game.deck[placed] = game.deck[position]
+            game.deck[position] = lowest(cards)
+            cards &= cards - 1
+        if not needs_redeal(setup, cards_between(game, 2 * stock_size(setup), deck_size(setup))):
             return
         stream = draw(stream, 52)
 
@@ -54,7 +62,7 @@ def deal_out(game: State, setup: Setup) -> None:
         game.points[seat] = game.paid[seat] = 0
     for card in range(52):
         game.laid_at[card] = game.took[card] = 0
-    game.lays = game.gone = 0
+    game.lays, game.gone = 0, setup.absent
     game.pending = NO_CARD
     game.bonus_taker = NOBODY
     game.mover = game.leader
@@ -63,7 +71,7 @@ def deal_out(game: State, setup: Setup) -> None:
     for seat in range(setup.players):
         game.hands[seat] = cards_between(game, position, position + setup.hand_size)
         position += setup.hand_size
-    game.table = cards_between(game, position, 52)
+    game.table = cards_between(game, position, deck_size(setup))
 
     for rank in range(RANKS):
         four = cards_of(rank)

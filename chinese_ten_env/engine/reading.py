@@ -3,10 +3,10 @@
 from . import layout
 from .intrinsics import count, lowest, read_cards
 from .jit import inline_kernel, kernel
-from .matching import matches, points_in
+from .matching import RANKS, cards_of, matches, partner, points_in
 from .observing import pending_cards, seen_bottom, unseen_cards
 from .state import NO_CARD, NOBODY, POINTS, SEATS, SWEEP, Array, Setup, State
-from .turns import cards_in_hand, deal_is_over, pay_bonus, seat_after, stock_size
+from .turns import cards_in_hand, deal_is_over, deck_size, pay_bonus, seat_after, stock_size
 
 
 @inline_kernel
@@ -33,8 +33,7 @@ def read_observation(observation: Array, game: State, setup: Setup) -> int:
     """
     _read_setup(observation, setup)
     place = _read_one_hot(observation, layout.PLACE, setup.players)
-    table_size = 52 - 2 * stock_size(setup)
-    if setup.players < 2 or place == NOBODY or not 0 <= table_size <= layout.MAX_TABLE_SIZE:
+    if setup.players < 2 or place == NOBODY or not 0 < stock_size(setup) <= 26:
         return NOBODY
     game.deals_done = _read_number(observation, layout.DEALS_DONE, layout.DEAL_DIGITS, 1)
     # A game that stopped at a deal's end still shows that deal, though it counts as done.
@@ -45,6 +44,9 @@ def read_observation(observation: Array, game: State, setup: Setup) -> int:
     game.leader = earlier_deals % setup.players
     seat = seat_after(setup, game.leader, place)
     _read_cards(observation, game, setup, seat)
+    setup.absent = _absent_cards(game, setup) if game.gone else 0
+    if deck_size(setup) - 2 * stock_size(setup) > layout.MAX_TABLE_SIZE:
+        return NOBODY
     _read_standing(observation, game, setup, seat, earlier_deals)
     return seat if _adds_up(observation, game, setup, seat) else NOBODY
 
@@ -91,6 +93,18 @@ def _read_cards(observation: Array, game: State, setup: Setup, seat: int) -> Non
         game.deck[stock_size(setup) - 1] = lowest(bottom)
     game.gone = 0
     game.gone = unseen_cards(game, setup, seat) & ~read_cards(observation, layout.UNSEEN)
+
+
+@kernel
+def _absent_cards(game: State, setup: Setup) -> int:
+    """A short deck shows as matching ranks that are nowhere and are worth nothing."""
+    absent = 0
+    for rank in range(RANKS):
+        group = cards_of(rank) | cards_of(partner(rank))
+        if game.gone & group == group and not points_in(setup, group):
+            absent |= group
+    # A typed position may have such cards among those taken.
+    return absent if 52 - count(absent) >= 2 * stock_size(setup) else 0
 
 
 @inline_kernel

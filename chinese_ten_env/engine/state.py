@@ -21,7 +21,7 @@ STATE = np.dtype(
         ("hands", np.int64, (SEATS,)),
         ("table", np.int64),
         ("piles", np.int64, (SEATS,)),
-        ("gone", np.int64),  # taken by someone unknown; only in positions that people type
+        ("gone", np.int64),  # absent from the deck or, in a typed position, taken by someone
         ("key", np.uint64),  # settles the next deal's shuffle
         ("lays", np.int8),  # cards laid so far: odd ones were played, even ones flipped
         ("pending", np.int8),  # the laid card that awaits a pick
@@ -43,6 +43,7 @@ STATE = np.dtype(
 
 SETUP = np.dtype(
     [
+        ("absent", np.int64),  # the cards that a short deck lacks
         ("values", np.uint8, (52,)),
         ("players", np.int32),
         ("hand_size", np.int32),

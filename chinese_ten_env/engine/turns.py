@@ -15,6 +15,11 @@ from .state import NO_CARD, NOBODY, SWEEP, Setup, State
 
 
 @inline_kernel
+def deck_size(setup: Setup) -> int:
+    return 52 - count(setup.absent)
+
+
+@inline_kernel
 def stock_size(setup: Setup) -> int:
     """The stock as dealt, which is also the number of turns."""
     return setup.players * setup.hand_size

@@ -39,7 +39,7 @@ def record_lines(array: GameArray, agents: Iterable[Sequence[str]]) -> bytes:
         hands = range(stock_size, 2 * stock_size, hand_size)
         deal = DealJson(
             hands=[_part(decks, row, start, start + hand_size) for start in hands],
-            table=_part(decks, row, 2 * stock_size, DECK_SIZE),
+            table=_part(decks, row, 2 * stock_size, 2 * stock_size + array.rules.table_size),
             stock=_part(decks, row, 0, stock_size),
         )
         result = ResultJson(points[row], margins[row])

@@ -108,9 +108,10 @@ class Replay:
         if number > len(self._record.deals):
             raise InputError(f"Deal {number} is missing.")
         try:
-            games["deck"] = deck_of(self._record.deals[number - 1], setups)
+            deck = deck_of(self._record.deals[number - 1], setups)
         except InputError as error:
             raise InputError(f"Deal {number}: {error}") from None
+        games["deck"][0, : len(deck)] = deck
         calls.deal_one(games, setups)
         self.deals_begun = number
 

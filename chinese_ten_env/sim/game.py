@@ -59,7 +59,7 @@ class Game:
             self._games["key"] = deal_keys(checked_seed(seed), _ONLY_ROW)
         calls.start_rows(self._games, self._setups, _ONLY_ROW)
         if deck is not None:
-            self._games["deck"] = deck
+            self._games["deck"][0, : len(deck)] = deck
             calls.deal_one(self._games, self._setups)
 
     def clone(self) -> "Game":
@@ -132,7 +132,7 @@ class Game:
 
     @property
     def done(self) -> bool:
-        return self.mover is None
+        return bool(self._games["mover"].item() == NOBODY)
 
     @property
     def points(self) -> tuple[int, ...]:

@@ -32,7 +32,7 @@ def view_without_history(
     game["hands"][place] = to_bits(hand)
     for after, pile in enumerate(piles):
         game["piles"][(place + after) % players] = to_bits(pile)
-    game["table"], game["gone"] = to_bits(table), to_bits(gone)
+    game["table"], game["gone"] = to_bits(table), to_bits(gone) | setups["absent"][0]
     game["pending"] = NO_CARD if pending is None else pending
     game["lays"], game["mover"], game["forfeiter"] = lays, place, NOBODY
     game["bonus_taker"] = NOBODY if bonus_taker is None else (place + bonus_taker) % players

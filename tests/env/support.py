@@ -42,6 +42,8 @@ PRESETS = [
     *(Variant(preset, players, {}) for preset in ("standard", "red-frog") for players in (2, 3, 4)),
     *(Variant(preset, 4, {}) for preset in ("taiwan", "taiwan-280")),
     *(Variant("main-merah", players, {}) for players in (2, 3)),
+    Variant("mini", 2, {}),
+    *(Variant("short", players, {}) for players in (2, 3)),
 ]
 _ONE_RULE_EACH = [
     {"values": {"KS": 255, "2C": 1, "AH": 0}},
@@ -61,6 +63,10 @@ HOUSE_RULES = [
     standard(3, table_size=16, redeal=True),
     standard(4, hand_size=4, redeal=True),
     Variant("taiwan", 4, {"bottom_card": False, "red_five_bonus": 0, "dealer_leads": False}),
+    Variant("short", 2, {"ranks": "5JK", "red_five_bonus": 5, "must_capture": True}),
+    standard(2, ranks="A59K", table_size=4),
+    standard(4, ranks="A289TJQ", table_size=4, bottom_card=True),
+    standard(3, ranks="A2346789", table_size=8, redeal=True),
 ]
 
 every_variant = pytest.mark.parametrize("variant", PRESETS + HOUSE_RULES, ids=str)

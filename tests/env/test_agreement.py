@@ -93,7 +93,10 @@ def test_cards_and_points_are_conserved_and_the_table_clears(variant):
     assert done.all()
     assert not tables.games["table"].any()
     assert not tables.games["hands"].any()
-    assert (np.bitwise_or.reduce(piles, axis=1) == 2**52 - 1).all()
+    assert (
+        np.bitwise_or.reduce(piles, axis=1)
+        == sum(1 << CARDS.index(card) for card in variant.reference.cards)
+    ).all()
     assert (np.bitwise_count(piles).sum(axis=1) == 52).all()
     assert (batch.points.sum(axis=1) == sum(variant.reference.values.values())).all()
 

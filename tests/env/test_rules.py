@@ -15,7 +15,7 @@ from .support import PRESETS, every_player_count, every_variant, play_randomly
 ROOT = Path(__file__).parents[2]
 VERSION_1 = ROOT / "tests" / "formats" / "rules-v1.toml"
 EXAMPLE = ROOT / "configs" / "house-rules.toml"
-TOTALS = [210, 240, 280, 218, 218, 218, 240, 280, 210, 210]
+TOTALS = [210, 240, 280, 218, 218, 218, 240, 280, 210, 210, 60, 80, 110]
 
 
 @pytest.mark.parametrize(("variant", "total"), list(zip(PRESETS, TOTALS, strict=True)), ids=str)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from chinese_ten_env import Card, InputError, View
-from chinese_ten_env.core.cards import RANKS, parse_cards
+from chinese_ten_env.core.cards import RANKS, card_names, parse_cards
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.facts import bonus, dealer_place
 from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules, RulesLike, resolve_rules
@@ -177,6 +177,12 @@ def _position(
     cards: TypedCards, rules: CompleteRules, seat: int | None, notes: list[str]
 ) -> Position:
     players = rules.players
+    singles = [card for card in (cards.pending, cards.bottom) if card is not None]
+    if foreign := {*cards.hand, *cards.table, *cards.taken, *singles} - set(rules.deck):
+        raise InputError(
+            f"This deck has only the ranks {' '.join(rules.ranks)}, so no "
+            f"{card_names(sorted(foreign))}. Check the cards, or --rules."
+        )
     _check_counts(cards, rules)
     check_table(cards.table, cards.taken, rules)
     place = _turn(cards, rules) % players
