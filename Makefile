@@ -48,7 +48,7 @@ pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versi
 	$(PIN) requirements/bench.in -o requirements/bench.txt
 
 .venv/installed: pyproject.toml requirements/main.txt | .venv/bin/pip
-	$(PIP_INSTALL) -c requirements/main.txt -e ".[train,ray,web,dev]"
+	$(PIP_INSTALL) -c requirements/main.txt -e ".[train,openspiel,ray,web,dev]"
 	@touch $@
 
 .venv-frameworks/installed: pyproject.toml requirements/frameworks.txt | .venv-frameworks/bin/pip

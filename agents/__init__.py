@@ -7,6 +7,7 @@ from .released import keep_released_paths
 
 if TYPE_CHECKING:
     from .analysis.advice.api import advise
+    from .analysis.exact.solve import solve
     from .arena.exploit import exploit
     from .arena.sweep import sweep
     from .arena.tournament import tournament
@@ -21,6 +22,7 @@ __all__ = [
     "evaluate",
     "exploit",
     "make_agent",
+    "solve",
     "sweep",
     "tournament",
     "train",
@@ -33,6 +35,7 @@ _HOMES = {
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",
     "make_agent": ".players.specs",
+    "solve": ".analysis.exact.solve",
     "sweep": ".arena.sweep",
     "tournament": ".arena.tournament",
     "train": ".training.run",

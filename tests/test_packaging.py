@@ -19,7 +19,7 @@ SETUPTOOLS = PYPROJECT["tool"]["setuptools"]
 WITHOUT_EXTRAS = """
 import sys
 train = "torch stable_baselines3 sb3_contrib tensorboard matplotlib tomli_w".split()
-sys.modules.update(dict.fromkeys([*train, "ray", "fastapi", "uvicorn"]))
+sys.modules.update(dict.fromkeys([*train, "ray", "fastapi", "uvicorn", "pyspiel"]))
 """
 
 USE_THE_BASICS = """
@@ -81,7 +81,11 @@ def test_every_data_file_is_shipped():
 
 @pytest.mark.parametrize(
     ("name", "extras"),
-    [("main", ["train", "ray", "web", "dev"]), ("frameworks", ["train"]), ("bench", [])],
+    [
+        ("main", ["train", "openspiel", "ray", "web", "dev"]),
+        ("frameworks", ["train"]),
+        ("bench", []),
+    ],
 )
 def test_the_pins_cover_every_dependency_and_suit_any_machine(name, extras):
     lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()

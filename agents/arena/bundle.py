@@ -16,7 +16,7 @@ from chinese_ten_env import InputError
 
 from ..evaluation.entrants import Entrant
 from ..models.weights import Weights
-from ..players.network import NetworkPlayer
+from ..players.specs import split_temperature, stored_player
 from ..user_code import is_code_spec
 from .sources import is_installed, sources_of, weights_file
 
@@ -41,7 +41,8 @@ class Bundle:
         if entrant.player is None:
             return dataclasses.replace(entrant, spec=self.add_spec(entrant.spec))
         if file := weights_file(entrant.spec):
-            player = NetworkPlayer(entrant.player.name, self._portable(file))
+            temperature = split_temperature(str(entrant.spec))[1]
+            player = stored_player(entrant.player.name, self._portable(file), 0, temperature)
             return dataclasses.replace(entrant, player=player)
         return entrant
 
@@ -49,7 +50,8 @@ class Bundle:
         """Pack what an agent or a network class needs, and return its spec on a worker."""
         if file := weights_file(spec):
             self._weights[file.resolve()] = self._portable(file)
-            return self._relative(file.resolve())
+            source = split_temperature(os.fspath(spec))[0]
+            return self._relative(file.resolve()) + os.fspath(spec).removeprefix(source)
         sources = sources_of(spec)
         if sources is None or is_installed(sources.root):
             return spec

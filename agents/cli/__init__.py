@@ -12,7 +12,17 @@ import typer
 from ..ui.console import show_error
 
 # Each is a module here, with a function `command`.
-COMMANDS = ("train", "evaluate", "tournament", "sweep", "exploit", "play", "replay", "advise")
+COMMANDS = (
+    "train",
+    "evaluate",
+    "tournament",
+    "sweep",
+    "exploit",
+    "solve",
+    "play",
+    "replay",
+    "advise",
+)
 
 
 def build_app() -> typer.Typer:

@@ -7,7 +7,7 @@ import typer
 
 AGENT_HELP = (
     "random, greedy, counter, search, ppo, expert, a run folder, a weights file, "
-    "file.py:name or module:name."
+    "file.py:name or module:name. ppo~1 draws a network's card at that temperature."
 )
 
 Players = Annotated[int, typer.Option(metavar="N", help="2, 3 or 4.")]

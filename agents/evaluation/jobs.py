@@ -16,7 +16,6 @@ from chinese_ten_env.sim.array import GameArray, Rows
 from chinese_ten_env.sim.playing import Watcher, play_out
 
 from ..kernels.luck import gain_watcher
-from ..kernels.playouts import RolloutPolicy
 from .entrants import seeded_global_rngs
 from .failures import locate
 from .outcomes import Outcome
@@ -89,7 +88,7 @@ class Job:
             gains = scores["gains"] = np.zeros(seating.shape, np.int32)
             keys = stream(conditions.seed, "luck", numbers)
             orders = _ORDERS_BESIDE_SEARCH if self.pairing.searches else _STOCK_ORDERS
-            watchers.append(gain_watcher(array, RolloutPolicy(), orders, keys, gains))
+            watchers.append(gain_watcher(array, self.pairing.base_policy, orders, keys, gains))
         if log := conditions.record and GameLog(array):
             watchers.append(log.watch)
 

@@ -13,6 +13,8 @@ from chinese_ten_env.core.seeding import DealPool, deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray, Rows
 
+from ..kernels.playouts import RolloutPolicy
+from ..players.compiled import compiled_policy
 from .entrants import Entrant
 
 Seatings = tuple[tuple[int, ...], ...]
@@ -68,6 +70,12 @@ class Pairing:
     @property
     def searches(self) -> bool:
         return any(entrant.searches for entrant in self.entrants)
+
+    @property
+    def base_policy(self) -> RolloutPolicy:
+        """For removing luck: the last compiled entrant, at its likeliest card; else greedy."""
+        policies = (compiled_policy(entrant.player) for entrant in reversed(self.entrants))
+        return dataclasses.replace(next(filter(None, policies), RolloutPolicy()), temperature=0.0)
 
     def split(self, deals: range) -> Iterator[range]:
         """The deals of each job. They depend on no timing, so neither do the results."""

@@ -1,6 +1,6 @@
 """Valuing a decision over many orders of the stock, so that the real order's luck drops out.
 
-Let a simple reference policy finish the game from any position. A seat's expected points are
+Let a fast reference policy finish the game from any position. A seat's expected points are
 those under the reference alone, plus, for every decision of every player, what the card chosen
 gains over the reference's card. The first term is the same in all seatings of a deal, and so
 cancels. Each gain is estimated without bias, because no player knows the order of the stock.
@@ -24,7 +24,7 @@ GAIN_SCALE = 256
 
 
 @inline_kernel
-def shuffle_stock(game: State, setup: Setup, key: int) -> None:
+def reorder_stock(game: State, setup: Setup, key: int) -> None:
     """Reorder the cards still to be flipped. A bottom card that a player has seen stays."""
     top = game.lays >> 1
     for position in range(top + 1, stock_size(setup) - setup.bottom_card):
@@ -55,7 +55,7 @@ def add_gains(
         key = draw(keys[row], games[row].lays)
         for order in range(orders):
             pair[0] = games[row]
-            shuffle_stock(pair[0], setup, draw(key, order))
+            reorder_stock(pair[0], setup, draw(key, order))
             pair[1] = pair[0]
             playout(pair[0], setup, cards[index], script, actor, None)
             playout(pair[1], setup, reference, script, actor, None)

@@ -1,6 +1,6 @@
 """The rank network without torch. models/networks.py has the same sums, for learning."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from chinese_ten_env.engine.intrinsics import lowest, read_cards
 from chinese_ten_env.engine.jit import allocating_kernel, float_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.reading import read_observation
+from chinese_ten_env.engine.rng import draw_fraction
 from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
+from chinese_ten_env.engine.turns import legal_cards
 
 from .dense import layer
 from .features import ONE, distinct_choices, write_features
@@ -98,6 +100,40 @@ def network_choice(game: State, setup: Setup, layers: Layers, work: Workspace) -
             if logit > highest:
                 best, highest = card, logit
     return best
+
+
+@inline_kernel
+def sampled_choice(
+    game: State, setup: Setup, layers: Layers, work: Workspace, temperature: float, key: Any
+) -> int:
+    """A draw from the softmax over the legal cards, by the Gumbel-max trick."""
+    legal = legal_cards(game, setup)
+    best, highest = lowest(legal), -np.inf
+    if legal & (legal - 1):
+        run_trunk(game, setup, layers, work)
+        while legal:
+            card = lowest(legal)
+            legal &= legal - 1
+            noise = -np.log(-np.log(draw_fraction(key, card) + 1e-300))
+            score = card_logit(setup, layers, work, 0, card) + temperature * noise
+            if score > highest:
+                best, highest = card, score
+    return best
+
+
+@inline_kernel
+def sampled_chance(
+    game: State, setup: Setup, layers: Layers, work: Workspace, temperature: float, card: int
+) -> float:
+    legal = legal_cards(game, setup)
+    if not legal >> card & 1:
+        return 0.0
+    run_trunk(game, setup, layers, work)
+    own, odds = card_logit(setup, layers, work, 0, card), 0.0
+    while legal:
+        odds += np.exp((card_logit(setup, layers, work, 0, lowest(legal)) - own) / temperature)
+        legal &= legal - 1
+    return 1 / odds
 
 
 @kernel

@@ -10,12 +10,21 @@ import numpy as np
 
 from chinese_ten_env.engine.episodes import margin
 from chinese_ten_env.engine.jit import inline_kernel, kernel
+from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.state import NO_CARD, STATE, Array, Setup, State
 from chinese_ten_env.engine.turns import act, deal_is_over, stock_size
 
 from .critic import Critic, CriticWorkspace, make_critic_workspace, points_to_come
 from .hidden import last_flips_luck
-from .network import Layers, Workspace, make_workspace, network_choice, run_trunk
+from .network import (
+    Layers,
+    Workspace,
+    make_workspace,
+    network_choice,
+    run_trunk,
+    sampled_chance,
+    sampled_choice,
+)
 from .scripts import GREEDY, script_choice
 
 
@@ -24,6 +33,8 @@ class Actor(NamedTuple):
 
     layers: Layers
     work: Workspace
+    temperature: float
+    """Above 0 it draws its card, by the game's key."""
 
 
 class Cutoff(NamedTuple):
@@ -40,6 +51,9 @@ def rollout_choice(game: State, setup: Setup, script: int, actor: Actor | None) 
         return script_choice(game, setup, script)
     if game.pending != NO_CARD:
         return script_choice(game, setup, GREEDY)
+    if actor.temperature:
+        key = draw(game.key, game.lays)
+        return sampled_choice(game, setup, actor.layers, actor.work, actor.temperature, key)
     return network_choice(game, setup, actor.layers, actor.work)
 
 
@@ -95,6 +109,20 @@ def _play_worlds(
             )
 
 
+@kernel
+def _write_chances(
+    script: int, actor: Actor | None, setups: Array, games: Array, cards: Array, chances: Array
+) -> None:
+    for row in range(len(games)):
+        game, setup, card = games[row], setups[0], cards[row]
+        if actor is not None:  # noqa: SIM102
+            if actor.temperature:
+                heat = actor.temperature
+                chances[row] = sampled_chance(game, setup, actor.layers, actor.work, heat, card)
+                continue
+        chances[row] = rollout_choice(game, setup, script, actor) == card
+
+
 @dataclass(frozen=True)
 class RolloutPolicy:
     """A script, or the rank network, which may leave all after some `rounds` to its critic."""
@@ -103,9 +131,18 @@ class RolloutPolicy:
     layers: Layers | None = None
     critic: Critic | None = None
     rounds: int = 0
+    temperature: float = 0.0
 
     def actor(self) -> Actor | None:
-        return None if self.layers is None else Actor(self.layers, make_workspace(self.layers))
+        if self.layers is None:
+            return None
+        return Actor(self.layers, make_workspace(self.layers), self.temperature)
+
+    def chances(self, setups: Array, games: Array, cards: Array) -> Array:
+        """For each game, the chance that its mover plays that card."""
+        chances = np.empty(len(games))
+        _write_chances(self.script, self.actor(), setups, games, cards, chances)
+        return chances
 
     def margins(self, setups: Array, worlds: Array, cards: Array) -> Array:
         """The mover's margins[card, world]."""

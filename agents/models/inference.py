@@ -24,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def _tensor(weights: Weights, name: str, *shape: int) -> Array:
+def checked_tensor(weights: Weights, name: str, *shape: int) -> Array:
     """A tensor of exactly this shape, since the kernels check no bounds. -1 is any size."""
     tensor = weights.tensors.get(name)
     if tensor is None or tensor.ndim != len(shape):
@@ -40,32 +40,34 @@ def rank_layers(weights: Weights) -> Layers:
         raise InputError("These weights have an impossible width or depth. Copy them again.")
 
     def blocks(name: str, *shape: int) -> Array:
-        return np.stack([_tensor(weights, name.format(block), *shape) for block in range(depth)])
+        return np.stack(
+            [checked_tensor(weights, name.format(block), *shape) for block in range(depth)]
+        )
 
     arrays = (
-        _tensor(weights, "first.weight", width, feature_size(players)).T,
-        _tensor(weights, "first.bias", width),
+        checked_tensor(weights, "first.weight", width, feature_size(players)).T,
+        checked_tensor(weights, "first.bias", width),
         blocks("own.{}.weight", width, width).transpose(0, 2, 1),
         blocks("pooled.{}.weight", width, width),
         blocks("pooled.{}.bias", width),
-        _tensor(weights, "heads.weight", 2 * players, width),
-        _tensor(weights, "heads.bias", 2 * players),
+        checked_tensor(weights, "heads.weight", 2 * players, width),
+        checked_tensor(weights, "heads.bias", 2 * players),
     )
     return Layers(*(np.array(array, np.float32, order="C") for array in arrays))
 
 
 def critic_layers(weights: Weights) -> Critic:
     """The critic of a rank network that was shown the hidden cards."""
-    own = _tensor(weights, "critic_own.weight", CRITIC_WIDTH, weights.network.width)
+    own = checked_tensor(weights, "critic_own.weight", CRITIC_WIDTH, weights.network.width)
     hidden_features = hidden_size(weights.rules.players)
-    hidden = _tensor(weights, "critic_hidden.weight", CRITIC_WIDTH, hidden_features)
+    hidden = checked_tensor(weights, "critic_hidden.weight", CRITIC_WIDTH, hidden_features)
     arrays = (
         np.hstack([own, hidden]).T,
-        _tensor(weights, "critic_hidden.bias", CRITIC_WIDTH),
-        _tensor(weights, "critic_value.0.weight", 2 * CRITIC_WIDTH, CRITIC_WIDTH),
-        _tensor(weights, "critic_value.0.bias", 2 * CRITIC_WIDTH),
-        _tensor(weights, "critic_value.2.weight", 1, 2 * CRITIC_WIDTH)[0],
-        _tensor(weights, "critic_value.2.bias", 1),
+        checked_tensor(weights, "critic_hidden.bias", CRITIC_WIDTH),
+        checked_tensor(weights, "critic_value.0.weight", 2 * CRITIC_WIDTH, CRITIC_WIDTH),
+        checked_tensor(weights, "critic_value.0.bias", 2 * CRITIC_WIDTH),
+        checked_tensor(weights, "critic_value.2.weight", 1, 2 * CRITIC_WIDTH)[0],
+        checked_tensor(weights, "critic_value.2.bias", 1),
     )
     return Critic(*(np.array(array, np.float32, order="C") for array in arrays))
 
@@ -89,10 +91,10 @@ class MlpLogits:
         self._layers, inputs = [], OBSERVATION_SIZE
         for index in range(max(weights.network.depth, 0) + 1):
             outputs = -1 if index < weights.network.depth else DECK_SIZE
-            matrix = _tensor(weights, f"policy.{index}.weight", outputs, inputs)
+            matrix = checked_tensor(weights, f"policy.{index}.weight", outputs, inputs)
             inputs = len(matrix)
             # In doubles, rounding that depends on the size of the batch vanishes in the result.
-            bias = _tensor(weights, f"policy.{index}.bias", inputs)
+            bias = checked_tensor(weights, f"policy.{index}.bias", inputs)
             self._layers.append((matrix.T.astype(np.float64), bias))
 
     def __call__(self, observations: Array, masks: Array) -> Array:

@@ -22,7 +22,7 @@ from ..kernels.features import ONE, feature_size, features_of_rows
 from ..kernels.hidden import SEEN, hidden_of_rows, hidden_size
 from ..kernels.network import POOLING
 from ..kernels.scripts import GREEDY, script_scores
-from .features import awaits_pick, observation_rows, other_rules, rank_features, rules_signature
+from .features import awaits_pick, observation_rows, rank_features, rules_signature
 from .networks import Network, Output, holders_of, tensors_of
 from .weights import Architecture, Weights, find_weights
 
@@ -105,8 +105,7 @@ class RankNetwork(Network):
             features, rows = observations, None
         else:
             rows, shape = observation_rows(observations)
-            if foreign := other_rules(rows, self._signature):
-                self._weights({}).require_rules("This network", foreign)
+            self._weights({}).require_observed_rules("This network", rows, self._signature)
             features = rank_features(rows).reshape(*shape, RANKS, size)
         features = torch.as_tensor(features, device=device)
         logits, values, _ = self.outputs({"features": features.reshape(-1, RANKS, size)})

@@ -19,6 +19,8 @@ from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules
 from chinese_ten_env.engine.layout import OBSERVATION_VERSION
 from chinese_ten_env.engine.state import Array
 
+from .features import other_rules
+
 WEIGHTS_VERSION = 1
 MAX_BYTES = 2 << 30
 LAST_WEIGHTS = "last.safetensors"
@@ -30,7 +32,7 @@ _SHIPPED = Path(__file__).parent
 
 class Architecture(msgspec.Struct, frozen=True):
     kind: str
-    """"ranks", "mlp", or a user's class as file.py:Name or module:Name."""
+    """"ranks", "mlp", "table", or a user's class as file.py:Name or module:Name."""
     width: int
     depth: int
     critic: str = "observation"
@@ -98,6 +100,13 @@ class Weights:
                 f"(they differ in {', '.join(differing)}). Use the agent search, which plays "
                 "any rules, or train a network for them: chinese-ten train --rules RULES"
             )
+
+    def require_observed_rules(
+        self, name: str, observations: Array, signature: list[Array]
+    ) -> None:
+        """An environment's rules are set apart from the agent's, and may not be the same."""
+        if foreign := other_rules(observations, signature):
+            self.require_rules(name, foreign)
 
 
 def shipped_weights(players: int) -> Path:

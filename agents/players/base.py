@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.observations import mask_array, observation_array
-from chinese_ten_env.core.seeding import checked_seed
+from chinese_ten_env.core.seeding import checked_seed, draw_cards
 from chinese_ten_env.sim.agents import Seeds
 
 Observations = NDArray[np.uint8]
 Masks = NDArray[np.int8]
 Scores = NDArray[np.float32]
+Probabilities = NDArray[np.float64]
 
 
 class Player(abc.ABC):
@@ -60,6 +61,43 @@ class ScoringPlayer(Player):
     @abc.abstractmethod
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
         """As `preferences`, with checked input."""
+
+
+class FixedPlayer(ScoringPlayer):
+    """A player whose scores use no seed, so that its policy is known."""
+
+    def probabilities(self, observations: Any, masks: Any) -> Probabilities:
+        """The chance of each card, as [row, card]."""
+        observations, masks, seeds = self._checked(observations, masks, _no_seeds(masks))
+        return one_hot(self._choose(observations, masks, seeds))
+
+
+class MixedPlayer(Player):
+    """A player that draws its card from a policy."""
+
+    def probabilities(self, observations: Any, masks: Any) -> Probabilities:
+        """The chance of each card, as [row, card]."""
+        return self._policy(*self._checked(observations, masks, _no_seeds(masks)))
+
+    def preferences(self, observations: Any, masks: Any, seeds: Any = None) -> Scores:
+        """Log-probabilities."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.probabilities(observations, masks)).astype(np.float32)
+
+    def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
+        return draw_cards(self._policy(observations, masks, seeds), seeds)
+
+    @abc.abstractmethod
+    def _policy(self, observations: Observations, masks: Masks, seeds: Seeds) -> Probabilities:
+        """As `probabilities`, with checked input. The seeds must make no difference."""
+
+
+def _no_seeds(masks: Any) -> Seeds:
+    return np.zeros(np.shape(masks)[:1], np.int64)
+
+
+def one_hot(cards: NDArray[np.int64]) -> Probabilities:
+    return np.eye(DECK_SIZE)[cards]
 
 
 def no_scores(rows: int) -> Scores:

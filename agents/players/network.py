@@ -6,11 +6,19 @@ from chinese_ten_env import InputError
 from chinese_ten_env.sim.agents import Seeds
 
 from ..kernels.scripts import GREEDY, script_scores
-from ..models.features import AUTO_CAPTURE, awaits_pick, other_rules, rules_signature
+from ..models.features import AUTO_CAPTURE, awaits_pick, rules_signature
 from ..models.inference import MlpLogits as MlpLogits  # Pickles from 97774f5 look for it here.
 from ..models.inference import RankLogits, logits_from
 from ..models.weights import Weights
-from .base import Masks, Observations, Scores, ScoringPlayer
+from .base import (
+    FixedPlayer,
+    Masks,
+    MixedPlayer,
+    Observations,
+    Probabilities,
+    Scores,
+    one_hot,
+)
 
 
 def log_probabilities(logits: Scores) -> Scores:
@@ -18,7 +26,7 @@ def log_probabilities(logits: Scores) -> Scores:
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
-class NetworkPlayer(ScoringPlayer):
+class NetworkPlayer(FixedPlayer):
     """Plays the network's likeliest card. Its preferences are log-probabilities."""
 
     def __init__(self, name: str, weights: Weights, seed: int | None = 0) -> None:
@@ -31,9 +39,7 @@ class NetworkPlayer(ScoringPlayer):
             raise InputError(f"{name}: {error}") from None
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
-        # The environment's rules are set apart from the agent's, and may not be the same.
-        if foreign := other_rules(observations, self._own_rules):
-            self._weights.require_rules(self.name, foreign)
+        self._weights.require_observed_rules(self.name, observations, self._own_rules)
         as_trained = observations
         if not isinstance(self.logits, RankLogits):
             as_trained = observations.copy()
@@ -46,3 +52,18 @@ class NetworkPlayer(ScoringPlayer):
 
     def preferences(self, observations: object, masks: object, seeds: object = None) -> Scores:
         return log_probabilities(super().preferences(observations, masks, seeds))
+
+
+class SampledPlayer(MixedPlayer):
+    """Draws from the softmax of a network's logits over `temperature`."""
+
+    def __init__(self, name: str, weights: Weights, temperature: float, seed: int | None) -> None:
+        super().__init__(name, seed)
+        self.network, self.temperature = NetworkPlayer(name, weights), temperature
+
+    def _policy(self, observations: Observations, masks: Masks, seeds: Seeds) -> Probabilities:
+        logits = self.network._scores(observations, masks, seeds).astype(np.float64)
+        policy = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+        if self.network._auto_capture and (picks := awaits_pick(observations)).any():
+            policy[picks] = one_hot(logits[picks].argmax(axis=1))
+        return policy / policy.sum(axis=1, keepdims=True)

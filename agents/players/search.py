@@ -19,7 +19,7 @@ EXPERT_SAMPLES = 3000
 _ROUNDS_BEFORE_THE_CRITIC = 2
 _POINTS_PER_COUNTER_SCORE = 0.2
 # The slope of playouts' gaps on the shipped networks' logits, by the number of players.
-_POINTS_PER_LOGIT = {2: 0.18, 3: 0.25, 4: 0.33}
+POINTS_PER_LOGIT = {2: 0.18, 3: 0.25, 4: 0.33}
 
 
 class SearchPlayer(LookaheadPlayer):
@@ -45,7 +45,7 @@ class ExpertPlayer(LookaheadPlayer):
         super().__init__(name, samples, seed)
         self._network, self._layers = NetworkPlayer(name, weights), rank_layers(weights)
         self._critic = critic_layers(weights)
-        self._points_per_logit = _POINTS_PER_LOGIT[weights.rules.players]
+        self._points_per_logit = POINTS_PER_LOGIT[weights.rules.players]
 
     def _priors(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
         return self._points_per_logit * self._network._scores(observations, masks, seeds)

@@ -2,27 +2,41 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from chinese_ten_env import Agent, InputError
 from chinese_ten_env.core.errors import brief, unknown
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 
+from ..models.policy_table import TABLE_KIND
 from ..models.weights import Weights, shipped_weights
 from ..user_code import is_code_spec
-from .network import NetworkPlayer
+from .base import Player
+from .network import NetworkPlayer, SampledPlayer
 from .scripted import SCRIPTS, RandomPlayer, ScriptedPlayer
 from .search import EXPERT_SAMPLES, SEARCH_SAMPLES, ExpertPlayer, SearchPlayer
+from .table import TablePlayer
 from .user import ImportedAgent, as_agent
 
 AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
 
 NAMES = ("random", *SCRIPTS, "search", "ppo", "expert")
 _USUAL_SAMPLES = {"search": SEARCH_SAMPLES, "expert": EXPERT_SAMPLES}
+_HOTTEST = 1000
+
+
+def split_temperature(spec: str) -> tuple[str, float | None]:
+    """`runs/mine~0.5` as its two parts. A file of that very name comes first."""
+    source, _, number = spec.rpartition("~")
+    if source and not os.path.exists(spec):
+        with suppress(ValueError):
+            return source, float(number)
+    return spec, None
 
 
 def is_built_in(spec: str) -> bool:
-    return spec.strip().lower().partition("@")[0] in NAMES
+    return split_temperature(spec)[0].strip().lower().partition("@")[0] in NAMES
 
 
 def name_of(spec: AgentSpec) -> str:
@@ -37,24 +51,52 @@ def make_agent(
 ) -> Agent:
     """A player by name, from a run folder or weights file, or from `file.py:name` / `module:name`.
 
-    `search@200` and `expert@200` set the samples a move. A function of a `View`, an agent class
+    `search@200` and `expert@200` set the samples a move, and `ppo~1` draws a network's card at
+    that temperature. A function of a `View`, an agent class
     or an agent may be passed as it is.
     """
     complete = resolve_rules(rules, players)
     if not isinstance(spec, str | os.PathLike):
         return as_agent(spec, name_of(spec), complete, seed)
     text = os.fspath(spec)
+    source, temperature = split_temperature(text)
+    if temperature is not None:
+        return _sampled(text, source, temperature, complete, seed)
     if isinstance(spec, str) and is_built_in(text):
         return _built_in(text.strip().lower(), complete, seed)
     if text.lower().endswith(".py"):
         raise InputError(f"Name the function or class in the file too: {text}:NAME")
     if os.path.exists(text) or text.lower().endswith(".safetensors"):
-        return NetworkPlayer(text, _weights_for(text, text, complete), seed)
+        return stored_player(text, _weights_for(text, text, complete), seed)
     if is_code_spec(text):
         return ImportedAgent(text, complete, seed)
     if "/" in text or os.sep in text:
         raise InputError(f"There is no run folder or weights file {text}. Check the path.")
     raise unknown("agent", text, [*NAMES, "a run folder", "a weights file", "file.py:name"])
+
+
+def stored_player(
+    name: str, weights: Weights, seed: int | None = 0, temperature: float | None = None
+) -> Player:
+    if weights.network.kind == TABLE_KIND:
+        if temperature is not None:
+            raise InputError(f"{name}: a solved policy mixes by itself. Drop the temperature.")
+        return TablePlayer(name, weights, seed)
+    if temperature:
+        return SampledPlayer(name, weights, temperature, seed)
+    return NetworkPlayer(name, weights, seed)
+
+
+def _sampled(
+    name: str, source: str, temperature: float, rules: CompleteRules, seed: int | None
+) -> Agent:
+    if not 0 <= temperature <= _HOTTEST:
+        raise InputError(f"{brief(name)}: a temperature is from 0 to {_HOTTEST}, as in ppo~0.5.")
+    shipped = source.strip().lower() == "ppo"
+    if not shipped and (is_built_in(source) or is_code_spec(source)):
+        raise InputError(f"{brief(name)}: only a network takes a temperature, as in ppo~1.")
+    weights = _weights_for(name, shipped_weights(rules.players) if shipped else source, rules)
+    return stored_player(name, weights, seed, temperature)
 
 
 def _built_in(spec: str, rules: CompleteRules, seed: int | None) -> Agent:

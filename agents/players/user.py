@@ -44,7 +44,7 @@ class ImportedAgent:
     def __init__(self, spec: str, rules: CompleteRules, seed: int | None) -> None:
         self.name = spec
         self._agent = as_agent(load_object(spec), spec, rules, seed)
-        for optional in ("preferences", "preference_unit"):
+        for optional in ("preferences", "preference_unit", "probabilities"):
             if hasattr(self._agent, optional):
                 setattr(self, optional, getattr(self._agent, optional))
 

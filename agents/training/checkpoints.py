@@ -10,7 +10,7 @@ from chinese_ten_env.core.observations import Array
 
 from ..models.networks import tensors_of
 from ..models.weights import read_tensors, write_tensors
-from .monitor import Measurement
+from .monitor import Exploitability, Measurement
 from .opponents import Snapshot, frozen_copy
 from .self_play import SelfPlay
 
@@ -22,6 +22,7 @@ class History(msgspec.Struct):
 
     seconds: float = 0.0
     measurements: list[Measurement] = []
+    exploitability: list[Exploitability] = []
 
 
 class _Header(msgspec.Struct):

@@ -50,6 +50,9 @@ class EvaluationConfig(Struct, frozen=True):
     ] = 1
     times: Annotated[int, about("evaluations, spread evenly over the run", ge=0, le=1000)] = 8
     deals: Annotated[int, about("duplicate deals for each opponent", ge=2, le=1_000_000)] = 2000
+    exploitability: Annotated[bool, about("also the exact figure, if the deck is short enough")] = (
+        True
+    )
 
 
 class Config(Struct, frozen=True):

@@ -2,18 +2,35 @@
 
 import io
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from chinese_ten_env.core.files import write_atomically
 
-from .monitor import Measurement
+from .monitor import Exploitability, Measurement
 
 
-def plot_curve(path: Path, measurements: Sequence[Measurement]) -> None:
+def plot_curve(
+    path: Path, measurements: Sequence[Measurement], exact: Sequence[Exploitability]
+) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4.2), dpi=120, layout="constrained")
-    axes = figure.subplots()
+    panels = [partial(_draw_margins, measurements)] * bool(measurements)
+    panels += [partial(_draw_exploitability, exact)] * bool(exact)
+    figure = Figure(figsize=(7, 1 + 3.2 * len(panels)), dpi=120, layout="constrained")
+    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for draw, axes in zip(panels, column, strict=True):
+        draw(axes)
+        axes.grid(alpha=0.3)
+    column[-1].set_xlim(left=0)
+    column[-1].set_xlabel("million steps")
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    write_atomically(path, picture.getvalue())
+
+
+def _draw_margins(measurements: Sequence[Measurement], axes: Any) -> None:
     axes.axhline(0, color="0.5", linewidth=0.8)
     lines = {}
     for against in dict.fromkeys(row.against for row in measurements):
@@ -25,9 +42,11 @@ def plot_curve(path: Path, measurements: Sequence[Measurement]) -> None:
         lines[line] = against if len(against) <= 40 else "…" + against[-39:]
     for label in axes.legend(lines.keys(), lines.values(), title="against").get_texts():
         label.set_parse_math(False)
-    axes.set(xlabel="million steps", ylabel="margin per deal, with its 95% interval")
-    axes.set_xlim(left=0)
-    axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    write_atomically(path, picture.getvalue())
+    axes.set(ylabel="margin per deal, with its 95% interval")
+
+
+def _draw_exploitability(rows: Sequence[Exploitability], axes: Any) -> None:
+    axes.plot(
+        [row.step / 1e6 for row in rows], [row.exploitability for row in rows], "ko-", markersize=4
+    )
+    axes.set(ylabel="exact exploitability, points a deal", ylim=(0, None))

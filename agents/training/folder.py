@@ -57,6 +57,7 @@ class RunFolder:
         self.best = self.path / "best.safetensors"
         self.metrics = self.path / "metrics.csv"
         self.evaluations = self.path / "evaluations.csv"
+        self.exploitability = self.path / "exploitability.csv"
         self.curve = self.path / "curve.png"
         self.tensorboard = self.path / "tensorboard"
 
@@ -77,6 +78,7 @@ class RunFolder:
             self.best,
             self.metrics,
             self.evaluations,
+            self.exploitability,
             self.curve,
         )
         for path in (*outputs, self.about, self.snapshot(0).parent):

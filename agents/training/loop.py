@@ -91,6 +91,7 @@ class Trainer:
             play.weights().save(folder.snapshot(0))
             if self._config.start_from and self._config.evaluation.times:
                 self._measure()
+                self._measure_exactly(report)
             self._save()
         # Once it has seen so large a block freed, glibc stops asking the system for each tensor.
         np.empty(30 << 20, np.uint8)
@@ -107,6 +108,7 @@ class Trainer:
             clock = now
             if self._monitor.is_due(before, self.progress):
                 self._measure()
+                clock += self._measure_exactly(report)
             elapsed = history.seconds - logged_at
             if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1:
                 speed = (play.steps - logged_step) / elapsed if elapsed else 0.0
@@ -123,6 +125,8 @@ class Trainer:
         rows = self._history.measurements
         if latest := [row for row in rows if row.step == rows[-1].step]:
             status += f", {latest[0].margin:+.1f} against {latest[0].against[-24:]}"
+        if exact := self._history.exploitability:
+            status += f", exploitability {exact[-1].exploitability:.3f}"
         return status
 
     def _measure(self) -> None:
@@ -132,6 +136,17 @@ class Trainer:
         history.measurements += rows
         self._metrics.log_measurements(rows)
         self._plot_is_stale = True
+
+    def _measure_exactly(self, report: Progress) -> float:
+        """Returns the seconds that it took, which don't count as training time."""
+        started, history = time.monotonic(), self._history
+        if self._monitor.is_exact:
+            report(self.progress, "finding the best response")
+            history.exploitability.append(
+                self._monitor.exploitability(self._play.weights(), history.seconds)
+            )
+            self._metrics.log_exploitability(history.exploitability[-1])
+        return time.monotonic() - started
 
     def _save(self) -> None:
         """The checkpoint goes first: a resumed run writes the rest again from it."""
@@ -143,9 +158,9 @@ class Trainer:
         source = folder.last if best is None else folder.snapshot(best)
         if source.exists():
             write_atomically(folder.best, source.read_bytes())
-        self._metrics.write_evaluations(rows)
-        if rows and self._plot_is_stale:
-            plot_curve(folder.curve, rows)
+        self._metrics.write_evaluations(self._history)
+        if (rows or self._history.exploitability) and self._plot_is_stale:
+            plot_curve(folder.curve, rows, self._history.exploitability)
             self._plot_is_stale = False
 
 

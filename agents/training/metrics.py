@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Self, cast
 
 import msgspec
 from torch.utils.tensorboard import SummaryWriter
@@ -12,8 +12,9 @@ from torch.utils.tensorboard import SummaryWriter
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv
+from .checkpoints import History
 from .folder import RunFolder
-from .monitor import Measurement
+from .monitor import Exploitability, Measurement
 
 
 class Metrics:
@@ -45,9 +46,18 @@ class Metrics:
         for row in rows:
             self._scalars(row.step, {f"margin/{row.against}": row.margin})
 
-    def write_evaluations(self, rows: Sequence[Measurement]) -> None:
-        if rows:
-            write_csv(self._folder.evaluations, map(msgspec.structs.asdict, rows))
+    def log_exploitability(self, row: Exploitability) -> None:
+        self._scalars(row.step, {"exploitability": row.exploitability})
+
+    def write_evaluations(self, history: History) -> None:
+        folder = self._folder
+        files = {
+            folder.evaluations: history.measurements,
+            folder.exploitability: history.exploitability,
+        }
+        for path, rows in files.items():
+            if rows:
+                write_csv(path, map(msgspec.structs.asdict, cast(list[msgspec.Struct], rows)))
 
     def _scalars(self, step: int, scalars: Mapping[str, float]) -> None:
         for tag, number in scalars.items():

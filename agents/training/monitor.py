@@ -9,6 +9,8 @@ from chinese_ten_env import Agent
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import DealPool
 
+from ..analysis.exact.best_response import exact_gain
+from ..analysis.exact.size import fits_whole
 from ..evaluation.duplicate import duplicate_margins
 from ..evaluation.statistics import summarise
 from ..models.weights import Weights
@@ -32,12 +34,21 @@ class Measurement(msgspec.Struct, frozen=True):
     high: float
 
 
+class Exploitability(msgspec.Struct, frozen=True):
+    """A row of exploitability.csv."""
+
+    step: int
+    seconds: float
+    exploitability: float
+
+
 class Monitor:
     """It plays the same tuning deals each time, which `evaluate` and training never deal."""
 
     def __init__(self, config: Config, rules: CompleteRules) -> None:
         self._config, self._rules = config.evaluation, rules
-        self._seed = config.seed
+        self._seed, self._threads = config.seed, config.threads
+        self.is_exact = self._config.exploitability and fits_whole(rules)
         self._fixed = {
             spec: make_agent(spec, config.players, rules) for spec in self._config.against
         }
@@ -67,6 +78,11 @@ class Monitor:
             figures = (result["margin"], *result["ci95"])
             rows.append(Measurement(weights.steps, seconds, name, len(deals), *figures))
         return rows
+
+    def exploitability(self, weights: Weights, seconds: float) -> Exploitability:
+        player = NetworkPlayer("the network", weights)
+        gain = exact_gain(player, player.name, self._rules, threads=self._threads)["gain"]
+        return Exploitability(weights.steps, seconds, gain)
 
     def best_step(self, measurements: Sequence[Measurement]) -> int | None:
         """By mean margin against the fixed agents; without any, by gains on each snapshot."""

@@ -15,6 +15,7 @@ from chinese_ten_env.core.files import read_toml
 from chinese_ten_env.core.presets import PRESETS
 from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 
+from ..models.policy_table import TABLE_KIND
 from ..models.weights import Weights, find_weights
 from ..players.specs import is_built_in
 from ..user_code import is_code_spec
@@ -81,6 +82,8 @@ def rules_of(config: Config) -> CompleteRules:
 
 def starting_weights(spec: str, players: int) -> Weights:
     weights = find_weights(spec, players)
+    if weights.network.kind == TABLE_KIND:
+        raise InputError(f"{spec} is a solved policy, not a network. Train without start_from.")
     if weights.network.activation != "relu":
         raise InputError(f"{spec} was exported from sb3-contrib. Go on training it there.")
     return weights
@@ -219,8 +222,10 @@ def _anchored(spec: Any, folder: Path) -> Any:
         or spec in (*BUILT_IN_NETWORKS, *ALGORITHMS)
     ):
         return spec
-    path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+)?", spec).groups("")  # type: ignore[union-attr]
+    path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+|~[-+.\de]+)?", spec).groups("")  # type: ignore[union-attr]
     for base in (folder, Path()):
+        if os.path.exists(base / os.path.expanduser(spec)):
+            path, name = spec, ""
         if os.path.exists(base / os.path.expanduser(path)):
             return f"{(base / os.path.expanduser(path)).resolve()}{name}"
     return spec

@@ -97,8 +97,9 @@ class Rules:
         changed = [name for name in self.differences(Rules(self.preset)) if name != "players"]
         with suppress(InputError):  # These rules may make no game.
             if self.players is not None:
-                base = Rules(self.preset).for_players(self.players)
+                base = Rules(self.preset, ranks=self.ranks).for_players(self.players)
                 changed = self.for_players(self.players).differences(base)
+                changed += ["ranks"] * (self.ranks != preset_ranks(self.preset))
         return f"{self.preset} with house rules ({', '.join(changed)})" if changed else self.preset
 
     @property

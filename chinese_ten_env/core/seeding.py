@@ -45,3 +45,10 @@ def agent_seeds(keys: NDArray[np.uint64], decisions: NDArray[np.integer]) -> NDA
     """A seed for each game's next decision, from `stream(seed, "agents", games)`."""
     mixed = mix_all(keys + decisions.astype(np.uint64))
     return (mixed >> np.uint64(1)).astype(np.int64)
+
+
+def draw_cards(chances: NDArray[np.float64], seeds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A card for each row of chances[row, card], by that row's seed alone."""
+    fractions = (mix_all(seeds.view(np.uint64)) >> np.uint64(11)) * 2.0**-53
+    totals = chances.cumsum(axis=1)
+    return np.argmax(totals > fractions[:, None] * totals[:, -1:], axis=1)

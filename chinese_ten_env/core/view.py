@@ -41,6 +41,20 @@ def matching_cards(card: Card, table: Iterable[Card]) -> tuple[Card, ...]:
     return from_bits(matches(int(card), to_bits(table)) & ~(1 << card))
 
 
+def moves_of(game: Any, players: int, place: int) -> tuple[Move, ...]:
+    """A game's laid cards in order, with seats counted from `place` in the order of play."""
+    return tuple(
+        Move(
+            ((lay - 1) // 2 - place) % players,
+            card,
+            lay % 2 == 0,
+            from_bits(taken_by(game, int(card))),
+        )
+        for lay, card in sorted(zip(game["laid_at"].tolist(), DECK, strict=True))
+        if lay
+    )
+
+
 @lru_cache(maxsize=32)
 def _rules_from(setup: bytes) -> CompleteRules:
     return rules_of(np.frombuffer(setup, SETUP))
@@ -111,17 +125,7 @@ class View:
     @cached_property
     def history(self) -> tuple[Move, ...]:
         """The cards laid in this deal, in order. A pending card has taken nothing yet."""
-        lays = sorted(zip(self._game["laid_at"].tolist(), DECK, strict=True))
-        return tuple(
-            Move(
-                seat=((lay - 1) // 2 - self.place) % self.players,
-                card=card,
-                flipped=lay % 2 == 0,
-                taken=from_bits(taken_by(self._game, int(card))),
-            )
-            for lay, card in lays
-            if lay
-        )
+        return moves_of(self._game, self.players, self.place)
 
     @property
     def points(self) -> tuple[int, ...]:

@@ -1,12 +1,12 @@
 """The kernels that Python calls: for the chosen rows of an array of games, or for one game."""
 
 from .dealing import deal_out, start_episode
-from .episodes import forfeit, step
+from .episodes import finish_deal, forfeit, step
 from .intrinsics import lowest
 from .jit import kernel
 from .observing import observe
 from .state import NO_CARD, NOBODY, Array
-from .turns import act, legal_cards, taken_by
+from .turns import act, deal_is_over, lay, legal_cards, seat_after, take, taken_by
 
 ILLEGAL = -2
 
@@ -111,3 +111,21 @@ def recover_actions(
             actions[row, counts[row]] = card
             counts[row] += 1
             act(game, setups[0], card)
+
+
+@kernel
+def lay_one(games: Array, setups: Array, card: int) -> None:
+    """One legal play, flip or pick and no more, for games whose flips are chance events."""
+    game, setup = games[0], setups[0]
+    if game.pending != NO_CARD:
+        take(game, setup, game.pending, 1 << card)
+        game.pending = NO_CARD
+    else:
+        game.hands[game.mover] &= ~(1 << card)
+        if game.lays & 1:
+            game.deck[game.lays >> 1] = card
+        lay(game, setup, card)
+    if deal_is_over(game, setup):
+        finish_deal(game, setup, True)
+    elif game.pending == NO_CARD and not game.lays & 1:
+        game.mover = seat_after(setup, game.mover, 1)

@@ -17,7 +17,7 @@ def step(game: State, setup: Setup, card: int, stop: bool, rewards: Array) -> No
             rewards[min(seat, setup.players - 1)] = 0.0
     if deal_is_over(game, setup):
         _pay_result(game, setup, rewards)
-        _finish_deal(game, setup, stop)
+        finish_deal(game, setup, stop)
 
 
 @inline_kernel
@@ -54,7 +54,7 @@ def _pay_result(game: State, setup: Setup, rewards: Array) -> None:
 
 
 @kernel
-def _finish_deal(game: State, setup: Setup, stop: bool) -> None:
+def finish_deal(game: State, setup: Setup, stop: bool) -> None:
     game.deals_done += 1
     for seat in range(setup.players):
         game.deals_won[seat] += margin(game, setup, seat) > 0

@@ -8,8 +8,10 @@ from ..core.cards import Card, to_bits
 from ..core.rules import CompleteRules
 from ..core.setups import make_setup
 from ..core.view import View
+from ..engine.calls import deal_one
 from ..engine.observing import seen_bottom
 from ..engine.state import NO_CARD, NOBODY, STATE
+from .array import GameArray
 from .game import Game
 
 
@@ -47,3 +49,14 @@ def sees_bottom(rules: CompleteRules, lays: int, place: int) -> bool:
     game = np.zeros(1, STATE)[0]
     game["lays"] = lays
     return bool(seen_bottom(game, make_setup(rules)[0], place))
+
+
+def public_openings(rules: CompleteRules, tables: Sequence[Sequence[Card]]) -> GameArray:
+    """For each opening table, a game with automatic picks as all see it: with no hands."""
+    setups, games = make_setup(rules, auto_capture=True), np.zeros(len(tables), STATE)
+    for row, table in enumerate(tables):
+        deck = [*sorted(set(rules.deck) - set(table)), *table]
+        games["deck"][row, : len(deck)] = deck
+        deal_one(games[row:], setups)
+    games["hands"], games["forfeiter"] = 0, NOBODY
+    return GameArray(games, setups, rules)

@@ -9,7 +9,7 @@ from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.evaluation.duplicate import conditions_of, head_to_head
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_agents.evaluation.pairings import Conditions
-from chinese_ten_agents.kernels.luck import GAIN_SCALE, add_gains, shuffle_stock
+from chinese_ten_agents.kernels.luck import GAIN_SCALE, add_gains, reorder_stock
 from chinese_ten_agents.kernels.scripts import GREEDY
 from chinese_ten_env import Rules
 from chinese_ten_env.engine.state import STATE
@@ -67,7 +67,7 @@ def test_a_bottom_card_that_was_seen_is_not_shuffled():
     tables = Conditions(Rules("taiwan").for_players(4)).deal(np.zeros(50, np.int64))
     before = tables.games["deck"][0].copy()
     for key, game in enumerate(tables.games):
-        shuffle_stock(game, tables.setups[0], key)
+        reorder_stock(game, tables.setups[0], key)
     moved = (tables.games["deck"] != before).any(axis=0)
     assert moved.tolist() == [True] * 23 + [False] * 29
 

@@ -1,0 +1,1 @@
+"""Exact answers for short decks: the game tree, best responses and equilibria."""

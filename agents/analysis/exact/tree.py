@@ -1,0 +1,219 @@
+"""A short deck's game in sequence form, with automatic picks.
+
+The order in which the cards are laid settles both the hands and the result. So a deal's chance is
+a constant times the product of the seats' reaches, and one pass over the public histories values a
+policy. The last choice and the forced turns after it are summed once for each table and set of
+cards left, which thousands of histories share.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import factorial, prod
+
+import numpy as np
+
+from chinese_ten_env.core.cards import Card, from_bits
+from chinese_ten_env.core.decks import tables_kept
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.sim.array import GameArray
+from chinese_ten_env.sim.positions import public_openings
+
+from ...kernels.public_tree import (
+    add_leaf_values,
+    card_classes,
+    find_sequences,
+    write_children,
+    write_endings,
+    write_left,
+    write_legal_slots,
+    write_positions,
+)
+from ...kernels.sequence_form import back_up_best, spread_reach
+
+Opening = tuple[Card, ...]
+Policy = list[Array]
+"""For each turn, chances[information set, slot]."""
+
+
+@dataclass
+class Turn:
+    """The nodes before one turn, and its mover's information sets."""
+
+    games: Array
+    first: Array
+    """Node n has the information sets first[n] to first[n + 1]."""
+    hands: Array
+    legal: Array
+    parents: Array
+    """Each one's sequence at its owner's turn before; in the first round, its place in `priors`."""
+
+
+def openings(rules: CompleteRules) -> list[Opening]:
+    """The opening tables that can be dealt, all equally likely."""
+    tables = combinations(rules.deck, rules.table_size)
+    return [table for table in tables if not rules.redeal or tables_kept(table, (), 0)]
+
+
+class Tree:
+    def __init__(self, rules: CompleteRules, tables: Sequence[Opening], merge_suits: bool) -> None:
+        self.rules, self.players = rules, rules.players
+        self.twins = card_classes(rules, merge_suits)
+        shares = Counter(map(self._highest_of_classes, tables))
+        array = public_openings(rules, list(shares))
+        self.setups = array.setups
+        self.turns: list[Turn] = []
+        self.priors: list[Array] = []
+        """For each seat, the weight of each hand at its first turn."""
+        self._steps: list[tuple[Array, Array]] = []
+        games = array.games
+        for number in range(rules.stock_size - self.players):
+            if number:
+                games = self._children(games)
+            self._add_turn(games, rules.hand_size - number // self.players)
+
+        # A history up to suits stands for as many deals as there are ways to name its cards.
+        namings = [self._orders(left) for left in self._left(array.games).tolist()]
+        deals = factorial(2 * rules.stock_size) / factorial(rules.hand_size) ** self.players
+        weights = np.array(list(shares.values())) / len(tables) * namings / deals
+        self.priors[0] *= weights.repeat(np.diff(self.turns[0].first))
+        self._add_endings()
+
+    def reach(self, number: int, policy: Array, earlier: Sequence[Array]) -> Array:
+        """A turn's sequences' reach, by their owner's policy, from that of the `earlier` turns."""
+        reach = np.empty(policy.shape)
+        spread_reach(self.reach_before(number, earlier), self.turns[number].parents, policy, reach)
+        return reach
+
+    def reach_before(self, number: int, earlier: Sequence[Array]) -> Array:
+        first_round = number < self.players
+        return self.priors[number] if first_round else earlier[number - self.players].ravel()
+
+    def reaches(self, policy: Policy) -> list[Array]:
+        reaches: list[Array] = []
+        for number, chances in enumerate(policy):
+            reaches.append(self.reach(number, chances, reaches))
+        return reaches
+
+    def leaf_values(self, seat: int, reaches: Sequence[Array]) -> Array:
+        """The counterfactual value of each sequence at the seat's last choice."""
+        last = [reach.ravel() for reach in reaches[-self.players :]]
+        values = np.zeros(reaches[seat - self.players].shape)
+        add_leaf_values(seat, *self._leaves, (last[0], last[1], last[-1]), values.ravel())
+        return values
+
+    def back_up(self, seat: int, values: Array, step: Callable[[int, Array, Array], None]) -> float:
+        """From leaf values to the seat's margin. `step(turn, values, before)` adds to `before`."""
+        for number in reversed(range(seat, len(self.turns), self.players)):
+            earlier = number - self.players
+            before = np.zeros(
+                self.priors[seat].shape if earlier < 0 else self.turns[earlier].legal.shape
+            )
+            step(number, values, before.ravel())
+            values = before
+        return float(values @ self.priors[seat])
+
+    def values_and_gains(self, reaches: Sequence[Array]) -> tuple[Array, Array]:
+        """Each seat's margin when all keep to the policy, and what its best response adds."""
+
+        def best(number: int, values: Array, before: Array) -> None:
+            back_up_best(values, self.turns[number].legal, self.turns[number].parents, before)
+
+        margins, gains = np.empty((2, self.players))
+        for seat in range(self.players):
+            values = self.leaf_values(seat, reaches)
+            margins[seat] = np.vdot(values, reaches[seat - self.players])
+            gains[seat] = max(self.back_up(seat, values, best) - margins[seat], 0.0)  # Rounding.
+        return margins, gains
+
+    def positions(self, number: int, chosen: Array) -> tuple[GameArray, Array]:
+        """Some information sets of a turn as games to observe, and their cards[row, slot]."""
+        turn = self.turns[number]
+        games = np.empty(len(chosen), turn.games.dtype)
+        cards = np.empty((len(chosen), turn.legal.shape[1]), np.int64)
+        write_positions(turn.games, turn.first, turn.hands, chosen, games, cards)
+        return GameArray(games, self.setups, self.rules), cards
+
+    def count_histories(self) -> int:
+        """The complete deals, with their choices, that one pass covers."""
+        _, kinds, endings, *_ = self._leaves
+        return int(endings[:, -1].sum(axis=(1, 2, 3))[kinds].sum())
+
+    def _add_turn(self, games: Array, hand_size: int) -> None:
+        first, hands = self._hands(games, hand_size)
+        legal = np.empty((len(hands), hand_size), np.bool_)
+        write_legal_slots(games, self.setups, self.twins, first, hands, legal)
+        if len(self.turns) < self.players:
+            distinct, kinds = np.unique(hands, return_inverse=True)
+            self.priors.append(1 / np.array([self._orders(h) for h in distinct.tolist()])[kinds])
+            parents = np.arange(len(hands), dtype=np.int32)
+        else:
+            parents = self._sequences(first, hands, len(self.turns) - self.players)
+        self.turns.append(Turn(games, first, hands, legal, parents))
+
+    def _add_endings(self) -> None:
+        last, players = self.turns[-1], self.players
+        left, tables = self._left(last.games), last.games["table"]
+        left_kinds, table_kinds = (np.unique(s, return_inverse=True)[1] for s in (left, tables))
+        _, nodes, kinds = np.unique(left_kinds * len(left) + table_kinds, True, True)
+        first_single, singles = self._hands(last.games, 1)
+        classes, slots = np.diff(first_single).max(), 2 * np.diff(last.first).max()
+        endings = np.zeros((len(nodes), players + 1, classes, classes ** (players - 2), slots))
+        scratch = np.empty(players + 2, last.games.dtype), np.empty(2 * players + 2, np.int64)
+        write_endings(
+            last.games, self.setups, self.twins, last.first, last.hands, nodes, *scratch, endings
+        )
+        others = range(len(self.turns) - players, len(self.turns) - 1)
+        sequences = np.stack([self._sequences(first_single, singles, then) for then in others])
+        margins = self.rules.margin(last.games["points"][:, :players])
+        self._leaves = margins, kinds, endings, last.first, first_single, sequences
+
+    def _children(self, games: Array) -> Array:
+        cards = int(self._left(games[:1])[0]).bit_count()
+        room = len(games) * cards * (cards - 1)  # Pages that stay unused cost nothing.
+        children, parents, played = (np.empty(room, t) for t in (games.dtype, np.int32, np.int8))
+        made = write_children(games, self.setups, self.twins, children, parents, played)
+        self._steps.append((parents[:made], played[:made]))
+        return children[:made]
+
+    def _sequences(self, first: Array, hands: Array, then: int) -> Array:
+        """For hands at the newest nodes, the sequences at turn `then` that left them."""
+        nodes = np.arange(len(first) - 1, dtype=np.int32)
+        for parents, _ in reversed(self._steps[then + 1 :]):
+            nodes = parents[nodes]
+        (parents, played), turn = self._steps[then], self.turns[then]
+        sequences, path = np.empty(len(hands), np.int32), (parents[nodes], played[nodes])
+        find_sequences(self.twins, first, hands, *path, turn.first, turn.hands, sequences)
+        return sequences
+
+    def _hands(self, games: Array, size: int) -> tuple[Array, Array]:
+        """Where each node's hands start, and all hands of this size that the nodes allow."""
+        distinct, kinds = np.unique(self._left(games), return_inverse=True)
+        lists = [self._hands_among(left, size) for left in distinct.tolist()]
+        sizes = np.array([len(hands) for hands in lists])
+        padded = np.zeros((len(lists), sizes.max()), np.int64)
+        padded[np.arange(sizes.max()) < sizes[:, None]] = np.concatenate(lists)
+        hands = padded[kinds]
+        return np.append(0, sizes[kinds].cumsum()), hands[hands != 0]
+
+    def _hands_among(self, left: int, size: int) -> list[int]:
+        lower_twins = {
+            1 << card: int(self.twins[card]) & (1 << card) - 1 for card in from_bits(left)
+        }
+        hands = combinations(lower_twins, size)
+        return sorted(sum(h) for h in hands if not any(lower_twins[card] & ~sum(h) for card in h))
+
+    def _left(self, games: Array) -> Array:
+        left = np.empty(len(games), np.int64)
+        write_left(games, self.setups, left)
+        return left
+
+    def _orders(self, cards: int) -> int:
+        """The ways to reorder cards within their classes."""
+        return prod(map(factorial, Counter(self.twins[list(from_bits(cards))].tolist()).values()))
+
+    def _highest_of_classes(self, table: Opening) -> Opening:
+        classes = Counter(self.twins[list(table)].tolist())
+        return tuple(sorted(card for twins, n in classes.items() for card in from_bits(twins)[-n:]))

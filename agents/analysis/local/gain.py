@@ -1,0 +1,115 @@
+"""Measuring the local best response on duplicate deals."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chinese_ten_env.core.errors import InputError, brief
+from chinese_ten_env.core.rules import CompleteRules
+
+from ...evaluation.entrants import Entrant, enter, seeded_global_rngs
+from ...evaluation.pairings import Conditions
+from ...evaluation.statistics import estimate, typical_swing
+from ...evaluation.workers import local_workers
+from ...kernels.luck import GAIN_SCALE, gain_watcher
+from ...players.compiled import compiled_policy
+from ..policies import chosen_cards
+from .model import Model
+from .responder import Responder
+
+DEFAULT_DEALS = 400
+MAX_EFFORT = 100
+# A search takes too long to be asked about every particle, so its own playout policy stands in.
+_STAND_INS = {"search": "counter", "expert": "ppo"}
+_STOCK_ORDERS = 128
+
+
+def local_gain(
+    entrant: Entrant,
+    rules: CompleteRules,
+    deals: int,
+    seed: int,
+    effort: float,
+    workers: int,
+    progress: Callable[[float], object],
+) -> dict[str, Any]:
+    """The gain as `margin`, `ci95` and `by_seat`; and `with_luck`, from the games' own results."""
+    if not (isinstance(effort, numbers.Real) and 0 < effort <= MAX_EFFORT):
+        raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {brief(effort)}.")
+    model = (
+        enter(_STAND_INS[entrant.name.strip().lower().partition("@")[0]], rules)
+        if entrant.searches
+        else entrant
+    )
+    conditions = Conditions(rules, seed, auto_capture=True)
+    results = []
+    with local_workers(workers) as pool:
+        for _, result in pool.in_order(
+            _Deal(entrant, model, conditions, n, effort) for n in range(deals)
+        ):
+            results.append(result)
+            progress(len(results) / deals)
+    gains, margins = np.array(results).transpose(2, 0, 1)
+    swing = typical_swing(rules)
+    return {
+        "deals": deals,
+        **estimate(gains.mean(axis=1), swing / 10),  # An advantage is far smaller than a result.
+        "by_seat": gains.mean(axis=0).tolist(),
+        "with_luck": estimate(margins.mean(axis=1), swing),
+        "model": model.name,
+    }
+
+
+@dataclass(frozen=True)
+class _Deal:
+    """A job: one deal, with the responder in each seat in turn."""
+
+    entrant: Entrant
+    model: Entrant
+    conditions: Conditions
+    number: int
+    effort: float
+
+    def __str__(self) -> str:
+        return f"a response to {self.entrant.name} in deal {self.number}."
+
+    def __call__(self) -> list[tuple[float, float]]:
+        rules, rng = (
+            self.conditions.rules,
+            np.random.default_rng([self.conditions.seed, self.number]),
+        )
+        self.entrant.load()
+        with seeded_global_rngs(seed := int(rng.integers(1 << 32))):
+            model = Model(self.model.agent(rules, seed), self.model.name, rules, rng)
+            return [self._play(seat, model, rng) for seat in range(rules.players)]
+
+    def _play(self, seat: int, model: Model, rng: np.random.Generator) -> tuple[float, float]:
+        """The sum of the advantages, and the margin."""
+        rules, array = self.conditions.rules, self.conditions.deal(np.array([self.number]))
+        real = self.entrant.player if self.entrant.searches else None
+        responder = Responder(model, array.game(0).view(seat), real is None, self.effort, rng)
+        last_choice, gain = rules.stock_size - 2 * rules.players + seat, 0.0
+        # Where the real agent departs from its stand-in, that is a gain or a loss for us too.
+        departures = np.zeros((1, rules.players), np.int32)
+        base, keys = (
+            compiled_policy(self.model.player),
+            rng.integers(1 << 63, size=1, dtype=np.uint64),
+        )
+        for turn in range(rules.stock_size):
+            policy = model.policy(array.games)[0]
+            if turn % rules.players == seat and turn <= last_choice:
+                card = responder.best_card(policy)
+                gain += responder.advantage(array.games[0], card, policy)
+            elif real and base:
+                cards = chosen_cards(real, self.entrant.name, array, rng)
+                gain_watcher(array, base, _STOCK_ORDERS, keys, departures)(array.all_rows, cards)
+                card = int(cards[0])
+            else:
+                card = int(rng.choice(len(policy), p=policy))
+            array.apply(array.all_rows, np.array([card]))
+            if turn < last_choice:
+                responder.beliefs.observe_turn(card, int(array.games["deck"][0, turn]))
+        return gain + departures[0, seat] / GAIN_SCALE, float(array.margins[0, seat])

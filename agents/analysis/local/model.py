@@ -1,0 +1,82 @@
+"""What the responder knows of the agent: its policy, in any position that it can imagine."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.setups import make_setup
+from chinese_ten_env.sim.agents import Agent, AgentFailure
+from chinese_ten_env.sim.array import GameArray
+from chinese_ten_env.sim.playing import play_out
+
+from ...kernels.critic import Critic
+from ...models.inference import critic_layers
+from ...players.base import one_hot
+from ...players.compiled import compiled_policy
+from ...players.search import POINTS_PER_LOGIT
+from ..policies import chosen_cards, located, stated_policy
+
+# The gaps that matter here are small, and after two rounds the critic's errors still show.
+_ROUNDS_BEFORE_THE_CRITIC = 3
+
+
+class Model:
+    """Our scripts and rank networks run in kernels. Any other agent is asked in batches."""
+
+    def __init__(
+        self, agent: Agent, name: str, rules: CompleteRules, rng: np.random.Generator
+    ) -> None:
+        self._agent, self._name, self._rng = agent, name, rng
+        self.rules, self.setups = rules, make_setup(rules, auto_capture=True)
+        self.is_stated = hasattr(agent, "probabilities")
+        self._compiled = self._cut_short = compiled_policy(agent)
+        if self._compiled and (critic := _critic_of(agent)):
+            self._cut_short = replace(
+                self._compiled, critic=critic, rounds=_ROUNDS_BEFORE_THE_CRITIC
+            )
+
+    def policy(self, games: Array) -> Array:
+        """Chances[game, card]. An agent that states none is asked for one card."""
+        array = GameArray(games, self.setups, self.rules)
+        stated = stated_policy(self._agent, self._name, array)
+        return (
+            one_hot(chosen_cards(self._agent, self._name, array, self._rng))
+            if stated is None
+            else stated
+        )
+
+    def chances(self, games: Array, card: int) -> Array:
+        if self._compiled:
+            return self._compiled.chances(self.setups, games, np.full(len(games), card))
+        return self.policy(games)[:, card]
+
+    def priors(self, games: Array) -> Array | None:
+        """A network's own guess at each card's worth in points, up to a constant."""
+        if not self._compiled or self._compiled.layers is None:
+            return None
+        network: Any = getattr(self._agent, "network", self._agent)
+        array = GameArray(games, self.setups, self.rules)
+        return (
+            POINTS_PER_LOGIT[self.rules.players] * network.logits(*array.observe(array.all_rows))[0]
+        )
+
+    def margins(self, worlds: Array, cards: Array, *, unbiased: bool) -> Array:
+        """The mover's margins[card, world] with the agent in every seat from then on."""
+        if policy := self._compiled if unbiased else self._cut_short:
+            return policy.margins(self.setups, worlds, cards)
+        array = GameArray(np.tile(worlds, len(cards)), self.setups, self.rules)
+        array.apply(array.all_rows, cards.repeat(len(worlds)))
+        seating = np.zeros((len(array.games), array.players), np.int64)
+        try:
+            play_out(array, [self._agent], seating, np.tile(worlds["key"], len(cards)))
+        except AgentFailure as failure:
+            raise located(failure, self._agent, self._name, array) from failure
+        return array.margins[:, worlds["mover"][0]].reshape(len(cards), -1)
+
+
+def _critic_of(agent: Any) -> Critic | None:
+    weights = getattr(getattr(agent, "network", agent), "_weights", None)
+    return critic_layers(weights) if weights and weights.network.critic == "hidden" else None

@@ -1,0 +1,19 @@
+"""Those of our players that kernels can play by themselves."""
+
+from ..kernels.playouts import RolloutPolicy
+from ..kernels.scripts import GREEDY
+from ..models.inference import RankLogits
+from .network import NetworkPlayer, SampledPlayer
+from .scripted import SCRIPTS, ScriptedPlayer
+
+
+def compiled_policy(agent: object) -> RolloutPolicy | None:
+    """The same policy for playouts: of a script or a rank network, else None."""
+    if isinstance(agent, ScriptedPlayer):
+        return RolloutPolicy(SCRIPTS[agent.name])
+    temperature = 0.0
+    if isinstance(agent, SampledPlayer):
+        temperature, agent = agent.temperature, agent.network
+    if isinstance(agent, NetworkPlayer) and isinstance(agent.logits, RankLogits):
+        return RolloutPolicy(GREEDY, agent.logits.layers, temperature=temperature)
+    return None
