@@ -246,7 +246,7 @@ def add_leaf_values(
 @kernel
 def _history_key(game: State, twins: Array) -> Any:
     """A hash of the public history up to suits. It is a sum, so that a hand can be added."""
-    key, cards = np.uint64(0), game.table
+    key, cards = draw(64, game.lays), game.table
     for seat in range(SEATS):
         cards |= game.piles[seat]
     while cards:

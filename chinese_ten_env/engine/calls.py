@@ -123,7 +123,10 @@ def lay_one(games: Array, setups: Array, card: int) -> None:
     else:
         game.hands[game.mover] &= ~(1 << card)
         if game.lays & 1:
-            game.deck[game.lays >> 1] = card
+            top = position = game.lays >> 1
+            while game.deck[position] != card:
+                position += 1
+            game.deck[position], game.deck[top] = game.deck[top], card
         lay(game, setup, card)
     if deal_is_over(game, setup):
         finish_deal(game, setup, True)

@@ -29,7 +29,7 @@ class AgentPolicy(policy.Policy):
     def action_probabilities(
         self, state: SpielState, player_id: int | None = None
     ) -> dict[int, float]:
-        observation, mask = state.observe(state.current_player())
+        observation, mask = state.deal.game.observe()
         if hasattr(self._agent, "probabilities"):
             chances = self._agent.probabilities(observation[None], mask[None])[0]
         else:
@@ -53,7 +53,7 @@ class AgentBot(pyspiel.Bot):
 
 
 def _card(agent: Agent, state: SpielState, seed: int) -> int:
-    array = GameArray.of([state._game()])
+    array = GameArray.of([state.deal.game])
     return int(ask(agent, array, array.all_rows, np.array([seed]))[0])
 
 

@@ -8,8 +8,9 @@ import pytest
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.evaluation.duplicate import conditions_of, head_to_head
 from chinese_ten_agents.evaluation.jobs import Job
-from chinese_ten_agents.evaluation.pairings import Conditions
+from chinese_ten_agents.evaluation.pairings import Conditions, Pairing
 from chinese_ten_agents.kernels.luck import GAIN_SCALE, add_gains, reorder_stock
+from chinese_ten_agents.kernels.playouts import RolloutPolicy
 from chinese_ten_agents.kernels.scripts import GREEDY
 from chinese_ten_env import Rules
 from chinese_ten_env.engine.state import STATE
@@ -78,3 +79,17 @@ def test_the_plain_figures_stay_beside_the_adjusted_ones():
     assert adjusted["by_seat"] == plain["by_seat"]
     assert np.ptp(adjusted["ci95"]) < 0.7 * np.ptp(plain["ci95"])
     assert evaluate("counter", "counter", deals=50, remove_luck=True)["ci95"] == [0, 0]
+
+
+@pytest.mark.parametrize(("agent", "against"), [("ppo~0.5", "ppo"), ("search@16", "counter")])
+def test_the_opponent_as_the_base_policy_is_unbiased_and_sharper(agent, against, monkeypatch):
+    conditions = conditions_of(2, "standard", 0, auto_capture=False, remove_luck=True)
+    pairing = head_to_head(agent, against, conditions, "standard")
+    outcome = Job(pairing, conditions, range(300))()
+    adjusted = outcome.margins(conditions, pairing.seatings, 0)
+    plain = outcome.margins(dataclasses.replace(conditions, remove_luck=False), pairing.seatings, 0)
+    luck = plain - adjusted
+    assert abs(luck.mean()) < 3 * luck.std() / np.sqrt(len(luck))
+    monkeypatch.setattr(Pairing, "base_policy", RolloutPolicy())
+    by_greedy = Job(pairing, conditions, range(300))().margins(conditions, pairing.seatings, 0)
+    assert adjusted.var() < 0.8 * by_greedy.var()

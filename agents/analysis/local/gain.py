@@ -20,7 +20,7 @@ from ..policies import chosen_cards
 from .model import Model
 from .responder import Responder
 
-DEFAULT_DEALS = 400
+DEFAULT_DEALS = 300
 MAX_EFFORT = 100
 # A search takes too long to be asked about every particle, so its own playout policy stands in.
 _STAND_INS = {"search": "counter", "expert": "ppo"}

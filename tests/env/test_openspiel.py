@@ -1,0 +1,91 @@
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyspiel
+import pytest
+from open_spiel.python import policy
+from open_spiel.python.algorithms import evaluate_bots, exploitability
+
+from chinese_ten_agents import exploit, make_agent
+from chinese_ten_env import Card, Game, InputError
+from chinese_ten_env.openspiel import AgentBot, AgentPolicy, PolicyAgent
+
+from .support import play_randomly
+
+GAMES = [(2, "standard"), (3, "main-merah"), (4, "taiwan"), (2, "mini"), (3, "short")]
+
+
+def load(players=2, rules="mini", auto_capture=True):
+    options = {"players": players, "rules": rules, "auto_capture": auto_capture}
+    return pyspiel.load_game("chinese_ten", options)
+
+
+@pytest.mark.parametrize("auto_capture", [False, True])
+@pytest.mark.parametrize(("players", "rules"), GAMES)
+def test_openspiels_own_checks_pass(players, rules, auto_capture):
+    pyspiel.random_sim_test(load(players, rules, auto_capture), 3, serialize=True, verbose=False)
+
+
+@pytest.mark.parametrize(("players", "rules"), GAMES)
+def test_a_state_is_our_game_and_resamples_without_a_trace(players, rules):
+    spiel, game = load(players, rules, False), Game(players, rules, seed=3)
+    sampler, changed = pyspiel.UniformProbabilitySampler(0, 0.0, 1.0), 0
+    while not game.done:
+        state = spiel.state_of(game)
+        assert (state.current_player(), state.legal_actions()) == (
+            game.mover,
+            list(game.legal_actions()),
+        )
+        for seat in range(players):
+            other = state.resample_from_infostate(seat, sampler)
+            assert other.information_state_string(seat) == state.information_state_string(seat)
+            assert other.information_state_tensor(seat) == game.observe(seat)[0].tolist()
+            changed += str(other) != str(state)
+        play_randomly(game, 1)
+    assert changed
+    assert spiel.state_of(game).returns() == list(game.result())
+
+
+def test_chance_deals_every_table_that_stands_equally_often(tmp_path):
+    (tmp_path / "r.toml").write_text('preset = "short"\ntable_size = 4\nredeal = true')
+    states = [(load(rules=str(tmp_path / "r.toml")).new_initial_state(), 1.0)]
+    for _ in range(4):
+        states = [(s.child(card), p * q) for s, p in states for card, q in s.chance_outcomes()]
+    kings = Counter(sum(Card(card).name[0] == "K" for card in s.history()) for s, _ in states)
+    assert kings == {0: 70, 1: 224, 2: 168}
+    assert [p for _, p in states] == pytest.approx([1 / 462] * 462)
+
+
+def test_its_exploitability_is_ours():
+    game = load()
+    theirs = exploitability.nash_conv(game, AgentPolicy(game, make_agent("greedy", rules="mini")))
+    assert theirs / 2 == pytest.approx(exploit("greedy", rules="mini")["gain"], abs=1e-9)
+
+
+def test_its_policies_are_our_agents():
+    game = load()
+    uniform = PolicyAgent(game, policy.UniformRandomPolicy(game))
+    assert round(exploit(uniform, rules="mini")["gain"], 5) == 1.58730
+    greedy = PolicyAgent(game, AgentPolicy(game, make_agent("greedy", rules="mini")))
+    assert round(exploit(greedy, rules="mini")["gain"], 5) == 0.15079
+    with pytest.raises(InputError, match="This policy is for"):
+        uniform.act(*(part[None] for part in Game().observe()))
+
+
+def test_our_agents_are_its_bots():
+    game, rng = load(2, "standard", False), np.random.RandomState(0)
+    bots = [AgentBot(make_agent("ppo")), pyspiel.make_uniform_random_bot(1, 0)]
+    margins = [
+        evaluate_bots.evaluate_bots(game.new_initial_state(), bots, rng)[0] for _ in range(20)
+    ]
+    assert np.mean(margins) > 10
+
+
+def test_the_example_runs():
+    example = runpy.run_path(
+        str(Path(__file__).parents[2] / "examples" / "openspiel_cfr_ismcts.py")
+    )
+    assert example["run_cfr"](iterations=1) == pytest.approx(1.5873, abs=1e-4)  # Still uniform.
+    assert example["run_ismcts"](deals=1, simulations=5) % 1 == 0
