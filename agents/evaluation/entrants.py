@@ -16,11 +16,13 @@ from chinese_ten_env import Agent, Game
 from chinese_ten_env.core.rules import CompleteRules
 
 from ..players.base import Player
+from ..players.lookahead import LookaheadPlayer
+from ..players.network import NetworkPlayer
 from ..players.specs import AgentSpec, is_built_in, make_agent, name_of
+from ..players.table import TablePlayer
 from ..players.user import FunctionPlayer, as_agent
 from ..user_code import load_object
 
-_SEARCHERS = ("search", "expert")
 _warmed_up: set[tuple[type, str]] = set()
 
 
@@ -42,7 +44,7 @@ class Entrant:
 
     @property
     def searches(self) -> bool:
-        return self.player is not None and self.player.name.partition("@")[0] in _SEARCHERS
+        return isinstance(self.player, LookaheadPlayer)
 
     def is_same_as(self, other: "Entrant") -> bool:
         return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)
@@ -70,6 +72,9 @@ def enter(spec: AgentSpec, rules: CompleteRules, name: str | None = None) -> Ent
     agent = make_agent(spec, rules.players, rules, 0)
     ours = type(agent).__module__.startswith(Player.__module__.rpartition(".")[0])
     player = agent if ours and isinstance(agent, Player) else None
+    network = getattr(player, "network", player)
+    if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels may play it with no check.
+        network._weights.require_rules(network.name, rules)
     return Entrant(
         name or name_of(spec), spec, None if isinstance(player, FunctionPlayer) else player
     )

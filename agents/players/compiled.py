@@ -8,12 +8,12 @@ from .scripted import SCRIPTS, ScriptedPlayer
 
 
 def compiled_policy(agent: object) -> RolloutPolicy | None:
-    """The same policy for playouts: of a script or a rank network, else None."""
-    if isinstance(agent, ScriptedPlayer):
+    """The same policy for playouts: of a script or a rank network, else None, as for a subclass."""
+    if type(agent) is ScriptedPlayer:
         return RolloutPolicy(SCRIPTS[agent.name])
     temperature = 0.0
-    if isinstance(agent, SampledPlayer):
+    if type(agent) is SampledPlayer:
         temperature, agent = agent.temperature, agent.network
-    if isinstance(agent, NetworkPlayer) and isinstance(agent.logits, RankLogits):
+    if type(agent) is NetworkPlayer and isinstance(agent.logits, RankLogits):
         return RolloutPolicy(GREEDY, agent.logits.layers, temperature=temperature)
     return None

@@ -75,10 +75,20 @@ class PolicyAgent:
             if view.pending is not None and self._game.setups["auto_capture"][0]:
                 row[best_match(self._game.setups[0], int(view.pending), to_bits(view.legal))] = 1
                 continue
-            state = self._game.state_of(sample_game(view, np.random.default_rng(0)))
+            state = self._state_for(view)
             for card, chance in self._policy.action_probabilities(state).items():
                 row[card] = chance
         return chances
+
+    def _state_for(self, view: View) -> SpielState:
+        if len(view.history) == view._game["lays"]:
+            state = self._game.state_of(sample_game(view, np.random.default_rng(0)))
+            if state.deal.game.view().history == view.history:
+                return state
+        raise InputError(
+            "The policy's game has no such history: the position was typed, or someone made a "
+            "pick that auto_capture would not. Play with auto_capture=True."
+        )
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> NDArray[np.int64]:
         chances = self.probabilities(observations, masks)

@@ -89,3 +89,17 @@ def test_the_example_runs():
     )
     assert example["run_cfr"](iterations=1) == pytest.approx(1.5873, abs=1e-4)  # Still uniform.
     assert example["run_ismcts"](deals=1, simulations=5) % 1 == 0
+
+
+def test_a_pick_that_the_policys_game_lacks_is_refused():
+    spiel = load(rules="short")
+    agent = PolicyAgent(spiel, policy.UniformRandomPolicy(spiel))
+    game = Game(
+        2,
+        "short",
+        deal={"hands": ["AC 9C KC", "9D AS KD"], "table": "", "stock": "AH KH KS AD 9H 9S"},
+    )
+    for card in ("AC", "9D", "AC"):
+        game.apply(Card(card))
+    with pytest.raises(InputError, match="auto_capture=True"):
+        agent.act(*(part[None] for part in game.observe()))

@@ -79,7 +79,8 @@ def _typed(given: Mapping[str, Any]) -> Position:
     cards = TypedCards(
         **{key: read_cards(key, _text(given.get(key))) for key in ("hand", "table", "gone")},
         piles=tuple(
-            read_cards("piles", _text(p)) for p in ([piles] if isinstance(piles, str) else piles)
+            read_cards("piles", _text(p))
+            for p in ([piles] if isinstance(piles, str | int) else piles)
         ),
         pending=read_card("pending", _text(given.get("pending"))),
         bottom=read_card("bottom", _text(given.get("bottom"))),

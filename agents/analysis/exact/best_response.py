@@ -18,7 +18,7 @@ from ...players.compiled import compiled_policy
 from ...players.table import TablePlayer
 from ..policies import chosen_cards, stated_policy
 from .size import fits_whole, require_enumerable
-from .tree import Tree, openings
+from .tree import Tree, count_openings, draw_openings, openings
 
 DEFAULT_OPENINGS = 20
 _ROWS_AT_ONCE = 4096
@@ -39,10 +39,10 @@ def exact_gain(
     require_enumerable(
         rules, False, "Use --method search, or a shorter deck such as --rules short."
     )
-    tables, rng = openings(rules), np.random.default_rng(seed)
-    parts = [tables]
-    if not fits_whole(rules):
-        parts = [[tables[index]] for index in rng.permutation(len(tables))[:most_openings]]
+    if fits_whole(rules):
+        parts = [openings(rules)]
+    else:
+        parts = [[t] for t in draw_openings(rules, most_openings, np.random.default_rng(seed))]
     # Our own players keep no state, and their kernels release the GIL.
     threads = threads if compiled_policy(agent) or isinstance(agent, TablePlayer) else 1
     results = []
@@ -55,15 +55,17 @@ def exact_gain(
         results.append(tree.values_and_gains(_reaches(tree, agent, name, seed, threads, report)))
     margins, gains = np.array(results).transpose(1, 0, 2)
     gain, half_width, seen = float(gains.mean()), 0.0, sum(map(len, parts))
-    if seen < len(tables):  # Drawn without replacement.
-        half_width = float(student_half_width(gains.mean(axis=1)) * (1 - seen / len(tables)) ** 0.5)
+    if seen < count_openings(rules):  # Drawn without replacement.
+        half_width = float(
+            student_half_width(gains.mean(axis=1)) * (1 - seen / count_openings(rules)) ** 0.5
+        )
     return {
         "gain": gain,
         "ci95": [max(gain - half_width, 0.0), gain + half_width],
         "by_seat": gains.mean(axis=0).tolist(),
         "self_play": margins.mean(axis=0).tolist(),
         "openings": seen,
-        "all_openings": len(tables),
+        "all_openings": count_openings(rules),
     }
 
 

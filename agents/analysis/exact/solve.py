@@ -43,6 +43,8 @@ def solve(
     if not (isinstance(target, numbers.Real) and 0 <= target < math.inf):
         raise InputError(f"target must be 0 or more, such as 0.001, not {brief(target)}.")
     require_enumerable(complete, True, "Use a shorter deck, such as --rules short.")
+    if not isinstance(out, str | os.PathLike | None):
+        raise InputError(f"out is a file, such as nash.safetensors, not {brief(out)}.")
     if out is not None:
         _check_out(Path(out))
     started = time.perf_counter()

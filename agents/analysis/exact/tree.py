@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import factorial, prod
+from math import comb, factorial, prod
 
 import numpy as np
 
@@ -53,8 +53,26 @@ class Turn:
 
 def openings(rules: CompleteRules) -> list[Opening]:
     """The opening tables that can be dealt, all equally likely."""
-    tables = combinations(rules.deck, rules.table_size)
-    return [table for table in tables if not rules.redeal or tables_kept(table, (), 0)]
+    return [table for table in combinations(rules.deck, rules.table_size) if _stands(table, rules)]
+
+
+def count_openings(rules: CompleteRules) -> int:
+    deck, size = rules.deck, rules.table_size
+    return tables_kept((), deck, size) if rules.redeal else comb(len(deck), size)
+
+
+def draw_openings(rules: CompleteRules, most: int, rng: np.random.Generator) -> list[Opening]:
+    """Distinct ones, without listing them all."""
+    drawn, wanted = dict[Opening, None](), min(most, count_openings(rules))
+    while len(drawn) < wanted:
+        table = tuple(map(Card, sorted(rng.choice(rules.deck, rules.table_size, replace=False))))
+        if _stands(table, rules):
+            drawn[table] = None
+    return list(drawn)
+
+
+def _stands(table: Opening, rules: CompleteRules) -> bool:
+    return not rules.redeal or bool(tables_kept(table, (), 0))
 
 
 class Tree:

@@ -16,6 +16,7 @@ from ...evaluation.statistics import estimate, typical_swing
 from ...evaluation.workers import local_workers
 from ...kernels.luck import GAIN_SCALE, gain_watcher
 from ...players.compiled import compiled_policy
+from ...players.search import ExpertPlayer, SearchPlayer
 from ..policies import chosen_cards
 from .model import Model
 from .responder import Responder
@@ -23,7 +24,7 @@ from .responder import Responder
 DEFAULT_DEALS = 300
 MAX_EFFORT = 100
 # A search takes too long to be asked about every particle, so its own playout policy stands in.
-_STAND_INS = {"search": "counter", "expert": "ppo"}
+_STAND_INS: dict[type, str] = {SearchPlayer: "counter", ExpertPlayer: "ppo"}
 _STOCK_ORDERS = 128
 
 
@@ -39,11 +40,7 @@ def local_gain(
     """The gain as `margin`, `ci95` and `by_seat`; and `with_luck`, from the games' own results."""
     if not (isinstance(effort, numbers.Real) and 0 < effort <= MAX_EFFORT):
         raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {brief(effort)}.")
-    model = (
-        enter(_STAND_INS[entrant.name.strip().lower().partition("@")[0]], rules)
-        if entrant.searches
-        else entrant
-    )
+    model = enter(_STAND_INS[type(entrant.player)], rules) if entrant.searches else entrant
     conditions = Conditions(rules, seed, auto_capture=True)
     results = []
     with local_workers(workers) as pool:
@@ -57,7 +54,8 @@ def local_gain(
     return {
         "deals": deals,
         **estimate(gains.mean(axis=1), swing / 10),  # An advantage is far smaller than a result.
-        "by_seat": gains.mean(axis=0).tolist(),
+        # A stand-in's seats have other values than the agent's, which cancel only in the mean.
+        "by_seat": None if entrant.searches else gains.mean(axis=0).tolist(),
         "with_luck": estimate(margins.mean(axis=1), swing),
         "model": model.name,
     }
