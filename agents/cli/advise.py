@@ -73,10 +73,10 @@ def command(
     from chinese_ten_env import InputError
 
     from ..analysis.advice.api import advice_on, advice_report
-    from ..analysis.advice.estimates import default_agent
     from ..analysis.advice.position import TypedCards, read_card, read_cards, typed_position
     from ..analysis.advice.recorded import recorded_position
     from ..evaluation.reports import write_json
+    from ..players.specs import default_agent
     from ..ui.advice import print_advice
 
     typed = {"hand": hand, "table": table, "pile": pile, "gone": gone, "pending": pending}

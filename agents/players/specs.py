@@ -39,6 +39,11 @@ def is_built_in(spec: str) -> bool:
     return split_temperature(spec)[0].strip().lower().partition("@")[0] in NAMES
 
 
+def default_agent(rules: CompleteRules) -> str:
+    """The best of the quick players. The networks have learnt only the standard game."""
+    return "ppo" if rules.name == "standard" else "counter"
+
+
 def name_of(spec: AgentSpec) -> str:
     """What tables and files call an agent."""
     if isinstance(spec, str | os.PathLike):

@@ -8,8 +8,8 @@ from chinese_ten_env.core.errors import InputError, unknown
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.view import View
 
-from ...players.specs import AgentSpec, make_agent, name_of
-from .estimates import Advice, default_agent, value_cards
+from ...players.specs import AgentSpec, default_agent, make_agent, name_of
+from .estimates import Advice, value_cards
 from .position import Position, TypedCards, read_card, read_cards, typed_position
 from .wording import verdict
 

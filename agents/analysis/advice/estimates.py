@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, Card, View
 from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import stream
 from chinese_ten_env.sim.playing import play_out
 from chinese_ten_env.sim.sampling import determinize
@@ -55,11 +54,6 @@ class Advice:
     samples: int
     cut_short: bool
     """Whether a slow agent ran out of time before the usual number of samples."""
-
-
-def default_agent(rules: CompleteRules) -> str:
-    """The best of the quick players. The networks have learnt only the standard game."""
-    return "ppo" if rules.name == "standard" else "counter"
 
 
 def value_cards(

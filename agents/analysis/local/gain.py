@@ -16,15 +16,13 @@ from ...evaluation.statistics import estimate, typical_swing
 from ...evaluation.workers import local_workers
 from ...kernels.luck import GAIN_SCALE, gain_watcher
 from ...players.compiled import compiled_policy
-from ...players.search import ExpertPlayer, SearchPlayer
+from ...players.specs import default_agent
 from ..policies import chosen_cards
 from .model import Model
 from .responder import Responder
 
 DEFAULT_DEALS = 300
 MAX_EFFORT = 100
-# A search takes too long to be asked about every particle, so its own playout policy stands in.
-_STAND_INS: dict[type, str] = {SearchPlayer: "counter", ExpertPlayer: "ppo"}
 _STOCK_ORDERS = 128
 
 
@@ -40,7 +38,8 @@ def local_gain(
     """The gain as `margin`, `ci95` and `by_seat`; and `with_luck`, from the games' own results."""
     if not (isinstance(effort, numbers.Real) and 0 < effort <= MAX_EFFORT):
         raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {brief(effort)}.")
-    model = enter(_STAND_INS[type(entrant.player)], rules) if entrant.searches else entrant
+    # A search takes too long to be asked about every particle, so a quick player stands in.
+    model = enter(default_agent(rules), rules) if entrant.searches else entrant
     conditions = Conditions(rules, seed, auto_capture=True)
     results = []
     with local_workers(workers) as pool:

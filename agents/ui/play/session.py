@@ -14,8 +14,8 @@ from chinese_ten_env.rendering.words import face, faces
 from chinese_ten_env.sim.agents import AgentFailure, ask
 from chinese_ten_env.sim.array import GameArray
 
-from ...analysis.advice.estimates import Advice, default_agent, value_cards
-from ...players.specs import AgentSpec, make_agent, name_of
+from ...analysis.advice.estimates import Advice, value_cards
+from ...players.specs import AgentSpec, default_agent, make_agent, name_of
 
 PERSON = "human"
 
