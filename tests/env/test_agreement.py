@@ -97,7 +97,7 @@ def test_cards_and_points_are_conserved_and_the_table_clears(variant):
         np.bitwise_or.reduce(piles, axis=1)
         == sum(1 << CARDS.index(card) for card in variant.reference.cards)
     ).all()
-    assert (np.bitwise_count(piles).sum(axis=1) == 52).all()
+    assert (np.bitwise_count(piles).sum(axis=1) == len(variant.reference.cards)).all()
     assert (batch.points.sum(axis=1) == sum(variant.reference.values.values())).all()
 
 

@@ -96,7 +96,8 @@ def _reaches(
 
 def _ask(tree: Tree, number: int, agent: Agent, name: str, seed: int, rows: Array) -> Array:
     array, cards = tree.positions(number, rows)
-    if compiled := compiled_policy(agent):
+    # Not for scripts: in playouts `counter` breaks some ties otherwise, by rounding.
+    if (compiled := compiled_policy(agent)) and compiled.layers is not None:
         chances = [
             compiled.chances(array.setups, array.games, slot) for slot in cards.T[:-1].copy()
         ]
