@@ -25,7 +25,7 @@ from .network import (
     sampled_chance,
     sampled_choice,
 )
-from .scripts import GREEDY, script_choice
+from .scripts import COUNTER, GREEDY, script_choice
 
 
 class Actor(NamedTuple):
@@ -104,9 +104,11 @@ def _play_worlds(
     for index in range(len(worlds)):
         for choice in range(len(cards)):
             scratch[0] = worlds[index]
-            margins[choice, index] = playout(
-                scratch[0], setups[0], cards[choice], script, actor, cutoff
-            )
+            game, card = scratch[0], cards[choice]
+            if actor is None and script == COUNTER:  # As a constant it compiles to a faster loop.
+                margins[choice, index] = playout(game, setups[0], card, COUNTER, None, None)
+            else:
+                margins[choice, index] = playout(game, setups[0], card, script, actor, cutoff)
 
 
 @kernel
