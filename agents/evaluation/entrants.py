@@ -17,7 +17,7 @@ from chinese_ten_env.core.rules import CompleteRules
 
 from ..players.base import Player
 from ..players.lookahead import LookaheadPlayer
-from ..players.network import NetworkPlayer
+from ..players.network import NetworkPlayer, unsampled
 from ..players.specs import AgentSpec, is_built_in, make_agent, name_of
 from ..players.table import TablePlayer
 from ..players.user import FunctionPlayer, as_agent
@@ -72,7 +72,7 @@ def enter(spec: AgentSpec, rules: CompleteRules, name: str | None = None) -> Ent
     agent = make_agent(spec, rules.players, rules, 0)
     ours = type(agent).__module__.startswith(Player.__module__.rpartition(".")[0])
     player = agent if ours and isinstance(agent, Player) else None
-    network = getattr(player, "network", player)
+    network = unsampled(player)
     if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels may play it with no check.
         network._weights.require_rules(network.name, rules)
     return Entrant(

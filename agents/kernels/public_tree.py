@@ -16,9 +16,7 @@ from chinese_ten_env.engine.intrinsics import count, lowest
 from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import FIVE, capturing_cards, nth_card
 from chinese_ten_env.engine.observing import unseen_cards
-from chinese_ten_env.engine.reading import read_observation
-from chinese_ten_env.engine.rng import draw
-from chinese_ten_env.engine.state import NOBODY, SEATS, Array, Setup, State
+from chinese_ten_env.engine.state import Array, Setup, State
 from chinese_ten_env.engine.turns import act
 
 
@@ -46,7 +44,7 @@ def _last_of_class(twins: Array, cards: int, card: int) -> int:
 
 
 @inline_kernel
-def _search(values: Array, low: int, high: int, wanted: Any) -> int:
+def lower_bound(values: Array, low: int, high: int, wanted: Any) -> int:
     """The first place in values[low:high], which rise, that is not below `wanted`."""
     while low < high:
         middle = (low + high) >> 1
@@ -108,7 +106,7 @@ def find_sequences(
         low, high = first_then[ancestors[node]], first_then[ancestors[node] + 1]
         for index in range(first[node], first[node + 1]):
             hand = with_card(twins, hands[index], played[node])
-            found = _search(hands_then, low, high, hand)
+            found = lower_bound(hands_then, low, high, hand)
             sequences[index] = found * count(hand) + slot_of(twins, hand, played[node])
 
 
@@ -133,7 +131,7 @@ def write_positions(
     games: Array, first: Array, hands: Array, chosen: Array, positions: Array, cards: Array
 ) -> None:
     """The chosen information sets, which rise, as games; and cards[row, slot]."""
-    node = _search(first, 0, len(first), chosen[0] + 1) - 1
+    node = lower_bound(first, 0, len(first), chosen[0] + 1) - 1
     for row in range(len(chosen)):
         while first[node + 1] <= chosen[row]:
             node += 1
@@ -192,7 +190,7 @@ def write_endings(
                 stack[turn + 1] = stack[turn]
                 _take_turn(stack[turn + 1], setup, twins, order[2 * turn], order[2 * turn + 1])
             hand = with_card(twins, 1 << order[0], order[2 * turns - 2])
-            place = _search(hands, first[node], first[node + 1], hand) - first[node]
+            place = lower_bound(hands, first[node], first[node + 1], hand) - first[node]
             sequence = 2 * place + slot_of(twins, hand, order[0])
             a = slot_of(twins, classes, order[2])
             b = slot_of(twins, classes, order[4]) if setup.players == 3 else 0
@@ -241,64 +239,3 @@ def add_leaf_values(
                         total += reaches[2][start + place] * value
                 if seat != last:
                     values[sequences[seat, single + (b if seat else a)]] += reach * total
-
-
-@kernel
-def _history_key(game: State, twins: Array) -> Any:
-    """A hash of the public history up to suits. It is a sum, so that a hand can be added."""
-    key, cards = draw(64, game.lays), game.table
-    for seat in range(SEATS):
-        cards |= game.piles[seat]
-    while cards:
-        key += draw(game.laid_at[lowest(cards)] + 1, lowest(twins[lowest(cards)]))
-        cards &= cards - 1
-    return key
-
-
-@inline_kernel
-def _hand_key(twins: Array, hand: int) -> Any:
-    key = np.uint64(0)
-    while hand:
-        key += draw(0, lowest(twins[lowest(hand)]))
-        hand &= hand - 1
-    return key
-
-
-@kernel
-def write_keys(games: Array, twins: Array, first: Array, hands: Array, keys: Array) -> None:
-    """Each information set's key. Stored policies depend on these numbers."""
-    for node in range(len(games)):
-        history = _history_key(games[node], twins)
-        for index in range(first[node], first[node + 1]):
-            keys[index] = history + _hand_key(twins, hands[index])
-
-
-@kernel
-def look_up_rows(
-    games: Array,
-    setups: Array,
-    keys: Array,
-    chances: Array,
-    twins: Array,
-    observations: Array,
-    policy: Array,
-) -> int:
-    """Share each slot's chance among its twins in hand. Returns the first malformed row, or -1."""
-    game = games[0]
-    for row in range(len(observations)):
-        seat = read_observation(observations[row], game, setups[0])
-        if seat == NOBODY or count(game.hands[seat]) > chances.shape[1]:
-            return row
-        hand, as_stored = game.hands[seat], 0
-        key = _history_key(game, twins) + _hand_key(twins, hand)
-        index = _search(keys, 0, len(keys), key)
-        for place in range(count(hand)):
-            as_stored = with_card(twins, as_stored, nth_card(hand, place))
-        for place in range(count(hand)):
-            card = nth_card(hand, place)
-            if count(hand) == 1:
-                policy[row, card] = 1
-            elif index < len(keys) and keys[index] == key:
-                chance = chances[index, slot_of(twins, as_stored, card)]
-                policy[row, card] = chance / count(hand & twins[card])
-    return -1

@@ -106,7 +106,11 @@ def script_choice(game: State, setup: Setup, script: int) -> int:
 
 def script_scores(script: int, observations: Array, masks: Array) -> Array:
     """Scores[row, card], with -inf for the illegal cards."""
-    scores = np.full(masks.shape, -np.inf, np.float32)
+    scores = no_scores(len(masks))
     scratch = np.zeros(1, STATE), np.zeros(1, SETUP)
     refuse_malformed(score_rows(script, *scratch, observations, masks, scores))
     return scores
+
+
+def no_scores(rows: int) -> Array:
+    return np.full((rows, 52), -np.inf, np.float32)

@@ -16,6 +16,7 @@ from ..kernels.dense import LANES
 from ..kernels.features import feature_size
 from ..kernels.hidden import hidden_size
 from ..kernels.network import Layers, logits_of_rows, make_workspace
+from ..kernels.scripts import no_scores
 from .weights import Weights
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -77,7 +78,7 @@ class RankLogits:
         self.layers = rank_layers(weights)
 
     def __call__(self, observations: Array, masks: Array) -> Array:
-        logits = np.full(masks.shape, -np.inf, np.float32)
+        logits = no_scores(len(masks))
         scratch = np.zeros(1, STATE), np.zeros(1, SETUP), self.layers, make_workspace(self.layers)
         refuse_malformed(logits_of_rows(*scratch, observations, masks, logits))
         return logits

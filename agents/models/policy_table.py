@@ -8,7 +8,8 @@ from chinese_ten_env.core.observations import refuse_malformed
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 
-from ..kernels.public_tree import card_classes, look_up_rows
+from ..kernels.policy_keys import look_up_rows
+from ..kernels.public_tree import card_classes
 from .inference import checked_tensor
 from .weights import Architecture, Weights
 

@@ -98,7 +98,3 @@ def _no_seeds(masks: Any) -> Seeds:
 
 def one_hot(cards: NDArray[np.int64]) -> Probabilities:
     return np.eye(DECK_SIZE)[cards]
-
-
-def no_scores(rows: int) -> Scores:
-    return np.full((rows, DECK_SIZE), -np.inf, np.float32)

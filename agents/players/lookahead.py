@@ -12,8 +12,8 @@ from chinese_ten_env.sim.agents import Seeds
 
 from ..kernels.information_set import InformationSet
 from ..kernels.playouts import RolloutPolicy
-from ..kernels.scripts import GREEDY, script_scores
-from .base import Masks, Observations, Scores, ScoringPlayer, no_scores
+from ..kernels.scripts import GREEDY, no_scores, script_scores
+from .base import Masks, Observations, Scores, ScoringPlayer
 from .race import Race
 
 MAX_SAMPLES = 1_000_000
@@ -103,7 +103,7 @@ class LookaheadPlayer(ScoringPlayer):
 
         race = Race(priors, spread, racing)
         while race.samples < self._samples and (race.racing.sum() > 1 or not race.samples):
-            size = min(max(race.samples // 2, _FIRST_ROUND), _LARGEST_ROUND)
-            worlds = position.sample(min(size, self._samples - race.samples), key, race.samples)
+            size = min(race.next_round(_FIRST_ROUND, self._samples), _LARGEST_ROUND)
+            worlds = position.sample(size, key, race.samples)
             race.add(policy.margins(position.setups, worlds, cards[race.racing]), self.z_score)
         return race.margins

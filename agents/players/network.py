@@ -1,5 +1,7 @@
 """Players from weights."""
 
+from typing import Any
+
 import numpy as np
 
 from chinese_ten_env import InputError
@@ -67,3 +69,8 @@ class SampledPlayer(MixedPlayer):
         if self.network._auto_capture and (picks := awaits_pick(observations)).any():
             policy[picks] = one_hot(logits[picks].argmax(axis=1))
         return policy / policy.sum(axis=1, keepdims=True)
+
+
+def unsampled(agent: Any) -> Any:
+    """The network behind a sampled spec; any other agent as it is."""
+    return agent.network if isinstance(agent, SampledPlayer) else agent

@@ -20,6 +20,10 @@ class Race:
     def margins(self) -> Array:
         return self._level + self._gaps
 
+    def next_round(self, first: int, budget: int) -> int:
+        """How many worlds to `add` next: the rounds grow, and stay within the budget."""
+        return min(max(self.samples // 2, first), budget - self.samples)
+
     def add(self, margins: Array, z_score: float) -> None:
         """Take in margins[racing card, world], and drop the cards that have lost."""
         racing = self.racing.nonzero()[0]

@@ -57,8 +57,7 @@ def make_agent(
     """A player by name, from a run folder or weights file, or from `file.py:name` / `module:name`.
 
     `search@200` and `expert@200` set the samples a move, and `ppo~1` draws a network's card at
-    that temperature. A function of a `View`, an agent class
-    or an agent may be passed as it is.
+    that temperature. A function of a `View`, an agent class or an agent may be passed as it is.
     """
     complete = resolve_rules(rules, players)
     if not isinstance(spec, str | os.PathLike):

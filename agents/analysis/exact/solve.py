@@ -15,7 +15,7 @@ from chinese_ten_env.core.errors import InputError, brief, whole_number
 from chinese_ten_env.core.rules import RulesLike, resolve_rules
 
 from ...evaluation.reports import rules_entry
-from ...kernels.public_tree import write_keys
+from ...kernels.policy_keys import write_keys
 from ...models.policy_table import TABLE_KIND, PolicyTable
 from ...models.weights import Weights
 from .cfr import CFRPlus

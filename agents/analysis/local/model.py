@@ -16,6 +16,7 @@ from ...kernels.critic import Critic
 from ...models.inference import critic_layers
 from ...players.base import one_hot
 from ...players.compiled import compiled_policy
+from ...players.network import unsampled
 from ...players.search import POINTS_PER_LOGIT
 from ..policies import chosen_cards, located, stated_policy
 
@@ -57,7 +58,7 @@ class Model:
         """A network's own guess at each card's worth in points, up to a constant."""
         if not self._compiled or self._compiled.layers is None:
             return None
-        network: Any = getattr(self._agent, "network", self._agent)
+        network = unsampled(self._agent)
         array = GameArray(games, self.setups, self.rules)
         return (
             POINTS_PER_LOGIT[self.rules.players] * network.logits(*array.observe(array.all_rows))[0]
@@ -78,5 +79,5 @@ class Model:
 
 
 def _critic_of(agent: Any) -> Critic | None:
-    weights = getattr(getattr(agent, "network", agent), "_weights", None)
+    weights = getattr(unsampled(agent), "_weights", None)
     return critic_layers(weights) if weights and weights.network.critic == "hidden" else None

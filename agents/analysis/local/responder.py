@@ -53,7 +53,7 @@ class Responder:
         race = Race(priors[cards], spread, priors[cards] > priors[cards].max() - _Z_SCORE * spread)
         samples = math.ceil(self._effort * min(_SAMPLES_BY_TURNS_SQUARED / turns**2, _MOST_SAMPLES))
         while race.samples < samples and race.racing.sum() > 1:
-            size = min(max(race.samples // 2, _FIRST_ROUND), samples - race.samples)
+            size = race.next_round(_FIRST_ROUND, samples)
             worlds = self.beliefs.worlds(size, race.samples)
             race.add(model.margins(worlds, cards[race.racing], unbiased=False), _Z_SCORE)
         return int(cards[(race.margins + _LEAST_LEAD * card_value * policy[cards]).argmax()])
