@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.core.errors import OWN_PACKAGES, InputError
+from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.sim.agents import Agent, AgentFailure, ask, failure_reason
 from chinese_ten_env.sim.array import GameArray
 
 from ..evaluation.failures import locate
-from ..players.base import Player
+from ..players.population import is_own_player
 
 
 def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
@@ -18,8 +18,8 @@ def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
     if not hasattr(agent, "probabilities"):
         return None
     observations, masks = array.observe(array.all_rows)
-    if isinstance(agent, Player) and type(agent).__module__.startswith(OWN_PACKAGES):
-        return np.asarray(agent.probabilities(observations, masks))  # type: ignore[attr-defined]
+    if is_own_player(agent):
+        return np.asarray(agent.probabilities(observations, masks))
     try:
         policy = np.array(agent.probabilities(observations, masks.copy()), np.float64)
     except (Exception, SystemExit) as error:
@@ -38,10 +38,18 @@ def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
     )
 
 
-def chosen_cards(agent: Agent, name: str, array: GameArray, rng: np.random.Generator) -> Array:
+def chosen_cards(
+    agent: Agent,
+    name: str,
+    array: GameArray,
+    rng: np.random.Generator,
+    episodes: Array | None = None,
+) -> Array:
     """One card for each game's mover, with new seeds."""
     try:
-        return ask(agent, array, array.all_rows, rng.integers(1 << 63, size=len(array.games)))
+        return ask(
+            agent, array, array.all_rows, rng.integers(1 << 63, size=len(array.games)), episodes
+        )
     except AgentFailure as failure:
         raise located(failure, agent, name, array) from failure
 

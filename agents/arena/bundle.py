@@ -14,11 +14,13 @@ import msgspec
 
 from chinese_ten_env import InputError
 
-from ..evaluation.entrants import Entrant
+from ..evaluation.entrants import Entrant, population
 from ..models.weights import Weights
-from ..players.specs import split_temperature, stored_player
+from ..players.population_file import is_population_file, read_population
+from ..players.specs import stored_player
+from ..players.spelling import split_temperature, weights_file
 from ..user_code import is_code_spec
-from .sources import is_installed, sources_of, weights_file
+from .sources import is_installed, sources_of
 
 MAX_BYTES = 500 * 10**6
 
@@ -34,10 +36,14 @@ class Bundle:
         self._home = Path.cwd().resolve()
         self._files: dict[Path, int] = {}
         self._weights: dict[Path, Weights] = {}
+        self._populations: dict[Path, dict[str, Any]] = {}
         self._import_roots: list[Path] = []
 
     def add_entrant(self, entrant: Entrant) -> Entrant:
         """Pack what an entrant needs, and return it as a worker can use it."""
+        if entrant.members:
+            members = [(share, self.add_entrant(each)) for share, each in entrant.members]
+            return population(entrant.name, entrant.spec, members)
         if entrant.player is None:
             return dataclasses.replace(entrant, spec=self.add_spec(entrant.spec))
         if file := weights_file(entrant.spec):
@@ -48,6 +54,13 @@ class Bundle:
 
     def add_spec(self, spec: Any) -> Any:
         """Pack what an agent or a network class needs, and return its spec on a worker."""
+        if is_population_file(spec):
+            shares, members = zip(*read_population(spec), strict=True)
+            listed = {"agents": list(map(self.add_spec, members)), "weights": list(shares)}
+            # In the working folder, which the members' new paths start from.
+            name = f"population-{len(self._populations)}.toml"
+            self._populations[self._home / name] = listed
+            return os.path.join(os.curdir, name)
         if file := weights_file(spec):
             self._weights[file.resolve()] = self._portable(file)
             source = split_temperature(os.fspath(spec))[0]
@@ -67,22 +80,26 @@ class Bundle:
 
     def write_zip(self, folder: Path) -> Path | None:
         """Everything as a `working_dir` for Ray, if there is anything."""
-        if not (self._files or self._weights):
+        if not (self._files or self._weights or self._populations):
             return None
         path, scratch = folder / "files.zip", folder / "weights"
         with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
             archive.writestr(".keep", "")  # Ray would strip a lone top folder.
             archive.writestr(f"{_inside(self._home)}/.keep", "")
-            for file in self._files.keys() - self._weights.keys():
+            for file in self._files.keys() - self._weights.keys() - self._populations.keys():
                 archive.write(file, _inside(file))
             for file, weights in self._weights.items():
                 weights.save(scratch)
                 archive.write(scratch, _inside(file))
+            for file, listed in self._populations.items():
+                import tomli_w
+
+                archive.writestr(_inside(file), tomli_w.dumps(listed))
         return path
 
     def entrance(self) -> Callable[[], None]:
         """What a worker calls before each job, so that it sees the files as this process does."""
-        if not (self._files or self._weights):
+        if not (self._files or self._weights or self._populations):
             return partial(_enter, os.curdir, [])
         return partial(_enter, _inside(self._home), [_inside(root) for root in self._import_roots])
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..evaluation.entrants import Entrant
 from ..models.weights import Weights
-from .sources import sources_of, weights_file
+from ..players.spelling import weights_file
+from .sources import sources_of
 
 _FROZEN = ("random", "greedy", "counter")
 _PACKAGE = Path(__file__).parent.parent
@@ -22,6 +23,8 @@ def digest(parts: Iterable[bytes]) -> str:
 
 def fingerprint(entrant: Entrant) -> str:
     """Text that changes with the agent's code or weights."""
+    if entrant.members:
+        return digest(f"{share} {fingerprint(each)}".encode() for share, each in entrant.members)
     typed = entrant.typed
     if typed is not None and typed.strip().lower() in _FROZEN:
         return typed.strip().lower()

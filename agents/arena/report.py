@@ -1,14 +1,18 @@
 """A tournament's three files: JSON, CSV and a page."""
 
-import math
-from collections.abc import Mapping
-from importlib.resources import files
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv, write_json
+from .pages import render
+
+_MOST_IN_FULL = 32
+"""More agents get a cross table without intervals."""
 
 
 def write_reports(folder: Path, results: Mapping[str, Any]) -> None:
@@ -25,34 +29,49 @@ def _csv_row(pair: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any
         **{name: pair[name] for name in ("separated", "win_rate", "tie_rate")},
         "rating": entry["rating"],
         **dict(zip(("rating_low", "rating_high"), entry["ci95"], strict=True)),
+        "nash_average": entry["nash_average"],
     }
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds * 1e6:.1f} µs"
 
 
 def page(results: Mapping[str, Any]) -> str:
-    import jinja2
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    widest = max(abs(pair["margin"]) for pair in results["pairs"]) or 1
-    ends = [end for entry in results["ladder"] for end in entry["ci95"]]
-    low, span = min(ends), max(ends) - min(ends) or 1
-    environment.filters |= {
-        "signed": "{:+.2f}".format,
-        "percent": "{:.1%}".format,
-        "thousands": "{:,}".format,
-        "duration": duration,
-        # By the root, or one weak agent would leave every other cell blank.
-        "heat": lambda margin: round(0.6 * math.sqrt(abs(margin) / widest), 3),
-        "along": lambda rating: f"{3 + 94 * (rating - low) / span:.2f}%",
-    }
-    template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
+    ladder = {entry["agent"]: entry for entry in results["ladder"]}
     cells = {(pair["agent"], pair["against"]): pair for pair in results["pairs"]}
-    return template.render(**results, cells=cells)
+    runs = results.get("snapshots", {})
+    order = list(
+        dict.fromkeys([*(each["agent"] for run in runs.values() for each in run), *ladder])
+    )
+    ends = [end for entry in ladder.values() for end in entry["ci95"]]
+    low, span = min(ends), max(ends) - min(ends) or 1
+    compact = len(order) > _MOST_IN_FULL and [
+        [cells[row, column]["margin"] if row != column else 0 for column in order] for row in order
+    ]
+    return render(
+        "tournament.html",
+        **results,
+        cells=cells,
+        order=order,
+        compact=compact,
+        charts=[_chart(run, snapshots, ladder) for run, snapshots in runs.items()],
+        widest=max(abs(pair["margin"]) for pair in results["pairs"]),
+        along=lambda rating: f"{3 + 94 * (rating - low) / span:.2f}%",
+    )
+
+
+def _chart(
+    run: str, snapshots: Sequence[Mapping[str, Any]], ladder: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A run's ratings by step, in the coordinates of the page's drawing."""
+    steps = [snapshot["step"] for snapshot in snapshots]
+    entries = [ladder[snapshot["agent"]] for snapshot in snapshots]
+    ratings = np.array([[entry["rating"], *entry["ci95"]] for entry in entries]).T
+    xs = np.interp(steps, [steps[0], steps[-1]], [50, 390])
+    ys = np.interp(ratings, [ratings.min(), ratings.max()], [200, 10])
+    line, lows, highs = ([f"{x:.1f},{y:.1f}" for x, y in zip(xs, row, strict=True)] for row in ys)
+    return {
+        "run": run,
+        "first": steps[0],
+        "last": steps[-1],
+        "line": " ".join(line),
+        "band": " ".join(lows + highs[::-1]),
+        "levels": np.linspace((200, ratings.min()), (10, ratings.max()), 5).tolist(),
+    }

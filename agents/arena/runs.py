@@ -1,5 +1,6 @@
 """One run of a sweep: train a config with one seed, then measure it."""
 
+import csv
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..evaluation.pairings import Conditions, Pairing, alone_in_each_seat
 from ..evaluation.workers import Workers
 from ..models.weights import Weights
 from ..training.config import Config
-from ..training.folder import RunFolder
+from ..training.folder import RunFolder, snapshots_in
 from ..training.run import train
 from ..training.settings import plain_settings, rules_of
 from ..user_code import is_code_spec
@@ -69,26 +70,37 @@ class Run:
 
     def _measure(self, folder: RunFolder) -> dict[str, Any]:
         steps = Weights.load(folder.last).steps
-        files = {Weights.load(file).steps: file for file in _snapshots(folder)} | {
-            steps: folder.last
-        }
+        files = snapshots_in(folder.snapshots) | {steps: folder.last}
         if not self.config.start_from:  # An untrained network would squash the rest of the plot.
             files.pop(0, None)
         picked = np.linspace(len(files) - 1, 0, min(len(files), MAX_CURVE_POINTS)).round()
+        logged: list[dict[str, float]] = [{"step": 0, "seconds": 0}, *_figures_in(folder.metrics)]
+        clock = [row["step"] for row in logged], [row["seconds"] for row in logged]
         curve = [
-            {"step": step, "margin": self._play(file, min(self.deals, CURVE_DEALS))["margin"]}
+            {
+                "step": step,
+                "seconds": float(np.interp(step, *clock)),
+                "margin": self._play(file, min(self.deals, CURVE_DEALS))["margin"],
+            }
             for place, (step, file) in enumerate(sorted(files.items()))
             if place in picked
         ]
         final = self._play(folder.last, self.deals)
-        figures = {name: final[name] for name in ("margin", "ci95", "win_rate")}
-        return {"steps": steps, **figures, "curve": curve}
+        figures = {
+            n: v for n, v in final.items() if n in ("margin", "ci95", "win_rate", "win_share")
+        }
+        if exact := _figures_in(folder.exploitability):
+            figures |= {
+                "exploitability": exact[-1]["exploitability"],
+                "exploitability_curve": exact,
+            }
+        return {"steps": steps, "seconds": clock[1][-1], **figures, "curve": curve}
 
     def _play(self, weights: Path, deals: int) -> dict[str, Any]:
-        conditions = Conditions(rules_of(self.config), self.evaluation_seed)
+        conditions = conditions_for(self.config, self.evaluation_seed)
         entrants = (enter(weights, conditions.rules, self.name), self.opponent)
         pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
-        return Evaluation(pairing, conditions, deals).run(Workers())
+        return Evaluation(pairing, conditions, max(deals, 2 * conditions.match)).run(Workers())
 
     def _as_if_made_at_home(self, folder: RunFolder) -> dict[str, bytes]:
         """The folder's files, with the paths of this worker turned back into the user's."""
@@ -101,11 +113,22 @@ class Run:
             for here, at_home in zip(against, self.config.evaluation.against, strict=True):
                 table = table.replace(here.encode(), at_home.encode())
             folder.evaluations.write_bytes(table)
-        for file in (folder.last, folder.best, *_snapshots(folder)):
+        for file in (folder.last, folder.best, *snapshots_in(folder.snapshots).values()):
             if file.exists():
                 with_network_kind(Weights.load(file), self.config.network.kind).save(file)
         files = (file for file in folder.path.rglob("*") if file.is_file())
         return {file.relative_to(folder.path).as_posix(): file.read_bytes() for file in files}
+
+
+def conditions_for(config: Config, seed: int) -> Conditions:
+    """A run is measured on the game that it has learnt."""
+    return Conditions(rules_of(config), seed, match=config.match, win_by=config.win_by)
+
+
+def _figures_in(path: Path) -> list[dict[str, float]]:
+    """The rows of one of a run's CSV files, if it has that file."""
+    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else ())
+    return [{k: int(v) if k == "step" else float(v) for k, v in row.items()} for row in rows]
 
 
 def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:
@@ -121,7 +144,3 @@ def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:
     elif is_code_spec(config.network.kind):
         settings["network"]["kind"] = bundle.add_spec(config.network.kind)
     return settings
-
-
-def _snapshots(folder: RunFolder) -> list[Path]:
-    return sorted(folder.snapshot(0).parent.glob("*.safetensors"))

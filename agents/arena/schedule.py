@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement, permutations
+from pathlib import Path
 from typing import Any
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import flag, one_of, whole_number
+from chinese_ten_env.core.errors import flag, whole_number
 from chinese_ten_env.core.rules import CompleteRules, RulesLike
 
 from ..evaluation.entrants import Entrant, enter
@@ -22,11 +23,13 @@ from ..evaluation.pairings import (
 )
 from ..evaluation.reports import rules_entry
 from ..players.specs import AgentSpec, name_of
+from ..players.spelling import weights_file
+from ..training.folder import snapshot_step, snapshots_in
 
 Field = Iterable[AgentSpec] | Mapping[str, AgentSpec]
 
-MAX_AGENTS = 32
-MAX_PAIRINGS = 2_000
+MAX_AGENTS = 200
+MAX_MIXED_TABLES = 2_000
 MAX_GAMES = 40_000_000
 
 
@@ -35,17 +38,11 @@ class Settings:
     conditions: Conditions
     deals: int
     mixed: bool
-    win_by: str
 
     def __post_init__(self) -> None:
         match = self.conditions.match
         object.__setattr__(self, "deals", whole_number("deals", self.deals, match + 1, MAX_DEALS))
         object.__setattr__(self, "mixed", flag("mixed", self.mixed))
-        object.__setattr__(self, "win_by", one_of("way to win", self.win_by, ("points", "deals")))
-        if self.win_by == "deals" and match == 1:
-            raise InputError("Winning by deals needs matches of several deals. Set match as well.")
-        if self.conditions.remove_luck and match > 1:
-            raise InputError("Luck can be removed from single deals only. Use it or matches.")
         players = self.conditions.players
         if self.mixed and self.samples > (most := MAX_GAMES // math.factorial(players)):
             raise InputError(f"Mixed tables of {players} can play {most:,} deals at most.")
@@ -53,7 +50,7 @@ class Settings:
     @property
     def samples(self) -> int:
         """The independent deals of a pairing, or its matches."""
-        return math.ceil(self.deals / self.conditions.match)
+        return self.conditions.samples(self.deals)
 
     @property
     def against_copies(self) -> bool:
@@ -69,7 +66,7 @@ class Settings:
             "deals": self.samples * conditions.match,
             "mixed": self.mixed,
             "match": conditions.match,
-            "win_by": self.win_by,
+            "win_by": conditions.win_by,
             "auto_capture": conditions.auto_capture,
             "remove_luck": conditions.remove_luck,
         }
@@ -87,14 +84,36 @@ def distinct(names: Iterable[str]) -> list[str]:
     return taken
 
 
-def enter_all(agents: Field, rules: CompleteRules) -> list[Entrant]:
+def named_specs(agents: Field) -> dict[str, AgentSpec]:
+    """The agents under distinct names. A run's `snapshots` folder gives them all, by step."""
     if isinstance(agents, str | os.PathLike) or not isinstance(agents, Iterable):
         raise InputError('Give the agents as a list, such as ["greedy", "counter"].')
-    specs = list(agents.values() if isinstance(agents, Mapping) else agents)
-    if not 2 <= len(specs) <= MAX_AGENTS:
-        raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(specs)}.")
-    names = map(str, agents) if isinstance(agents, Mapping) else map(name_of, specs)
-    return [enter(spec, rules, name) for spec, name in zip(specs, distinct(names), strict=True)]
+    given = agents.items() if isinstance(agents, Mapping) else ((None, spec) for spec in agents)
+    named: list[tuple[str, AgentSpec]] = []
+    for name, spec in given:
+        folder = Path(spec) if isinstance(spec, str | os.PathLike) else None
+        if folder and not weights_file(spec) and (snapshots := snapshots_in(folder)):
+            prefix = os.path.join(folder, "") if name is None else f"{name} "
+            named += [(prefix + file.stem, file) for file in snapshots.values()]
+        else:
+            named.append((name_of(spec) if name is None else str(name), spec))
+    if not 2 <= len(named) <= MAX_AGENTS:
+        raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(named)}.")
+    names, specs = zip(*named, strict=True)
+    return dict(zip(distinct(names), specs, strict=True))
+
+
+def enter_all(specs: Mapping[str, AgentSpec], rules: CompleteRules) -> list[Entrant]:
+    return [enter(spec, rules, name) for name, spec in specs.items()]
+
+
+def snapshot_steps(entrants: Sequence[Entrant]) -> dict[str, list[tuple[int, str]]]:
+    """For each run with several snapshots among the entrants, their steps and names, in order."""
+    runs: dict[str, list[tuple[int, str]]] = {}
+    for entrant in entrants:
+        if (file := weights_file(entrant.spec)) and (step := snapshot_step(file)) is not None:
+            runs.setdefault(str(file.parent.parent), []).append((step, entrant.name))
+    return {run: sorted(steps) for run, steps in runs.items() if len(steps) > 1}
 
 
 def round_robin(entrants: Sequence[Entrant], settings: Settings, rules: RulesLike) -> list[Pairing]:
@@ -112,10 +131,10 @@ def _groups(agents: int, settings: Settings) -> Iterator[tuple[tuple[int, ...], 
         for pair in permutations(range(agents), 2):
             yield pair, alone_in_each_seat(players)
         return
-    if math.comb(agents, players) > MAX_PAIRINGS:
+    if players > 2 and math.comb(agents, players) > MAX_MIXED_TABLES:
         raise InputError(
             f"{agents} agents make {math.comb(agents, players):,} mixed tables, and the limit is "
-            f"{MAX_PAIRINGS:,}. Enter fewer, or don't mix them."
+            f"{MAX_MIXED_TABLES:,}. Enter fewer, or don't mix them."
         )
     size = min(agents, players)
     for group in combinations(range(agents), size):

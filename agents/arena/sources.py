@@ -13,8 +13,6 @@ from typing import Any
 
 from chinese_ten_env.core.errors import OWN_PACKAGES
 
-from ..models.weights import LAST_WEIGHTS
-from ..players.specs import is_built_in, split_temperature
 from ..user_code import is_code_spec, load_object
 
 
@@ -82,15 +80,6 @@ def sources_of(spec: Any) -> Sources | None:
     sources.follow(file)
     sources.follow_module(sources.root, module)
     return sources
-
-
-def weights_file(spec: Any) -> Path | None:
-    """The weights that a spec names, if it is a run folder or a file."""
-    if not isinstance(spec, str | os.PathLike) or (isinstance(spec, str) and is_built_in(spec)):
-        return None
-    path = Path(split_temperature(os.fspath(spec))[0])
-    file = path / LAST_WEIGHTS if os.path.isdir(path) else path
-    return file if os.path.isfile(file) else None
 
 
 def is_installed(file: Path) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..evaluation.nash import nash_mixture
 from ..evaluation.outcomes import Outcome
 from ..evaluation.pairings import Pairing
 from ..evaluation.statistics import typical_swing
@@ -55,7 +56,7 @@ class Standings:
         self._seatings += len(seatings)
         self._effort[agents] += outcome.effort
 
-        wins, ties = self._wins_and_ties(outcome)
+        wins, ties = (each.sum(axis=0) for each in outcome.wins_and_ties(conditions))
         totals = conditions.rules.margin(points.sum(axis=0) / conditions.match, len(points))
         for entrant, agent in enumerate(agents[:1] if self._settings.against_copies else agents):
             seated = seatings == entrant
@@ -68,23 +69,17 @@ class Standings:
                 self._meetings[agent, other] += 1
                 self._tallies_against[agent, other] += tally
 
-    def _wins_and_ties(self, outcome: Outcome) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Counts[seating, seat]. A deal is won above par, and a match by being alone in front."""
-        scores = outcome.scores["deals_won" if self._settings.win_by == "deals" else "points"]
-        if self._conditions.match == 1:
-            margins = self._conditions.rules.margin(scores)
-            return (margins > 0).sum(axis=0), (margins == 0).sum(axis=0)
-        in_front = scores == scores.max(axis=2, keepdims=True)
-        alone = in_front.sum(axis=2, keepdims=True) == 1
-        return (in_front & alone).sum(axis=0), (in_front & ~alone).sum(axis=0)
-
     def results(self) -> dict[str, Any]:
         names, estimates = self._names, self._bootstrap.estimates
         # The fit fixes only differences. Adding ones makes the ratings sum to zero.
         by_block = np.linalg.solve(self._design + 1, self._observed.T).T.astype(np.float64)
         ratings = estimates(by_block).tolist()
-        gaps = estimates(by_block[:, :, None] - by_block[:, None, :]).tolist()
-        leads = estimates(self._leads / self._meetings).tolist()
+        # A row at a time: the resamples of a large table at once would take gigabytes.
+        gaps = [estimates(own[:, None] - by_block).tolist() for own in by_block.T]
+        by_pair = self._leads / self._meetings
+        leads = [estimates(row).tolist() for row in by_pair.transpose(1, 0, 2)]
+        mixture = nash_mixture(np.array(leads)[:, :, 0])
+        nash = estimates((by_pair @ mixture - mixture @ by_pair) / 2).tolist()
         order = sorted(range(len(names)), key=lambda agent: -ratings[agent][0])
         games_in_a_seat = self._tallies[:, :1] / self._conditions.players
         by_seat = ((self._by_seat / games_in_a_seat).round(6) + 0.0).tolist()
@@ -93,6 +88,9 @@ class Standings:
                 "agent": names[agent],
                 "rating": ratings[agent][0],
                 "ci95": ratings[agent][1:],
+                "nash_average": nash[agent][0],
+                "nash_ci95": nash[agent][1:],
+                "nash_weight": round(float(mixture[agent]), 6),
                 **_rates(self._tallies[agent]),
                 "by_seat": by_seat[agent],
                 "not_separated_from": [

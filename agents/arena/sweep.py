@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.errors import brief, whole_number
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import DEFAULT_DEALS
@@ -23,14 +24,16 @@ from ..extras import require_extra
 from ..players.specs import AgentSpec, name_of
 from ..training.config import Config
 from ..training.folder import RunFolder
-from ..training.settings import load_config, rules_of
-from .across_seeds import compare, write_sweep_reports
+from ..training.settings import ConfigLike, load_config, rules_of
+from .across_seeds import compare
 from .bundle import Bundle
 from .cluster import choose_workers
+from .cross_play import cross_tables, require_room
 from .fingerprints import fingerprint
 from .folders import claimed
-from .runs import Run, portable_settings
+from .runs import Run, conditions_for, portable_settings
 from .schedule import distinct
+from .sweep_report import write_sweep_reports
 
 RESULTS_VERSION = 1
 MAX_RUNS = 10_000
@@ -41,7 +44,7 @@ Key = tuple[str, int]
 
 
 def sweep(
-    configs: Iterable[str | os.PathLike[str]],
+    configs: Iterable[ConfigLike] | Mapping[str, ConfigLike],
     *,
     out: str | os.PathLike[str],
     seeds: int | Iterable[int] = 3,
@@ -51,17 +54,23 @@ def sweep(
     against: AgentSpec = "greedy",
     deals: int = DEFAULT_DEALS,
     seed: int = 0,
+    cross_play: int | None = None,
     workers: int = 1,
     ray: str | None = None,
     progress: Callable[[float, str], object] | None = None,
 ) -> dict[str, Any]:
-    """Train each TOML config with each seed, and measure every run on the deals of `seed`.
+    """Train each config with each seed, and measure every run on the deals of `seed`.
 
+    A config is a TOML file or a dict, and `configs` a list of them or a dict of them by name.
+    With `cross_play`, all runs of one game also meet each other, on so many deals a pair.
     `seeds` is a list, or a count from seed 0. Returns what results.json holds, where a run that
-    failed has an `error`. `progress` is told the share done and a line as each run ends.
+    failed has an `error`. `progress` is told the share done and a line as each run ends,
+    and then the share of the cross-play, with an empty line.
     """
     require_extra("train", "A sweep")
     deals, seed = whole_number("deals", deals, 2, MAX_DEALS), whole_number("seed", seed, 0)
+    if cross_play is not None:
+        cross_play = whole_number("cross_play", cross_play, 2, MAX_DEALS)
     files, seed_list = _checked(configs, seeds)
     overrides = {"players": players, "steps": steps, "minutes": minutes, "threads": 1}
     keys = [(name, number) for number in seed_list for name in files]
@@ -87,11 +96,15 @@ def sweep(
     if not runs:
         raise InputError(next(iter(errors.values())))
     opponent_print = fingerprint(runs[0].opponent)
+    games = {run.name: conditions_for(run.config, seed) for run in runs}
+    if cross_play:
+        require_room(games, len(seed_list))
     if ray is not None:
         runs = [dataclasses.replace(r, opponent=bundle.add_entrant(r.opponent)) for r in runs]
 
     settings = {"against": name_of(against), "deals": deals, "seed": seed}
-    with choose_workers(workers, ray, bundle) as pool, claimed(out, "sweep", settings) as folder:
+    pool = choose_workers(workers, ray, bundle)
+    with claimed(out, "sweep", settings) as folder:
         known = {(run.name, run.config.seed): _earlier(run, opponent_print) for run in runs}
         for key in keys:
             if result := {"error": errors[key[0]]} if key[0] in errors else known[key]:
@@ -99,20 +112,22 @@ def sweep(
         # Seed by seed, so that an interrupted sweep has looked at every config.
         waiting = [run for run in runs if (run.name, run.config.seed) not in results]
         waiting.sort(key=lambda run: seed_list.index(run.config.seed))
-        _train_all(waiting, pool, opponent_print, note)
-        games = {run.name: rules_of(run.config) for run in runs}
+        with pool:
+            _train_all(waiting, pool, opponent_print, note)
         by_config = {name: {s: results[name, s] for s in seed_list} for name in files}
         report = {"version": RESULTS_VERSION, "settings": settings, **compare(by_config, games)}
         write_sweep_reports(folder, report)
+        if cross_play:
+            trained = [run for run in runs if "error" not in results[run.name, run.config.seed]]
+            news = (lambda share: progress(share, "")) if progress else None
+            tables = cross_tables(trained, games, cross_play, folder, workers, ray, news)
+            write_sweep_reports(folder, report := report | {"cross_play": tables})
     return report
 
 
-def _checked(
-    configs: Iterable[str | os.PathLike[str]], seeds: int | Iterable[int]
-) -> tuple[dict[str, Path], list[int]]:
+def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, ConfigLike], list[int]]:
     """The configs by name, and the seeds."""
-    single = isinstance(configs, str | os.PathLike)
-    files = [Path(file) for file in ([configs] if single else configs)]  # type: ignore[arg-type]
+    files = _named(configs)
     if not isinstance(seeds, Iterable):
         seeds = range(whole_number("seeds", seeds, 1, MAX_RUNS))
     numbers = [whole_number("Each seed", number, 0) for number in seeds]
@@ -120,7 +135,29 @@ def _checked(
         raise InputError("A seed is given twice, which would narrow the intervals. Keep one.")
     if not 1 <= (count := len(files) * len(numbers)) <= MAX_RUNS:
         raise InputError(f"A sweep takes 1 to {MAX_RUNS:,} runs, not {count:,}.")
-    return dict(zip(distinct(file.stem for file in files), files, strict=True)), numbers
+    return files, numbers
+
+
+def _named(configs: Any) -> dict[str, ConfigLike]:
+    """A file is called by its stem, and a dict in a list by its algorithm."""
+    if isinstance(configs, Mapping):
+        if not all(isinstance(c, str | os.PathLike | Mapping | Config) for c in configs.values()):
+            raise InputError("Give the configs as a list, or as a dict of them by name.")
+        for name in map(str, configs):
+            if not re.fullmatch(r"\w[\w .,=+#-]{0,99}", name):
+                raise InputError(f"{brief(name)} can't name a folder. Use letters, digits and -.=+")
+        return dict(zip(distinct(map(str, configs)), configs.values(), strict=True))
+    single = isinstance(configs, str) or not isinstance(configs, Iterable)
+    listed = [configs] if single else list(configs)
+    return dict(zip(distinct(map(_name_of, listed)), listed, strict=True))
+
+
+def _name_of(config: ConfigLike) -> str:
+    if isinstance(config, str | os.PathLike):
+        return Path(config).stem
+    is_dict = isinstance(config, Mapping)
+    algorithm = config.get("algorithm") if is_dict else getattr(config, "algorithm", None)  # type: ignore[union-attr]
+    return re.split(r"\W", str(algorithm or "ppo"))[-1] or "config"
 
 
 def _with_seed(run: Run, seed: int) -> Run:
@@ -145,7 +182,8 @@ def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
     try:
         saved = json.loads((run.folder / _RESULT_FILE).read_bytes())
         current = (saved["version"], saved["opponent"]) == (RESULTS_VERSION, opponent)
-        return dict(saved["result"]) if current else None
+        # Earlier releases noted no times. Measuring again adds them.
+        return dict(saved["result"]) if current and "seconds" in saved["result"] else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

@@ -17,13 +17,14 @@ from ..evaluation.entrants import Entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Pairing
 from ..evaluation.workers import Workers
+from ..players.specs import game_of
 from .bundle import Bundle
 from .cluster import choose_workers
 from .fingerprints import fingerprint
 from .folders import claimed
 from .report import write_reports
 from .saved import Ledger, pairing_file, saved_deals
-from .schedule import Field, Settings, enter_all, round_robin
+from .schedule import Field, Settings, enter_all, named_specs, round_robin, snapshot_steps
 from .standings import Standings
 
 RESULTS_VERSION = 1
@@ -33,8 +34,8 @@ DEFAULT_DEALS = 10_000
 def tournament(
     agents: Field,
     *,
-    players: int = 2,
-    rules: RulesLike = "standard",
+    players: int | None = None,
+    rules: RulesLike | None = None,
     deals: int = DEFAULT_DEALS,
     seed: int = 0,
     mixed: bool = False,
@@ -51,11 +52,13 @@ def tournament(
     """Play every pairing of `agents`, a list of specs or a dict of them by name.
 
     Returns what results.json holds. With `out` it writes the reports there, and goes on from
-    whatever an earlier call left.
+    whatever an earlier call left. A run's `snapshots` folder stands for all that are in it.
     """
-    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck, match)
-    settings = Settings(conditions, deals, mixed, win_by)
-    entrants = enter_all(agents, conditions.rules)
+    specs = named_specs(agents)
+    players, rules = game_of(specs.values(), players, rules)
+    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck, match, win_by)
+    settings = Settings(conditions, deals, mixed)
+    entrants = enter_all(specs, conditions.rules)
     return Tournament(entrants, round_robin(entrants, settings, rules), settings).run(
         workers, ray, out, record, progress
     )
@@ -90,6 +93,11 @@ class Tournament:
                 files = [pairing_file(folder, pairing, prints, writer) for pairing in pairings]
             standings = self._play(pairings, files, pool, writer, progress)
             results = {"version": RESULTS_VERSION, "settings": settings, **standings.results()}
+            if runs := snapshot_steps(self.entrants):
+                results["snapshots"] = {
+                    run: [{"step": step, "agent": name} for step, name in steps]
+                    for run, steps in runs.items()
+                }
             if out is not None:
                 write_reports(folder, results)
         return results

@@ -38,7 +38,7 @@ def command(
         int | None, _option("N", "Your seat, where 0 led. The cards settle it; this is a check.")
     ] = None,
     rules: Annotated[
-        str | None, _option("R", "A preset or a TOML file. By default standard.")
+        str | None, _option("R", "A preset or a TOML file. By default the agent's, or standard.")
     ] = None,
     record: Annotated[
         Path | None, _option("FILE", "Take the position from a record instead.")
@@ -72,7 +72,7 @@ def command(
     """
     from chinese_ten_env import InputError
 
-    from ..analysis.advice.api import advice_on, advice_report
+    from ..analysis.advice.api import advice_on, advice_report, typed_game
     from ..analysis.advice.position import TypedCards, read_card, read_cards, typed_position
     from ..analysis.advice.recorded import recorded_position
     from ..evaluation.reports import write_json
@@ -100,7 +100,7 @@ def command(
             pending=read_card("--pending", pending),
             bottom=read_card("--bottom", bottom),
         )
-        position = typed_position(cards, players, "standard" if rules is None else rules, seat)
+        position = typed_position(cards, *typed_game(agent, players, rules), seat)
 
     name = default_agent(position.rules) if agent is None else agent
     check_json_path(json_file, record)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from ..ui.console import console, printable, progress_bar
-from ..ui.results import results_table
-from .options import AGENT_HELP, JsonFile, Players, RulesName, Seed, check_json_path
+from ..ui.results import forfeits_line, results_table
+from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, WinBy, check_json_path
 from .playing import AutoCapture, Only, Record, RemoveLuck, add_bar, play_only
 
 JSON_VERSION = 1
@@ -28,8 +28,8 @@ def command(
         list[str] | None,
         typer.Option(metavar="AGENT ...", help="The opponents. [default: random greedy counter]"),
     ] = None,
-    players: Players = 2,
-    rules: RulesName = "standard",
+    players: Players = None,
+    rules: RulesName = None,
     deals: Annotated[
         int | None,
         typer.Option(
@@ -39,6 +39,14 @@ def command(
         ),
     ] = None,
     seed: Seed = 0,
+    match: Match = 1,
+    win_by: WinBy = "points",
+    illegal: Annotated[
+        str,
+        typer.Option(
+            metavar="raise|forfeit", help="Stop at a bad reply, or count it and forfeit its game."
+        ),
+    ] = "raise",
     json_file: JsonFile = None,
     precision: Annotated[
         float | None,
@@ -73,12 +81,14 @@ def command(
     from ..evaluation.benchmark import benchmark_evaluations, benchmark_name
     from ..evaluation.reports import rules_entry, write_json
     from ..evaluation.workers import local_workers
+    from ..players.specs import game_of
 
     if more and not against:
         raise InputError(f"Give one agent, and the others after --against: --against {more[0]}")
     if benchmark is not None:
-        changed = (against, seed, sequential, remove_luck, auto_capture, rules != "standard")
-        if any(changed) or (deals, precision) != (None, None):
+        changed = (against, seed, sequential, remove_luck, auto_capture, match != 1)
+        as_usual = (deals, precision, rules or "standard", win_by, illegal)
+        if any(changed) or as_usual != (None, None, "standard", "points", "raise"):
             raise InputError(
                 "A benchmark fixes the opponents, rules and deals. "
                 "Give it only --players, --workers, --json and --record."
@@ -86,9 +96,12 @@ def command(
         evaluations = benchmark_evaluations(agent, benchmark, players)
         conditions = evaluations[0].conditions
     else:
-        conditions = duplicate.conditions_of(players, rules, seed, auto_capture, remove_luck)
         opponents = [*against, *(more or ())] if against else DEFAULT_OPPONENTS
-        pairings = [duplicate.head_to_head(agent, other, conditions, rules) for other in opponents]
+        game = game_of([agent, *opponents], players, rules)
+        conditions = duplicate.conditions_of(
+            *game, seed, auto_capture, remove_luck, match, win_by, illegal
+        )
+        pairings = [duplicate.head_to_head(agent, each, conditions, game[1]) for each in opponents]
         evaluations = [
             duplicate.Evaluation(pairing, conditions, deals, precision, sequential)
             for pairing in pairings
@@ -113,6 +126,7 @@ def command(
             "rules": rules_entry(conditions.rules),
             "seed": conditions.seed,
             **({"auto_capture": True} if auto_capture else {}),
+            **({"match": match, "win_by": conditions.win_by} if match > 1 else {}),
             **({"benchmark": benchmark_name(benchmark)} if benchmark else {}),
             "results": results,
         }
@@ -132,5 +146,7 @@ def _show(results: list[dict[str, Any]], precision: float | None, tolerance: flo
                 f"Against {printable(result['against'])} the limit of {result['deals']:,} deals "
                 f"came before a precision of {precision:g}."
             )
+        if "forfeits" in result:
+            out.print(printable(forfeits_line(result)), soft_wrap=True)
     if "with_luck" in results[0]:
         out.print("The margins and intervals are without the luck of the flips.")

@@ -7,17 +7,23 @@ import typer
 
 AGENT_HELP = (
     "random, greedy, counter, search, ppo, expert, a run folder, a weights file, "
-    "file.py:name or module:name. ppo~1 draws a network's card at that temperature."
+    "a population as league.toml, file.py:name or module:name. "
+    "ppo~1 draws a network's card at that temperature."
 )
 
-Players = Annotated[int, typer.Option(metavar="N", help="2, 3 or 4.")]
+Players = Annotated[
+    int | None, typer.Option(metavar="N", help="2, 3 or 4. [default: as in the weights, or 2]")
+]
 RulesName = Annotated[
-    str,
+    str | None,
     typer.Option(
         metavar="R",
-        help="standard, taiwan, taiwan-280, red-frog, main-merah, mini, short, or a TOML file.",
+        help="standard, taiwan, taiwan-280, red-frog, main-merah, mini, short, or a TOML file. "
+        "[default: as in the weights, or standard]",
     ),
 ]
+Match = Annotated[int, typer.Option(metavar="N", help="Play matches of N deals.")]
+WinBy = Annotated[str, typer.Option(metavar="points|deals", help="What wins a match.")]
 Seed = Annotated[int, typer.Option(metavar="S", help="The same seed gives the same results.")]
 
 

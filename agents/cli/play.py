@@ -20,8 +20,8 @@ def command(
             "By default expert, or search under other rules than the standard.",
         ),
     ] = None,
-    players: Players = 2,
-    rules: RulesName = "standard",
+    players: Players = None,
+    rules: RulesName = None,
     deals: Annotated[int, typer.Option(metavar="N", help="The deals in a match.")] = 1,
     seat: Annotated[
         int, typer.Option(metavar="N", help="Your seat. Seat 0 leads the first deal.")
@@ -51,14 +51,14 @@ def command(
     from chinese_ten_env import InputError
 
     from ..extras import require_extra
+    from ..players.specs import game_of
     from ..ui.play.session import Session
 
     def sit_down() -> Session:
         with console(stderr=True).status("Dealing"):
             return Session(
                 against or [],
-                players,
-                rules,
+                *game_of(against or [], players, rules),
                 deals=deals,
                 seat=seat,
                 seed=seed,

@@ -32,6 +32,10 @@ def command(
     ] = "greedy",
     deals: Annotated[int, typer.Option(metavar="N", help="Deals to measure each run on.")] = 20_000,
     seed: Annotated[int, typer.Option(metavar="S", help="Chooses those deals.")] = 0,
+    cross_play: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Also play all runs against each other, N deals a pair."),
+    ] = None,
     workers: AllCores = None,
     ray: Ray = None,
 ) -> None:
@@ -43,10 +47,12 @@ def command(
 
     with resumable(out), progress_bar() as bar:
         set_share = add_bar(bar, "Training")
+        set_played = add_bar(bar, "Cross-play") if cross_play else set_share
 
         def progress(share: float, news: str) -> None:
-            set_share(share)
-            bar.console.print(printable(news), soft_wrap=True)
+            (set_share if news else set_played)(share)
+            if news:
+                bar.console.print(printable(news), soft_wrap=True)
 
         report = sweep(
             configs,
@@ -58,6 +64,7 @@ def command(
             against=against,
             deals=deals,
             seed=seed,
+            cross_play=cross_play,
             workers=worker_count(workers, ray),
             ray=ray,
             progress=progress,
@@ -79,6 +86,8 @@ def _parse_seeds(text: str) -> int | list[int]:
 def _show(report: Mapping[str, Any], folder: Path) -> None:
     title = f"Margin per deal against {report['settings']['against']}"
     figures = ["players", "seeds", "failed", "margin", "95% across seeds"]
+    is_exact = any("exploitability" in entry for entry in report["configs"])
+    figures += ["exploitability"] * is_exact
     table = plain_table(["config"], figures, title)
     table.add_column("not separated from", overflow="fold")
     for entry in report["configs"]:
@@ -90,6 +99,7 @@ def _show(report: Mapping[str, Any], folder: Path) -> None:
             entry["failed"],
             "-" if entry["margin"] is None else f"{entry['margin']:+.2f}",
             interval_text(entry["ci95"]),
+            *[f"{entry['exploitability']:.3f}" if "exploitability" in entry else "-"] * is_exact,
             ", ".join(entry["not_separated_from"]),
         )
     out = console()
@@ -102,4 +112,4 @@ def _show(report: Mapping[str, Any], folder: Path) -> None:
         out.print(
             printable(f"{config} failed with seed {', '.join(seeds)}: {error}"), soft_wrap=True
         )
-    out.print(printable(f"Results and learning curves: {folder}"), soft_wrap=True)
+    out.print(printable(f"Results and learning curves: {folder / 'report.html'}"), soft_wrap=True)

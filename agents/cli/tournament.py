@@ -8,7 +8,7 @@ import typer
 
 from ..ui.console import console, printable, progress_bar
 from ..ui.results import add_row, interval_text, plain_table
-from .options import AGENT_HELP, Players, RulesName, Seed
+from .options import AGENT_HELP, Match, Players, RulesName, Seed, WinBy
 from .playing import (
     AllCores,
     AutoCapture,
@@ -24,15 +24,18 @@ from .playing import (
 
 
 def command(
-    agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
+    agents: Annotated[
+        list[str],
+        typer.Argument(metavar="AGENT...", help=f"{AGENT_HELP} RUN/snapshots enters all of them."),
+    ],
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR", help="Write the reports here, and go on from what is already played."
         ),
     ] = None,
-    players: Players = 2,
-    rules: RulesName = "standard",
+    players: Players = None,
+    rules: RulesName = None,
     deals: Annotated[int, typer.Option(metavar="N", help="Deals for each pairing.")] = 10_000,
     seed: Seed = 0,
     mixed: Annotated[
@@ -41,10 +44,8 @@ def command(
             "--mixed", help="Seat different agents together, not one among copies of another."
         ),
     ] = False,
-    match: Annotated[int, typer.Option(metavar="N", help="Play matches of N deals.")] = 1,
-    win_by: Annotated[
-        str, typer.Option(metavar="points|deals", help="What wins a match.")
-    ] = "points",
+    match: Match = 1,
+    win_by: WinBy = "points",
     auto_capture: AutoCapture = False,
     remove_luck: RemoveLuck = False,
     workers: AllCores = None,
@@ -56,19 +57,22 @@ def command(
 
     Example: chinese-ten tournament greedy counter mine.py:hoarder --out arena/first
     """
-    from ..arena.schedule import Settings, enter_all, round_robin
+    from ..arena.schedule import Settings, enter_all, named_specs, round_robin
     from ..arena.tournament import Tournament
     from ..evaluation.duplicate import conditions_of
+    from ..players.specs import game_of
 
-    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck, match)
-    settings = Settings(conditions, deals, mixed, win_by)
-    entrants = enter_all(agents, conditions.rules)
-    pairings = round_robin(entrants, settings, rules)
+    specs = named_specs(agents)
+    game = game_of(specs.values(), players, rules)
+    conditions = conditions_of(*game, seed, auto_capture, remove_luck, match, win_by)
+    settings = Settings(conditions, deals, mixed)
+    entrants = enter_all(specs, conditions.rules)
+    pairings = round_robin(entrants, settings, game[1])
     if only is not None:
         return play_only(only, pairings, conditions)
     count = worker_count(workers, ray)
     with resumable(out), progress_bar() as bar:
-        progress = add_bar(bar, f"{len(pairings)} pairing{'s' * (len(pairings) > 1)}")
+        progress = add_bar(bar, f"{len(pairings):,} pairing{'s' * (len(pairings) > 1)}")
         results = Tournament(entrants, pairings, settings).run(count, ray, out, record, progress)
     _show(results)
     if out:
@@ -76,10 +80,10 @@ def command(
 
 
 def _show(results: Mapping[str, Any]) -> None:
-    from ..arena.report import duration
+    from ..arena.pages import duration, some_of
 
     ladder, out = results["ladder"], console()
-    figures = ["rating", "95% interval", "wins", "ties", "a move"]
+    figures = ["rating", "95% interval", "Nash", "wins", "ties", "a move"]
     table = plain_table(["agent"], figures, "Ratings in points per deal")
     for entry in ladder:
         add_row(
@@ -87,12 +91,17 @@ def _show(results: Mapping[str, Any]) -> None:
             entry["agent"],
             f"{entry['rating']:+.2f}",
             interval_text(entry["ci95"]),
+            f"{entry['nash_average']:+.2f}",
             f"{entry['win_rate']:.1%}",
             f"{entry['tie_rate']:.1%}",
             duration(results["seconds_per_move"][entry["agent"]]),
         )
+    table.caption_justify = "left"
+    table.caption = (
+        "Nash is the margin against the mixture of these agents that none of them beats."
+    )
     out.print(table)
     for place, entry in enumerate(ladder):
         below = [other["agent"] for other in ladder[place:]]
         if close := [name for name in entry["not_separated_from"] if name in below]:
-            out.print(printable(f"Not separated: {entry['agent']} from {', '.join(close)}"))
+            out.print(printable(f"Not separated: {entry['agent']} from {some_of(close)}"))

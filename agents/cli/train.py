@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,6 +35,16 @@ def command(
     minutes: Minutes = None,
     steps: Steps = None,
     seed: Annotated[int | None, typer.Option(metavar="S", help="[default: 0]")] = None,
+    algorithm: Annotated[
+        str | None,
+        typer.Option(metavar="A", help="ppo, mmd, dmc, nfsp, psro or file.py:Name. [default: ppo]"),
+    ] = None,
+    match: Annotated[
+        int | None, typer.Option(metavar="N", help="Learn to win matches of N deals.")
+    ] = None,
+    win_by: Annotated[
+        str | None, typer.Option(metavar="points|deals", help="What wins a match.")
+    ] = None,
     out: Out = None,
     resume: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Go on with this run's last checkpoint.")
@@ -46,16 +56,19 @@ def command(
     """Train a network by self-play, by default for two players and two minutes.
 
     Example: chinese-ten train --players 3 --minutes 5 --out runs/three
+
+    Example: chinese-ten train --algorithm dmc --match 4 --win-by deals
     """
     from ..evaluation.duplicate import evaluate
-    from ..players.specs import is_built_in
+    from ..players.spelling import is_built_in
     from ..training.folder import RunFolder
     from ..training.run import train
     from ..training.settings import parse_override, rules_of
 
     flags = {"players": players, "rules": rules, "minutes": minutes, "steps": steps, "seed": seed}
     flags |= {"start_from": start_from, "device": device}
-    overrides = flags | dict(map(parse_override, settings or ()))
+    flags |= {"algorithm": algorithm, "match": match, "win_by": win_by}
+    overrides: dict[str, Any] = flags | dict(map(parse_override, settings or ()))
     with training_bar() as progress:
         folder = train(config, out=out, resume=resume, progress=progress, **overrides)
 
@@ -64,9 +77,10 @@ def command(
     deals = max(min(FINAL_DEALS, run.steps // 50), 100) if run.steps else FINAL_DEALS
     # As a spec, a bare `ppo` would mean the shipped network and not a folder of that name.
     spec = os.path.join(os.curdir, folder) if is_built_in(str(folder)) else str(folder)
+    game: Any = {"match": run.match, "win_by": run.win_by, "deals": max(deals, 2 * run.match)}
     try:
         results = [
-            evaluate(spec, against, players=run.players, rules=rules_of(run), deals=deals)
+            evaluate(spec, against, players=run.players, rules=rules_of(run), **game)
             for against in ("random", "greedy", "counter")
         ]
         console().print(results_table(results))

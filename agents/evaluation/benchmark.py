@@ -7,7 +7,7 @@ from chinese_ten_env.core.errors import one_of
 from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.core.seeding import DealPool
 
-from ..players.specs import AgentSpec
+from ..players.specs import AgentSpec, game_of
 from .duplicate import Evaluation
 from .entrants import enter
 from .pairings import Conditions, Pairing, alone_in_each_seat, command_line
@@ -31,8 +31,9 @@ def benchmark_name(name: str) -> str:
     return one_of("benchmark", name, BENCHMARKS)
 
 
-def benchmark_evaluations(agent: AgentSpec, name: str, players: int) -> list[Evaluation]:
+def benchmark_evaluations(agent: AgentSpec, name: str, players: int | None) -> list[Evaluation]:
     chosen = BENCHMARKS[benchmark_name(name)]
+    players, _ = game_of([agent], players, chosen.rules)
     conditions = Conditions(resolve_rules(chosen.rules, players), chosen.seed, DealPool.BENCHMARK)
     own, seatings = enter(agent, conditions.rules), alone_in_each_seat(players)
     command = command_line(["evaluate", own.typed, "--benchmark", name, "--players", str(players)])
@@ -45,7 +46,7 @@ def benchmark_evaluations(agent: AgentSpec, name: str, players: int) -> list[Eva
 
 
 def benchmark(
-    agent: AgentSpec, name: str = "standard-v1", *, players: int = 2, workers: int = 1
+    agent: AgentSpec, name: str = "standard-v1", *, players: int | None = None, workers: int = 1
 ) -> list[dict[str, Any]]:
     """The agent's results on a standard benchmark: what `evaluate` gives, for each opponent."""
     evaluations = benchmark_evaluations(agent, name, players)

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, InputError
-from chinese_ten_env.core.errors import brief, flag, whole_number
+from chinese_ten_env.core.errors import brief, flag, one_of, whole_number
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.seeding import DealPool
-from chinese_ten_env.core.setups import MAX_MATCH
+from chinese_ten_env.core.setups import MAX_MATCH, forfeits
 from chinese_ten_env.records import RecordWriter
 
-from ..players.specs import AgentSpec, name_of
+from ..players.specs import AgentSpec, game_of, name_of
 from .entrants import Entrant, enter
 from .jobs import Job
 from .outcomes import Outcome
@@ -29,7 +29,7 @@ from .pairings import (
     alone_in_each_seat,
     command_line,
 )
-from .statistics import estimate, summarise, typical_swing
+from .statistics import estimate, typical_swing
 from .stopping import Precision, SequentialTest
 from .workers import Workers, local_workers
 
@@ -44,10 +44,13 @@ def evaluate(
     agent: AgentSpec,
     against: AgentSpec = "greedy",
     *,
-    players: int = 2,
-    rules: RulesLike = "standard",
+    players: int | None = None,
+    rules: RulesLike | None = None,
     deals: int | None = None,
     seed: int = 0,
+    match: int = 1,
+    win_by: str = "points",
+    illegal: str = "raise",
     auto_capture: bool = False,
     precision: float | None = None,
     sequential: bool = False,
@@ -59,9 +62,13 @@ def evaluate(
     """The agent's margin against copies of `against`: one entry of the JSON's `results`.
 
     It plays `deals` deals, by default 20,000. With `precision` or `sequential` it stops as soon
-    as it can, and `deals` is only a limit.
+    as it can, and `deals` is only a limit. `players` and `rules` default to those of the agents'
+    weights, or else to 2 and the standard rules.
     """
-    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck)
+    players, rules = game_of([agent, against], players, rules)
+    conditions = conditions_of(
+        players, rules, seed, auto_capture, remove_luck, match, win_by, illegal
+    )
     pairing = head_to_head(agent, against, conditions, rules)
     evaluation = Evaluation(pairing, conditions, deals, precision, flag("sequential", sequential))
     with local_workers(workers) as pool:
@@ -69,15 +76,31 @@ def evaluate(
 
 
 def conditions_of(
-    players: int, rules: RulesLike, seed: int, auto_capture: bool, remove_luck: bool, match: int = 1
+    players: int,
+    rules: RulesLike,
+    seed: int,
+    auto_capture: bool,
+    remove_luck: bool,
+    match: int = 1,
+    win_by: str = "points",
+    illegal: str = "raise",
 ) -> Conditions:
-    return Conditions(
+    conditions = Conditions(
         resolve_rules(rules, players),
         whole_number("seed", seed, 0),
         auto_capture=flag("auto_capture", auto_capture),
         match=whole_number("match", match, 1, MAX_MATCH),
         remove_luck=flag("remove_luck", remove_luck),
+        win_by=one_of("way to win", win_by, ("points", "deals")),
+        forfeit=forfeits(illegal),
     )
+    if conditions.win_by == "deals" and match == 1:
+        raise InputError("Winning by deals needs matches of several deals. Set match as well.")
+    if remove_luck and match > 1:
+        raise InputError("Luck can be removed from single deals only. Use it or matches.")
+    if remove_luck and conditions.forfeit:
+        raise InputError("Luck can be removed only from deals that end. Use it or forfeits.")
+    return conditions
 
 
 def head_to_head(
@@ -100,7 +123,7 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         if self.deals is not None:
-            whole_number("deals", self.deals, 2, MAX_DEALS)
+            whole_number("deals", self.deals, self.conditions.match + 1, MAX_DEALS)
         half_width = self.precision
         if half_width is not None and not (
             isinstance(half_width, numbers.Real) and 0 < half_width < math.inf
@@ -118,13 +141,13 @@ class Evaluation:
         pairing, conditions = self.pairing, self.conditions.recorded(writer is not None)
         own, other = pairing.entrants
         # Against itself an agent's true margin is 0, so no unseen deal can move it.
-        swing = 0 if own.is_same_as(other) else typical_swing(conditions.rules)
+        swing = 0 if own.is_same_as(other) else typical_swing(conditions.rules) / conditions.match
         rule: Precision | SequentialTest | None = None
         if self.sequential:
-            rule = SequentialTest(conditions.rules, self.precision or DEFAULT_TOLERANCE)
+            rule = SequentialTest(conditions.rules, float(self.precision or DEFAULT_TOLERANCE))
         elif self.precision:
-            rule = Precision(self.precision, swing)
-        limit = self.deals or (MAX_DEALS if rule else DEFAULT_DEALS)
+            rule = Precision(float(self.precision), swing)
+        limit = conditions.samples(int(self.deals or (MAX_DEALS if rule else DEFAULT_DEALS)))
 
         parts = []
         jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
@@ -142,7 +165,7 @@ class Evaluation:
                 break
 
         outcome = Outcome.joined(parts)
-        summary = summarise(_own_margins(outcome, conditions.rules), swing)
+        summary = outcome.summary(conditions, swing)
         result = {"agent": own.name, "against": other.name, **summary}
         by_deal = outcome.margins(conditions, pairing.seatings, 0)
         if conditions.remove_luck:
@@ -153,17 +176,20 @@ class Evaluation:
         return result
 
 
-def duplicate_margins(
-    agent: Agent, opponent: Agent, rules: CompleteRules, seed: int, deals: range, pool: DealPool
-) -> NDArray[np.float64]:
-    """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
-    conditions = Conditions(rules, seed, pool)
+def duplicate_outcome(
+    agent: Agent, opponent: Agent, conditions: Conditions, deals: range
+) -> Outcome:
+    """The agent alone in each seat, on the deals or matches with these numbers, in this process."""
     entrants = tuple(Entrant(name_of(player), player, None) for player in (agent, opponent))
     pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
     size = GAMES_AT_ONCE // conditions.players
     jobs = (Job(pairing, conditions, deals[at : at + size]) for at in range(0, len(deals), size))
-    return _own_margins(Outcome.joined([job() for job in jobs]), rules)
+    return Outcome.joined([job() for job in jobs])
 
 
-def _own_margins(outcome: Outcome, rules: CompleteRules) -> NDArray[np.float64]:
+def duplicate_margins(
+    agent: Agent, opponent: Agent, rules: CompleteRules, seed: int, deals: range, pool: DealPool
+) -> NDArray[np.float64]:
+    """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
+    outcome = duplicate_outcome(agent, opponent, Conditions(rules, seed, pool), deals)
     return rules.margin(outcome.scores["points"].diagonal(axis1=1, axis2=2))

@@ -1,26 +1,25 @@
 """The agents of an evaluation or a tournament, in a form that can go to any worker."""
 
 import os
-import random
 import secrets
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
-
-import numpy as np
+from typing import Any, cast
 
 from chinese_ten_env import Agent, Game
+from chinese_ten_env.core.errors import naming
 from chinese_ten_env.core.rules import CompleteRules
 
 from ..players.base import Player
 from ..players.lookahead import LookaheadPlayer
 from ..players.network import NetworkPlayer, unsampled
-from ..players.specs import AgentSpec, is_built_in, make_agent, name_of
+from ..players.population import PopulationPlayer, is_own_player, members_of
+from ..players.population_file import is_population_file, read_population
+from ..players.specs import AgentSpec, make_agent, name_of
+from ..players.spelling import is_built_in
 from ..players.table import TablePlayer
-from ..players.user import FunctionPlayer, as_agent
+from ..players.user import as_agent
 from ..user_code import load_object
 
 _warmed_up: set[tuple[type, str]] = set()
@@ -33,6 +32,8 @@ class Entrant:
     player: Player | None
     """One of our own players, loaded once: they keep nothing from one move to the next."""
     load_id: str = field(default_factory=secrets.token_hex)
+    members: tuple[tuple[float, "Entrant"], ...] = ()
+    """Of a population file, each after its share."""
 
     @property
     def typed(self) -> str | None:
@@ -44,19 +45,25 @@ class Entrant:
 
     @property
     def searches(self) -> bool:
-        return isinstance(self.player, LookaheadPlayer)
+        players = [each for _, each in members_of(self.player)] if self.player else []
+        return any(isinstance(each, LookaheadPlayer) for each in players)
 
     def is_same_as(self, other: "Entrant") -> bool:
         return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)
 
     def load(self) -> Any:
         """A user's function, class or object. Editing its file during a run changes nothing."""
+        if self.members:
+            return [member.load() for _, member in self.members]
         if self.player is None and self.typed is not None:
             return _imported(self.typed, self.load_id)
         return self.spec
 
     def agent(self, rules: CompleteRules, seed: int) -> Agent:
         """The agent for one job. A user's class starts afresh, whatever this process ran before."""
+        if self.members:
+            shares, members = zip(*self.members, strict=True)
+            return PopulationPlayer(self.name, [m.agent(rules, seed) for m in members], shares)
         if self.player is None:
             return as_agent(self.load(), self.name, rules, seed)
         if (kind := (type(self.player), self.player.name)) not in _warmed_up:
@@ -69,31 +76,26 @@ class Entrant:
 
 def enter(spec: AgentSpec, rules: CompleteRules, name: str | None = None) -> Entrant:
     """Load `spec` now, so that a bad one is refused before anything is played."""
+    name = name or name_of(spec)
+    if is_population_file(spec):
+        listed = read_population(spec)
+        with naming(spec):
+            return population(name, spec, [(share, enter(each, rules)) for share, each in listed])
     agent = make_agent(spec, rules.players, rules, 0)
-    ours = type(agent).__module__.startswith(Player.__module__.rpartition(".")[0])
-    player = agent if ours and isinstance(agent, Player) else None
-    network = unsampled(player)
-    if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels may play it with no check.
-        network._weights.require_rules(network.name, rules)
-    return Entrant(
-        name or name_of(spec), spec, None if isinstance(player, FunctionPlayer) else player
-    )
+    for _, member in members_of(agent):
+        network = unsampled(member)
+        if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels may play it with no check.
+            network._weights.require_rules(network.name, rules)
+    return Entrant(name, spec, cast(Player, agent) if is_own_player(agent) else None)
 
 
-@lru_cache(maxsize=64)
+def population(name: str, spec: AgentSpec, members: Sequence[tuple[float, Entrant]]) -> Entrant:
+    players = [member.player for _, member in members if member.player]
+    shares = [share for share, _ in members]
+    player = PopulationPlayer(name, players, shares) if len(players) == len(members) else None
+    return Entrant(name, spec, player, members=tuple(members))
+
+
+@lru_cache(maxsize=1024)
 def _imported(spec: str, load_id: str) -> Any:
     return load_object(spec)
-
-
-@contextmanager
-def seeded_global_rngs(seed: int) -> Iterator[None]:
-    """Seed the global generators, which users' agents often draw on, and put them back after."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed)
-        yield

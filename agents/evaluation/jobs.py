@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import card_names
+from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import stream
-from chinese_ten_env.sim.agents import Agent, AgentFailure
+from chinese_ten_env.sim.agents import Agent, AgentFailure, call_agent
 from chinese_ten_env.sim.array import GameArray, Rows
 from chinese_ten_env.sim.playing import Watcher, play_out
 
+from ..global_rngs import seeded_global_rngs
 from ..kernels.luck import gain_watcher
-from .entrants import seeded_global_rngs
 from .failures import locate
 from .outcomes import Outcome
 from .pairings import Conditions, Pairing
@@ -36,10 +38,10 @@ class _Timed:
     seconds: float = 0.0
     moves: int = 0
 
-    def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
+    def act(self, observations: Any, masks: Any, seeds: Any = None, episodes: Any = None) -> Any:
         self.moves += len(masks)
         started = time.perf_counter()
-        answer = self.agent.act(observations, masks, seeds)
+        answer = call_agent(self.agent, observations, masks, seeds, episodes)
         self.seconds += time.perf_counter() - started
         return answer
 
@@ -66,6 +68,14 @@ class Job:
     def _numbers(self) -> Rows:
         """Each game's deal."""
         return np.repeat(self.deals, len(self.pairing.seatings))
+
+    @property
+    def _episode_keys(self) -> NDArray[np.uint64]:
+        """One for each game. Users' agents may remember, so for them pairings differ too."""
+        entrants, size = self.pairing.entrants, len(self.pairing.seatings)
+        names = [] if all(each.player for each in entrants) else [each.name for each in entrants]
+        games = np.arange(self.deals.start * size, self.deals.stop * size)
+        return stream(self.conditions.seed, f"episodes {names!a}", games)
 
     @property
     def _unit(self) -> str:
@@ -100,7 +110,8 @@ class Job:
             agents = [_Timed(entrant.agent(conditions.rules, seed)) for entrant in entrants]
             keys = stream(conditions.seed, "agents", numbers)
             try:
-                play_out(array, agents, seating, keys, watchers)
+                options: Any = {"episode_keys": self._episode_keys, "forfeit": conditions.forfeit}
+                play_out(array, agents, seating, keys, watchers, **options)
             except AgentFailure as failure:
                 row = failure.rows[0]
                 culprit = agents[seating[row, array.mover[row]]]
@@ -110,6 +121,8 @@ class Job:
         scores["points"] = array.points.astype(np.int16 if conditions.match == 1 else np.int32)
         if conditions.match > 1:
             scores["deals_won"] = array.games["deals_won"][:, : conditions.players].copy()
+        if conditions.forfeit:
+            _settle_forfeits(array, scores)
         shape = (len(self.deals), -1, conditions.players)
         names = [entrant.name for entrant in entrants]
         return Outcome(
@@ -148,3 +161,17 @@ class Job:
         except AgentFailure:
             return True
         return False
+
+
+def _settle_forfeits(array: GameArray, scores: dict[str, Array]) -> None:
+    """As the environment prices it: the worst result of this deal and of those still to come."""
+    players, rules = array.players, array.rules
+    forfeited = scores["forfeited"] = array.games["forfeiter"][:, None] == np.arange(players)
+    rows = np.flatnonzero(forfeited.any(axis=1))
+    games, forfeited = array.games[rows], forfeited[rows]
+    left = (array.setups["deals"][0] - games["deals_done"])[:, None]
+    gained = (rules.total + rules.red_five_bonus) * left // (players - 1)
+    unplayed = np.where(forfeited, -rules.red_five_bonus * left, gained)
+    scores["points"][rows] = games["earlier_points"][:, :players] + unplayed
+    if "deals_won" in scores:
+        scores["deals_won"][rows] += left * ~forfeited

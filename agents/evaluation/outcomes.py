@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from ..kernels.luck import GAIN_SCALE
 from .pairings import Conditions, Seatings
+from .statistics import estimate, summarise, win_shares
 
 
 @dataclass(frozen=True)
 class Outcome:
     scores: dict[str, NDArray[Any]]
-    """Each [deal, seating, seat]: `points`; `deals_won` in matches; `gains` to remove luck."""
+    """Each [deal, seating, seat]: `points`, and as needed `deals_won`, `gains`, `forfeited`."""
     effort: NDArray[np.float64]
     """Effort[entrant]: its seconds and its moves."""
     records: bytes = b""
@@ -46,3 +47,44 @@ class Outcome:
         shares = len(seats) * conditions.match
         above_par = points * conditions.players - conditions.rules.total * shares
         return above_par / (shares * conditions.players)
+
+    def wins_and_ties(self, conditions: Conditions) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each [deal, seating, seat]. A deal is won above par, a match alone in front."""
+        if conditions.match == 1:
+            margins = conditions.rules.margin(self.scores["points"])
+            return margins > 0, margins == 0
+        shares = self.win_shares(conditions)
+        return shares == 1, (shares > 0) & (shares < 1)
+
+    def win_shares(self, conditions: Conditions) -> NDArray[np.float64]:
+        scores = self.scores["deals_won" if conditions.win_by == "deals" else "points"]
+        if "forfeited" in self.scores:
+            scores = np.where(self.scores["forfeited"], scores.min() - 1, scores)
+        return win_shares(scores)
+
+    def summary(self, conditions: Conditions, swing: float) -> dict[str, Any]:
+        """The figures of an entrant that sat alone in each seat in turn."""
+
+        def own(by_seat: NDArray[Any]) -> NDArray[Any]:
+            return by_seat.diagonal(axis1=1, axis2=2)
+
+        match = conditions.match
+        summary = summarise(
+            conditions.rules.margin(own(self.scores["points"]), match) / match, swing
+        )
+        if match > 1:
+            wins, ties = (float(own(each).mean()) for each in self.wins_and_ties(conditions))
+            even = 1 / conditions.players
+            lead = estimate(own(self.win_shares(conditions)).mean(axis=1) - even, even)
+            summary |= {
+                "deals": len(self) * match,
+                "matches": len(self),
+                "win_by": conditions.win_by,
+            }
+            summary |= {"win_rate": wins, "tie_rate": ties, "win_share": lead["margin"] + even}
+            summary["win_share_ci95"] = [min(max(end + even, 0.0), 1.0) for end in lead["ci95"]]
+        if conditions.forfeit:
+            forfeits = int(own(self.scores["forfeited"]).sum())
+            others = int(self.scores["forfeited"].sum()) - forfeits
+            summary |= {"forfeits": forfeits, "opponent_forfeits": others}
+        return summary

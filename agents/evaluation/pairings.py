@@ -1,6 +1,7 @@
 """Who plays whom, and under what conditions."""
 
 import dataclasses
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,10 +36,17 @@ class Conditions:
     """The deals in one game. Where it is more than 1, a numbered "deal" is a whole match."""
     remove_luck: bool = False
     record: bool = False
+    win_by: str = "points"
+    forfeit: bool = False
+    """Whether a bad reply forfeits its game, instead of stopping everything."""
 
     @property
     def players(self) -> int:
         return self.rules.players
+
+    def samples(self, deals: int) -> int:
+        """The matches that it takes to play so many deals."""
+        return math.ceil(deals / self.match)
 
     def recorded(self, record: bool) -> "Conditions":
         return dataclasses.replace(self, record=record)
@@ -54,6 +62,7 @@ class Conditions:
             plain = self.rules.preset if self.rules.name == self.rules.preset else None
             flags += ["--rules", plain if isinstance(rules, Rules) else str(rules)]
         flags += ["--auto-capture"] * self.auto_capture
+        flags += ["--illegal", "forfeit"] * self.forfeit
         return flags + ["--match", str(self.match)] * (self.match > 1)
 
 

@@ -27,10 +27,15 @@ class GameLog:
         if not self._starts:
             return record_lines(self._array, names)
         lines = []
-        for game, seats, actions in zip(self._starts, names, self._actions, strict=True):
+        for game, end, seats, actions in zip(
+            self._starts, self._array.games, names, self._actions, strict=True
+        ):
             recorder = Recorder(game, seats)
-            for card in actions:
+            forfeited = end["forfeiter"] >= 0
+            for card in actions[: len(actions) - forfeited]:
                 game.apply(card)
                 recorder.note(card)
+            if forfeited:
+                game._forfeit()
             lines.append(encode(recorder.record()))
         return b"".join(lines)

@@ -9,6 +9,8 @@ from chinese_ten_env.core.rules import CompleteRules
 
 ALPHA = 0.05
 ZERO = 1e-9
+LARGEST_SWING = 10.5
+"""Of the standard game."""
 
 # Close agents play most deals alike, and those come out at exactly 0. A sample may then hold few
 # or none of the deals that differ, and its own spread promises too much. So the spread is taken
@@ -42,8 +44,8 @@ def estimate(by_deal: NDArray[np.float64], swing: float) -> dict[str, Any]:
     return {"margin": mean, "ci95": [mean - float(half_width), mean + float(half_width)]}
 
 
-def summarise(margins: NDArray[np.float64], swing: float = 10.5) -> dict[str, Any]:
-    """The statistics of margins[deal, seat]. The default swing is the standard game's largest."""
+def summarise(margins: NDArray[np.float64], swing: float = LARGEST_SWING) -> dict[str, Any]:
+    """The statistics of margins[deal, seat]."""
     return {
         "players": margins.shape[1],
         "deals": len(margins),
@@ -57,3 +59,9 @@ def summarise(margins: NDArray[np.float64], swing: float = 10.5) -> dict[str, An
 def student_half_width(samples: NDArray[np.number]) -> Any:
     """Half the width of Student's interval for the mean across the first axis."""
     return t_value(len(samples)) * samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+
+
+def win_shares(scores: NDArray[np.integer]) -> NDArray[np.float64]:
+    """From a match's scores[..., seat]: 1 for the seat in front, shared among those that tie."""
+    in_front = scores == scores.max(axis=-1, keepdims=True)
+    return np.asarray(in_front / in_front.sum(axis=-1, keepdims=True))

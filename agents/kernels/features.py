@@ -38,6 +38,12 @@ def feature_size(players: int) -> int:
 
 
 @inline_kernel
+def standing_size(players: int) -> int:
+    """The further columns of a network that was trained on matches."""
+    return 3 + 3 * (players - 1)
+
+
+@inline_kernel
 def clipped(number: int) -> int:
     return max(-127, min(number, 127))
 
@@ -82,6 +88,8 @@ def write_features(game: State, setup: Setup, out: Array, scratch: Array) -> Non
     _write_cards_known(game, setup, out)
     _write_clues(game, setup, out, scratch[0], scratch[1])
     _write_game(game, setup, out[0], 2 * size)
+    if out.shape[1] > feature_size(setup.players):
+        _write_standing(game, setup, out[0], feature_size(setup.players))
     for rank in range(RANKS):
         for column in range(size):
             out[rank, size + column] = out[partner(rank), column]
@@ -158,25 +166,50 @@ def _write_game(game: State, setup: Setup, out: Array, start: int) -> None:
     out[start + 7] = clipped((game.points[game.mover] - best_other) // 8)
 
 
+@inline_kernel
+def _write_standing(game: State, setup: Setup, out: Array, start: int) -> None:
+    """Leads are over the root of the deals left, as the luck that could still undo them is."""
+    own, left = game.mover, max(setup.deals - game.deals_done, 1)
+    per_point, per_deal = 5 * ONE / max(setup.total, 1) / left**0.5, ONE / left**0.5
+    out[start] = 2 * ONE // left
+    out[start + 1] = ONE * (left == 1)
+    out[start + 2] = clipped(5 * ONE * setup.players * game.points[own] // max(setup.total, 1) // 2)
+    for place in range(1, setup.players):
+        other, column = seat_after(setup, own, place), start + 3 * place
+        earlier = game.earlier_points[own] - game.earlier_points[other]
+        out[column] = clipped(int(per_point * earlier))
+        out[column + 1] = clipped(
+            int(per_point * (earlier + game.points[own] - game.points[other]))
+        )
+        out[column + 2] = clipped(int(per_deal * (game.deals_won[own] - game.deals_won[other])))
+
+
 @kernel
 def features_of_rows(
-    games: Array, setups: Array, scratch: Array, rows: Array, out: Array, masks: Array
+    games: Array,
+    setups: Array,
+    scratch: Array,
+    rows: Array,
+    merge_twins: bool,
+    out: Array,
+    masks: Array,
 ) -> None:
     for index in range(len(rows)):
         game = games[rows[index]]
         write_features(game, setups[0], out[index], scratch)
-        write_cards(masks[index], 0, distinct_choices(game, setups[0]))
+        cards = distinct_choices(game, setups[0]) if merge_twins else legal_cards(game, setups[0])
+        write_cards(masks[index], 0, cards)
 
 
 @kernel
 def features_of_observations(
-    games: Array, setups: Array, scratch: Array, observations: Array, out: Array
+    games: Array, setups: Array, scratch: Array, players: int, observations: Array, out: Array
 ) -> int:
     """Each observer's features, on its turn or not. Returns the first malformed row, or -1."""
     game, setup = games[0], setups[0]
     for row in range(len(observations)):
         seat = read_observation(observations[row], game, setup)
-        if seat == NOBODY or feature_size(setup.players) != out.shape[2]:
+        if seat == NOBODY or setup.players != players:
             return row
         game.mover = seat
         write_features(game, setup, out[row], scratch)

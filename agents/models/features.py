@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import InputError
-from chinese_ten_env.core.observations import observation_array, refuse_malformed
+from chinese_ten_env.core.observations import (
+    observation_array,
+    observation_fields,
+    refuse_malformed,
+)
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.view import View
 from chinese_ten_env.engine import layout
@@ -16,7 +20,7 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 from chinese_ten_env.sim.game import Game
 
-from ..kernels.features import feature_size, features_of_observations
+from ..kernels.features import feature_size, features_of_observations, standing_size
 
 AUTO_CAPTURE = layout.SWITCHES + 5
 _RULES_WITHIN_A_DEAL = (
@@ -25,22 +29,27 @@ _RULES_WITHIN_A_DEAL = (
 )
 
 
-def rank_features(observations: Any) -> NDArray[np.int8]:
+def rank_features(observations: Any, standing: bool = False) -> NDArray[np.int8]:
     """What `RankNetwork` sees of observations[..., :], as int8 tenths[..., 13 ranks, features].
 
     All the observations must be of one number of players, which sets the number of features.
+    `standing` adds those of the match, for a network that was trained on matches.
     """
     rows, shape = observation_rows(observations)
     players = View(rows[0]).players if len(rows) else 2
-    features = np.empty((len(rows), RANKS, feature_size(players)), np.int8)
+    features = np.empty((len(rows), RANKS, count_features(players, standing)), np.int8)
     scratch = np.zeros(1, STATE), np.zeros(1, SETUP), np.empty((2, 64), np.int64)
-    row = features_of_observations(*scratch, rows, features)
+    row = features_of_observations(*scratch, players, rows, features)
     if row > 0 and (others := View(rows[row]).players) != players:
         raise InputError(
             f"Row 0 has {players} players and row {row} has {others}. Keep them apart."
         )
     refuse_malformed(row)
     return features.reshape(*shape, *features.shape[1:])
+
+
+def count_features(players: int, standing: bool) -> int:
+    return feature_size(players) + bool(standing) * standing_size(players)
 
 
 def observation_rows(observations: Any) -> tuple[Array, tuple[int, ...]]:
@@ -52,6 +61,15 @@ def observation_rows(observations: Any) -> tuple[Array, tuple[int, ...]]:
     array = np.asarray(observations)
     rows = array.reshape(-1, array.shape[-1]) if array.ndim and array.shape[-1] else array
     return observation_array(rows, 2), array.shape[:-1]
+
+
+def dealt_hands(observations: Array) -> Array:
+    """The cards that each observer was dealt, as bits."""
+    fields = observation_fields(observations)
+    lays = np.einsum("rdc,d->rc", fields["laid_at"], 4 ** np.arange(layout.LAY_DIGITS))
+    players, place = fields["players"].argmax(axis=1) + 2, fields["place"].argmax(axis=1)
+    played = (lays % 2 == 1) & (lays // 2 % players[:, None] == place[:, None])
+    return np.asarray((played | (fields["hand"] != 0)) @ (1 << np.arange(DECK_SIZE)))
 
 
 def awaits_pick(observations: Array) -> Array:

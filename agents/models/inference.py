@@ -13,10 +13,10 @@ from chinese_ten_env.engine.state import SETUP, STATE, Array
 from ..extras import require_extra
 from ..kernels.critic import CRITIC_WIDTH, Critic
 from ..kernels.dense import LANES
-from ..kernels.features import feature_size
 from ..kernels.hidden import hidden_size
 from ..kernels.network import Layers, logits_of_rows, make_workspace
 from ..kernels.scripts import no_scores
+from .features import count_features
 from .weights import Weights
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -46,7 +46,7 @@ def rank_layers(weights: Weights) -> Layers:
         )
 
     arrays = (
-        checked_tensor(weights, "first.weight", width, feature_size(players)).T,
+        checked_tensor(weights, "first.weight", width, count_features(players, weights.standing)).T,
         checked_tensor(weights, "first.bias", width),
         blocks("own.{}.weight", width, width).transpose(0, 2, 1),
         blocks("pooled.{}.weight", width, width),

@@ -26,6 +26,11 @@ class Output(NamedTuple):
 
 
 class Network(nn.Module, abc.ABC):
+    standing = False
+    """Whether its inputs have the standing of a match added. An observation holds it anyway."""
+    merges_twins = True
+    """Whether "masks" may leave out cards that play just like a lower one."""
+
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
@@ -79,6 +84,8 @@ class MlpNetwork(FlatNetwork):
 
     def outputs(self, inputs: dict[str, Tensor]) -> Output:
         seen = known = inputs["observations"].float()
+        if self.sees_hidden and "hidden" not in inputs:
+            return Output(_through(self.policy, seen), None)
         if self.sees_hidden:
             known = torch.cat([seen, inputs["hidden"].float()], dim=1)
         return Output(_through(self.policy, seen), _through(self.critic, known)[:, 0])

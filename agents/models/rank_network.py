@@ -10,19 +10,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from chinese_ten_env.core.cards import DECK_SIZE
-from chinese_ten_env.core.errors import InputError, one_of, whole_number
+from chinese_ten_env.core.errors import InputError, flag, one_of, whole_number
 from chinese_ten_env.core.rules import RulesLike, resolve_rules
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray, Rows
 
+from ..global_rngs import seeded_torch
 from ..kernels.critic import CRITIC_WIDTH
 from ..kernels.dense import LANES
-from ..kernels.features import ONE, feature_size, features_of_rows
+from ..kernels.features import ONE, features_of_rows
 from ..kernels.hidden import SEEN, hidden_of_rows, hidden_size
 from ..kernels.network import POOLING
 from ..kernels.scripts import GREEDY, script_scores
-from .features import awaits_pick, observation_rows, rank_features, rules_signature
+from .features import awaits_pick, count_features, observation_rows, rank_features, rules_signature
 from .networks import Network, Output, holders_of, tensors_of
 from .weights import Architecture, Weights, find_weights
 
@@ -44,17 +45,22 @@ class RankNetwork(Network):
         depth: int = 1,
         *,
         critic: str = "observation",
+        standing: bool = False,
     ) -> None:
-        """With `critic="hidden"` the critic is asymmetric: only training can show it its inputs."""
+        """With `critic="hidden"` the critic is asymmetric: only training can show it its inputs.
+
+        With `standing` the network also sees how the match stands.
+        """
         width, depth = whole_number("width", width, LANES, 1024), whole_number("depth", depth, 1, 8)
         if width % LANES:
             raise InputError(f"width must be a multiple of {LANES}, such as 48, not {width}.")
         critic = one_of("critic", critic, ("observation", "hidden"))
         super().__init__(Architecture("ranks", width, depth, critic))
         self.rules = rules = resolve_rules(rules, players)
-        self._signature, self._steps = rules_signature(rules), 0
+        self._signature, self._steps, self._temperature = rules_signature(rules), 0, 0.0
+        self.standing = flag("standing", standing)
         players, blocks = rules.players, range(depth)
-        self.first = nn.Linear(feature_size(players), width)
+        self.first = nn.Linear(count_features(players, standing), width)
         self.own = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in blocks)
         self.pooled = nn.ModuleList(nn.Linear(width, width) for _ in blocks)
         self.heads = nn.Linear(width, 2 * players)
@@ -77,13 +83,14 @@ class RankNetwork(Network):
         kind, width, depth, critic, _ = msgspec.structs.astuple(weights.network)
         if kind != "ranks":
             raise InputError(f"{source} holds a network of kind {kind}. Play it with make_agent.")
-        with torch.random.fork_rng(devices=[]):  # The constructor draws weights.
-            network = cls(weights.rules.players, weights.rules, width, depth, critic=critic)
+        with seeded_torch():  # The constructor draws weights.
+            rules, standing = weights.rules, weights.standing
+            network = cls(rules.players, rules, width, depth, critic=critic, standing=standing)
         try:
             network.load_state_dict({k: torch.tensor(v) for k, v in weights.tensors.items()})
         except RuntimeError:
             raise InputError(f"{source} does not fit its own header. Copy it again.") from None
-        network._steps = weights.steps
+        network._steps, network._temperature = weights.steps, weights.temperature
         return network
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -93,7 +100,15 @@ class RankNetwork(Network):
         self._weights(tensors_of(self)).save(path)
 
     def _weights(self, tensors: dict[str, Array]) -> Weights:
-        return Weights(tensors, self.architecture, self.rules, True, self._steps)
+        return Weights(
+            tensors,
+            self.architecture,
+            self.rules,
+            True,
+            self._steps,
+            self._temperature,
+            standing=self.standing,
+        )
 
     def forward(self, observations: Any) -> Output:
         """Logits[..., 52], unmasked, and values[...], from observations or their `rank_features`.
@@ -106,7 +121,7 @@ class RankNetwork(Network):
         else:
             rows, shape = observation_rows(observations)
             self._weights({}).require_observed_rules("This network", rows, self._signature)
-            features = rank_features(rows).reshape(*shape, RANKS, size)
+            features = rank_features(rows, self.standing).reshape(*shape, RANKS, size)
         features = torch.as_tensor(features, device=device)
         logits, values, _ = self.outputs({"features": features.reshape(-1, RANKS, size)})
         if rows is not None and (picks := awaits_pick(rows)).any():
@@ -121,7 +136,9 @@ class RankNetwork(Network):
     def inputs(self, array: GameArray, rows: Rows) -> dict[str, Array]:
         features = np.empty((len(rows), RANKS, self.first.in_features), np.int8)
         masks, scratch = np.empty((len(rows), DECK_SIZE), np.int8), np.empty((2, 64), np.int64)
-        features_of_rows(array.games, array.setups, scratch, rows, features, masks)
+        features_of_rows(
+            array.games, array.setups, scratch, rows, self.merges_twins, features, masks
+        )
         inputs = {"features": features, "masks": masks.view(np.bool_)}
         if self.sees_hidden:
             inputs["hidden"] = np.empty((len(rows), RANKS, self.critic_hidden.in_features), np.int8)

@@ -15,6 +15,7 @@ from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray
 
+from ..global_rngs import seeded_torch
 from ..user_code import load_object
 from .networks import HIDDEN_PLANES, FlatNetwork, Output
 from .weights import Architecture, Weights
@@ -77,7 +78,7 @@ class UserLogits:
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        with torch.random.fork_rng(devices=[]):  # Its constructor draws weights.
+        with seeded_torch():  # Its constructor draws weights.
             self._network = UserNetwork(weights.network, weights.rules).eval()
         try:
             self._network.load_state_dict({k: torch.tensor(v) for k, v in weights.tensors.items()})

@@ -1,11 +1,12 @@
 """The weights file: safetensors, with one JSON header that says what game they are for."""
 
+import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -21,7 +22,8 @@ from chinese_ten_env.engine.state import Array
 
 from .features import other_rules
 
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2
+HOTTEST = 1000
 MAX_BYTES = 2 << 30
 LAST_WEIGHTS = "last.safetensors"
 
@@ -39,12 +41,16 @@ class Architecture(msgspec.Struct, frozen=True):
     activation: str = "relu"
 
 
-class _Header(msgspec.Struct):
+class _Header(msgspec.Struct, omit_defaults=True):
     observation_version: int
     rules: dict[str, Any]
     network: Architecture
     auto_capture: bool
     steps: int
+    # From version 2 on:
+    temperature: Annotated[float, msgspec.Meta(ge=0, le=HOTTEST)] = 0.0
+    shares: tuple[Annotated[float, msgspec.Meta(gt=0, le=1)], ...] = ()
+    standing: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,29 @@ class Weights:
     auto_capture: bool
     """Whether picks were made for it in training."""
     steps: int
+    temperature: float = 0.0
+    """At which its card is drawn. At 0 it plays the highest logit."""
+    shares: tuple[float, ...] = ()
+    """Of a mixture's members, whose tensors are stacked along a first axis."""
+    standing: bool = False
+    """Whether a rank network is shown the standing of the match."""
+
+    @classmethod
+    def mixture(cls, members: Sequence["Weights"], shares: Sequence[float]) -> "Weights":
+        names = members[0].tensors
+        tensors = {name: np.stack([each.tensors[name] for each in members]) for name in names}
+        return dataclasses.replace(members[0], tensors=tensors, shares=tuple(map(float, shares)))
+
+    def member(self, index: int) -> "Weights":
+        tensors = {name: np.asarray(stack[index]) for name, stack in self.tensors.items()}
+        return dataclasses.replace(self, tensors=tensors, shares=())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        rules = self.rules.to_dict()
-        header = _Header(OBSERVATION_VERSION, rules, self.network, self.auto_capture, self.steps)
-        write_tensors(path, "weights", WEIGHTS_VERSION, msgspec.to_builtins(header), self.tensors)
+        """As version 1 if that can hold them: earlier releases then read all they can play."""
+        later = self.temperature, self.shares, self.standing
+        first = OBSERVATION_VERSION, self.rules.to_dict(), self.network, self.auto_capture
+        header = msgspec.to_builtins(_Header(*first, self.steps, *later))
+        write_tensors(path, "weights", WEIGHTS_VERSION if any(later) else 1, header, self.tensors)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Weights":
@@ -82,7 +106,10 @@ class Weights:
             )
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise InputError(f"{path} holds NaN or infinity. Use earlier weights.")
-        return cls(tensors, header.network, rules, header.auto_capture, header.steps)
+        if header.shares and any(t.shape[:1] != (len(header.shares),) for t in tensors.values()):
+            raise InputError(f"{path} does not fit its own header. Copy it again.")
+        later = header.temperature, header.shares, header.standing
+        return cls(tensors, header.network, rules, header.auto_capture, header.steps, *later)
 
     def require_players(self, name: str, players: int | None) -> None:
         if players != self.rules.players:
@@ -114,13 +141,13 @@ def shipped_weights(players: int) -> Path:
 
 
 def find_weights(source: str | os.PathLike[str], players: int | None) -> Weights:
-    """The shipped weights for "ppo", or else those of a run folder or a file."""
+    """The network of "ppo", a run folder or a file. Of a mixture, its likeliest member."""
     if isinstance(source, str) and source.lower() == "ppo":
         return Weights.load(shipped_weights(whole_number("players", players or 2, 2, MAX_PLAYERS)))
     weights = Weights.load(source)
     if players is not None:
         weights.require_players(os.fspath(source), players)
-    return weights
+    return weights.member(int(np.argmax(weights.shares))) if weights.shares else weights
 
 
 def write_tensors(
@@ -150,10 +177,10 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
             header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
             if not isinstance(header, dict) or header.get("format") != kind:
                 raise InputError(f"{path} is not a {kind} file of Chinese Ten. Check the path.")
-            if header.get("version") != version:
+            if header.get("version") not in range(1, version + 1):
                 raise InputError(
                     f"{path} has version {header.get('version')}, and this release reads "
-                    f"version {version}. Upgrade chinese-ten."
+                    f"up to version {version}. Upgrade chinese-ten."
                 )
             return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, json.JSONDecodeError, TypeError):

@@ -1,42 +1,29 @@
 """`make_agent`: from a spec to a player."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from chinese_ten_env import Agent, InputError
-from chinese_ten_env.core.errors import brief, unknown
+from chinese_ten_env.core.errors import brief, naming, unknown
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 
 from ..models.policy_table import TABLE_KIND
-from ..models.weights import Weights, shipped_weights
+from ..models.weights import HOTTEST, Weights, shipped_weights
 from ..user_code import is_code_spec
 from .base import Player
 from .network import NetworkPlayer, SampledPlayer
+from .population import PopulationPlayer
+from .population_file import is_population_file, read_population
 from .scripted import SCRIPTS, RandomPlayer, ScriptedPlayer
 from .search import EXPERT_SAMPLES, SEARCH_SAMPLES, ExpertPlayer, SearchPlayer
+from .spelling import NAMES, is_built_in, split_temperature, weights_file
 from .table import TablePlayer
 from .user import ImportedAgent, as_agent
 
 AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
 
-NAMES = ("random", *SCRIPTS, "search", "ppo", "expert")
 _USUAL_SAMPLES = {"search": SEARCH_SAMPLES, "expert": EXPERT_SAMPLES}
-_HOTTEST = 1000
-
-
-def split_temperature(spec: str) -> tuple[str, float | None]:
-    """`runs/mine~0.5` as its two parts. A file of that very name comes first."""
-    source, _, number = spec.rpartition("~")
-    if source and not os.path.exists(spec):
-        with suppress(ValueError):
-            return source, float(number)
-    return spec, None
-
-
-def is_built_in(spec: str) -> bool:
-    return split_temperature(spec)[0].strip().lower().partition("@")[0] in NAMES
 
 
 def default_agent(rules: CompleteRules) -> str:
@@ -51,14 +38,44 @@ def name_of(spec: AgentSpec) -> str:
     return str(getattr(spec, "name", getattr(spec, "__name__", type(spec).__name__)))
 
 
+def game_of(
+    specs: Iterable[Any], players: int | None, rules: RulesLike | None
+) -> tuple[int, RulesLike]:
+    """The players and rules given; else those of the first spec with weights; else the usual."""
+    trained = None if players is not None and rules is not None else trained_for(specs)
+    if trained is not None:
+        players = trained.players if players is None else players
+        usual = resolve_rules("standard", trained.players)
+        # Weights are fit for any rules that differ only in who leads the next deal.
+        differs = set(trained.differences(usual)) - {"loser_leads"}
+        if rules is None and differs and players == trained.players:
+            rules = trained
+    return 2 if players is None else players, "standard" if rules is None else rules
+
+
+def trained_for(specs: Iterable[Any]) -> CompleteRules | None:
+    for spec in specs:
+        if is_population_file(spec):
+            if rules := trained_for(member for _, member in read_population(spec)):
+                return rules
+        elif file := weights_file(spec):
+            return Weights.load(file).rules
+    return None
+
+
 def make_agent(
-    spec: AgentSpec, players: int = 2, rules: RulesLike = "standard", seed: int | None = 0
+    spec: AgentSpec,
+    players: int | None = None,
+    rules: RulesLike | None = None,
+    seed: int | None = 0,
 ) -> Agent:
-    """A player by name, from a run folder or weights file, or from `file.py:name` / `module:name`.
+    """A player by name, from a run folder, weights or population file, or from `file.py:name`.
 
     `search@200` and `expert@200` set the samples a move, and `ppo~1` draws a network's card at
     that temperature. A function of a `View`, an agent class or an agent may be passed as it is.
+    `players` and `rules` default to those of its weights, or else to 2 and the standard rules.
     """
+    players, rules = game_of([spec], players, rules)
     complete = resolve_rules(rules, players)
     if not isinstance(spec, str | os.PathLike):
         return as_agent(spec, name_of(spec), complete, seed)
@@ -70,6 +87,11 @@ def make_agent(
         return _built_in(text.strip().lower(), complete, seed)
     if text.lower().endswith(".py"):
         raise InputError(f"Name the function or class in the file too: {text}:NAME")
+    if is_population_file(text):
+        shares, specs = zip(*read_population(text), strict=True)
+        with naming(text):
+            members = [make_agent(member, players, complete, seed) for member in specs]
+        return PopulationPlayer(text, members, shares, seed)
     if os.path.exists(text) or text.lower().endswith(".safetensors"):
         return stored_player(text, _weights_for(text, text, complete), seed)
     if is_code_spec(text):
@@ -86,7 +108,12 @@ def stored_player(
         if temperature is not None:
             raise InputError(f"{name}: a solved policy mixes by itself. Drop the temperature.")
         return TablePlayer(name, weights, seed)
-    if temperature:
+    if shares := weights.shares:
+        members = [
+            stored_player(name, weights.member(i), 0, temperature) for i in range(len(shares))
+        ]
+        return PopulationPlayer(name, members, shares, seed)
+    if temperature := weights.temperature if temperature is None else temperature:
         return SampledPlayer(name, weights, temperature, seed)
     return NetworkPlayer(name, weights, seed)
 
@@ -94,10 +121,10 @@ def stored_player(
 def _sampled(
     name: str, source: str, temperature: float, rules: CompleteRules, seed: int | None
 ) -> Agent:
-    if not 0 <= temperature <= _HOTTEST:
-        raise InputError(f"{brief(name)}: a temperature is from 0 to {_HOTTEST}, as in ppo~0.5.")
+    if not 0 <= temperature <= HOTTEST:
+        raise InputError(f"{brief(name)}: a temperature is from 0 to {HOTTEST}, as in ppo~0.5.")
     shipped = source.strip().lower() == "ppo"
-    if not shipped and (is_built_in(source) or is_code_spec(source)):
+    if not shipped and (is_built_in(source) or is_code_spec(source) or is_population_file(source)):
         raise InputError(f"{brief(name)}: only a network takes a temperature, as in ppo~1.")
     weights = _weights_for(name, shipped_weights(rules.players) if shipped else source, rules)
     return stored_player(name, weights, seed, temperature)

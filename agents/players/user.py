@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_env import Agent, Card, InputError, View
+from chinese_ten_env import Agent, InputError, View
 from chinese_ten_env.core.errors import brief, describe_error
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.sim.agents import Seeds
+from chinese_ten_env.sim.agents import FORGIVING, Seeds, card_or_none, takes_episodes
 
 from ..user_code import load_object
 from .base import Masks, Observations, Player
@@ -29,12 +29,9 @@ class FunctionPlayer(Player):
         for observation, seed in zip(observations, seeds.view(np.uint64), strict=True):
             extra = {"rng": np.random.default_rng(seed)} if self._wants_rng else {}
             choice = self._function(View(observation), **extra)
-            try:
-                cards.append(Card(choice))
-            except InputError:
-                raise InputError(
-                    f"{self.name} returned {brief(choice)}. Return one of view.legal."
-                ) from None
+            cards.append(card_or_none(choice))
+            if cards[-1] < 0 and not FORGIVING.get():
+                raise InputError(f"{self.name} returned {brief(choice)}. Return one of view.legal.")
         return np.array(cards, np.int64)
 
 
@@ -44,7 +41,8 @@ class ImportedAgent:
     def __init__(self, spec: str, rules: CompleteRules, seed: int | None) -> None:
         self.name = spec
         self._agent = as_agent(load_object(spec), spec, rules, seed)
-        for optional in ("preferences", "preference_unit", "probabilities"):
+        own_act = ["act"] * takes_episodes(self._agent)  # Callers go by its signature.
+        for optional in ("preferences", "preference_unit", "probabilities", *own_act):
             if hasattr(self._agent, optional):
                 setattr(self, optional, getattr(self._agent, optional))
 

@@ -10,11 +10,13 @@ from chinese_ten_env.core.observations import Array
 
 from ..models.networks import tensors_of
 from ..models.weights import read_tensors, write_tensors
+from .learner import Parts
 from .monitor import Exploitability, Measurement
 from .opponents import Snapshot, frozen_copy
 from .self_play import SelfPlay
 
 CHECKPOINT_VERSION = 1
+_STATE = "learner_state/"
 
 
 class History(msgspec.Struct):
@@ -41,6 +43,8 @@ def save_checkpoint(path: Path, run: SelfPlay, history: History) -> None:
         for name, parameter in _parameters(run).items():
             for key, tensor in part.state.get(parameter, {}).items():
                 tensors[f"{prefix}/{name}/{key}"] = tensor.cpu().numpy()
+    if hasattr(run.learner, "state"):
+        tensors |= {_STATE + name: array for name, array in run.learner.state().items()}
     snapshots = [(snapshot.step, snapshot.margin) for snapshot in run.opponents.pool]
     header = _Header(run.steps, run.updates, snapshots, history)
     write_tensors(path, "checkpoint", CHECKPOINT_VERSION, msgspec.to_builtins(header), tensors)
@@ -58,15 +62,18 @@ def load_checkpoint(path: Path, run: SelfPlay) -> History:
             for name, parameter in _parameters(run).items():
                 if state := _under(tensors, f"{prefix}/{name}/"):
                     part.state[parameter] = {k: v.to(parameter.device) for k, v in state.items()}
-    except (msgspec.ValidationError, RuntimeError):
+        if hasattr(run.learner, "restore"):
+            run.learner.restore({k: v.numpy() for k, v in _under(tensors, _STATE).items()})
+    except (msgspec.ValidationError, RuntimeError, KeyError, ValueError):
         raise InputError(
-            f"{path} does not fit the run's config.toml. Undo any change to its network."
+            f"{path} does not fit the run's config.toml. Undo any change to its "
+            "network or its learner."
         ) from None
     run.steps, run.updates = header.steps, header.updates
     return header.history
 
 
-def _parts(run: SelfPlay) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
+def _parts(run: SelfPlay) -> Parts:
     pool = {f"pool/{index}": kept.network for index, kept in enumerate(run.opponents.pool)}
     return {"network": run.network, **run.learner.parts(), **pool}
 

@@ -1,8 +1,8 @@
 """Running a network on the run's device, at its precision, and drawing cards from it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -51,25 +51,37 @@ class Compute:
         output, log_probs = self.run(network, self.tensors(inputs))
         totals = log_probs.softmax(dim=1).cumsum(dim=1).cpu().numpy()
         values = output.values.cpu().numpy()
-        if not np.isfinite(totals[:, -1] + values).all():
-            raise Diverged("The network's output became NaN.")
-        points = rng.random(len(totals)) * totals[:, -1]
-        rows, cards = np.arange(len(totals)), (totals > points[:, None]).argmax(axis=1)
-        if not inputs["masks"][rows, cards].all():
-            raise Diverged("The network's output grew without bound.")
-        return Choice(cards, log_probs.cpu().numpy()[rows, cards], values)
+        cards = draw(totals, inputs["masks"], rng, values)
+        return Choice(cards, log_probs.cpu().numpy()[np.arange(len(cards)), cards], values)
 
-    @contextmanager
-    def seeded(self, rng: np.random.Generator) -> Iterator[None]:
-        """Seed torch, for first weights and for dropout, and leave its state as it was."""
-        on_gpu = self.device.type == "cuda"
-        with torch.random.fork_rng(devices=[self.device] if on_gpu else []):
-            seed = int(rng.integers(1 << 62))
-            torch.default_generator.manual_seed(seed)
-            if on_gpu:
-                with torch.cuda.device(self.device):
-                    torch.cuda.manual_seed(seed)
-            yield
+
+def draw(totals: Array, masks: Array, rng: np.random.Generator, values: Any = 0) -> Array:
+    """A card for each row of cumulative chances. Those and `values` must be finite."""
+    if not np.isfinite(totals[:, -1] + values).all():
+        raise Diverged("The network's output became NaN.")
+    points = rng.random(len(totals)) * totals[:, -1]
+    cards = (totals > points[:, None]).argmax(axis=1)
+    if not masks[np.arange(len(cards)), cards].all():
+        raise Diverged("The network's output grew without bound.")
+    return np.asarray(cards)
+
+
+def of_cards(by_card: Tensor, cards: Tensor) -> Tensor:
+    return by_card.gather(1, cards[:, None])[:, 0]
+
+
+def entropy_of(log_probs: Tensor) -> Tensor:
+    # Here softmax equals exp, which is ten times slower on the masked cards.
+    return -(log_probs.softmax(dim=1) * log_probs).sum(dim=1)
+
+
+def without_critic(inputs: dict[str, Array]) -> dict[str, Array]:
+    """The inputs of the policy alone. An asymmetric critic is then not run."""
+    return {name: array for name, array in inputs.items() if name not in ("hidden", "episodes")}
+
+
+def mean_figures(steps: Sequence[dict[str, Tensor]]) -> dict[str, float]:
+    return {name: fmean(step[name].item() for step in steps) for name in steps[0]}
 
 
 def _checked_device(name: str) -> torch.device:

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, cast
 import msgspec
 from msgspec import Meta, Struct, field
 
+from chinese_ten_env.core.setups import MAX_MATCH
+
 from .algorithms import USER_SECTION, learner_class, section_of
 
 CONFIG_VERSION = 1
@@ -33,7 +35,11 @@ class OpponentsConfig(Struct, frozen=True):
     ] = 1.0
     pool: Annotated[float, about("share against past snapshots", ge=0, le=1e6)] = 0.0
     fixed: Annotated[float, about("share against `agents`", ge=0, le=1e6)] = 0.0
-    agents: Annotated[tuple[str, ...], about("agent specs, met equally often", max_length=32)] = ()
+    agents: Annotated[tuple[str, ...], about("agent specs", max_length=32)] = ()
+    weights: Annotated[
+        tuple[Annotated[float, Meta(gt=0, le=1e6)], ...],
+        about("how often to meet each of `agents`; by default equally"),
+    ] = ()
     pool_size: Annotated[int, about("snapshots kept; the oldest goes", ge=1, le=200)] = 20
     pool_every: Annotated[int, about("steps between snapshots", ge=1)] = 250_000
     pool_sampling: Annotated[
@@ -73,11 +79,17 @@ class Config(Struct, frozen=True):
     steps: Annotated[
         Annotated[int, Meta(ge=1)] | None, about("or: how many decisions to learn from")
     ] = None
+    clock: Annotated[
+        Literal["wall", "processor"], about("`processor` counts no time spent waiting for a core")
+    ] = "wall"
+    match: Annotated[int, about("deals in an episode", ge=1, le=MAX_MATCH)] = 1
+    win_by: Annotated[Literal["points", "deals"], about("what wins a match")] = "points"
     reward: Annotated[
-        Literal["dense", "points", "par", "highest"], about("as in the environment")
+        Literal["dense", "points", "par", "highest", "match"],
+        about("as in the environment; in matches the default is `match`, for winning it"),
     ] = "dense"
     remove_flip_luck: Annotated[
-        bool, about("pay each flip its mean over the stock; for `dense` and `points`")
+        bool, about("pay each flip its mean over the stock; not for `par` and `highest`")
     ] = True
     start_from: Annotated[str | None, about("`ppo`, a run folder or a weights file")] = None
     device: Annotated[str, about("`cpu`, `cuda`, `cuda:1`, `mps` or `auto`")] = "cpu"

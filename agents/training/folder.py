@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -47,6 +48,17 @@ def given_or_new(out: str | os.PathLike[str] | None, label: str) -> Iterator[Pat
             path.rmdir()
 
 
+def snapshot_step(file: Path) -> int | None:
+    found = re.fullmatch(r"step-(\d{1,18})\.safetensors", file.name)
+    return int(found[1]) if found else None
+
+
+def snapshots_in(folder: Path) -> dict[int, Path]:
+    """A folder's snapshots, in the order of their steps."""
+    files = folder.glob("step-*") if os.path.isdir(folder) else ()
+    return dict(sorted((step, f) for f in files if (step := snapshot_step(f)) is not None))
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -59,10 +71,11 @@ class RunFolder:
         self.evaluations = self.path / "evaluations.csv"
         self.exploitability = self.path / "exploitability.csv"
         self.curve = self.path / "curve.png"
+        self.snapshots = self.path / "snapshots"
         self.tensorboard = self.path / "tensorboard"
 
     def snapshot(self, step: int) -> Path:
-        return self.path / "snapshots" / f"step-{step}.safetensors"
+        return self.snapshots / f"step-{step}.safetensors"
 
     def require_unused(self) -> None:
         if self.config.exists():
@@ -81,7 +94,7 @@ class RunFolder:
             self.exploitability,
             self.curve,
         )
-        for path in (*outputs, self.about, self.snapshot(0).parent):
+        for path in (*outputs, self.about, self.snapshots):
             if path.exists():
                 raise InputError(f"{path} would be overwritten. Choose another --out.")
 

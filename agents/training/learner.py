@@ -1,5 +1,6 @@
 """What an algorithm must offer to the training loop, which does all the rest."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -11,11 +12,24 @@ from ..models.networks import Network
 from .compute import Choice, Compute
 from .trajectories import Trajectories
 
+Parts = dict[str, torch.nn.Module | torch.optim.Optimizer]
+Mixture = list[tuple[float, Network]]
+"""Networks, each after its share."""
+Payoff = Callable[[Network, Network, int, np.random.Generator], float]
+"""A network's mean return among copies of another, on so many duplicate deals."""
+
 
 class Learner(Protocol):
     """It chooses cards while deals are played, and then learns from those deals.
 
     Every draw must come from the `rng` given or from torch's generator, which the loop seeds.
+    It may also have:
+
+    - `temperature`: the run then plays by drawing from the network's softmax.
+    - `mixture() -> Mixture`: what the run plays instead of the network.
+    - `rivals() -> Mixture`: who takes the other seats in its own games.
+    - `state()` and `restore(state)`: named arrays for the checkpoint.
+    - a parameter `payoff` in its constructor, which gets a `Payoff`.
     """
 
     Settings: ClassVar[Any]
@@ -29,12 +43,16 @@ class Learner(Protocol):
     def choose(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
     ) -> Choice:
-        """A card for each row, by its own network or a snapshot of it."""
+        """A card for each row, by its own network or a snapshot of it.
+
+        `inputs["episodes"]` has a random id for each seat's episode. Arrays that it adds to
+        `inputs` come back in the trajectories.
+        """
 
     def learn(
         self, trajectories: Trajectories, progress: float, rng: np.random.Generator
     ) -> dict[str, float]:
         """One update, `progress` of the way through the run."""
 
-    def parts(self) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
+    def parts(self) -> Parts:
         """What a checkpoint must hold besides the network."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,12 +19,15 @@ from .compute import Diverged
 from .config import Config
 from .curve import plot_curve
 from .folder import RunFolder
+from .live_agents import LiveAgents
 from .metrics import Metrics
-from .monitor import Monitor
+from .monitor import Measurement, Monitor
 from .self_play import SelfPlay
 
 Progress = Callable[[float, str], object]
 """Is told the share of the run that is done, from 0 to 1, and a line of status."""
+
+Callback = Callable[[dict[str, Any]], object]
 
 _SECONDS_BETWEEN_LOGS = 2.0
 
@@ -32,18 +36,36 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped a run, which was saved."""
 
 
+class _Hook:
+    """A user's callback. Once it has asked to stop or has raised, it is not called again."""
+
+    def __init__(self, callback: Callback | None) -> None:
+        self._callback, self.stopped = callback, False
+        self.error: Exception | None = None
+
+    def __call__(self, figures: dict[str, Any]) -> None:
+        if self._callback and not self.stopped:
+            try:
+                answer = self._callback(figures)
+                self.stopped = answer is False or answer is np.False_
+            except Exception as error:  # Raised again when the run is saved.
+                self.stopped, self.error = True, error
+
+
 class Trainer:
     """Making one checks the whole config and writes nothing."""
 
-    def __init__(self, config: Config, folder: RunFolder) -> None:
+    def __init__(self, config: Config, folder: RunFolder, live: LiveAgents | None = None) -> None:
         self._config, self._folder = config, folder
-        self._play = SelfPlay(config, resuming=folder.checkpoint.exists())
-        self._monitor = Monitor(config, self._play.rules)
+        live = live or LiveAgents()
+        self._play = SelfPlay(config, folder.checkpoint.exists(), live)
+        self._monitor = Monitor(config, self._play.rules, live)
         self._history = History()
         if folder.checkpoint.exists():
             self._history = load_checkpoint(folder.checkpoint, self._play)
         self._saved_step = self._play.steps
         self._plot_is_stale = True
+        self._now = time.process_time if config.clock == "processor" else time.monotonic
 
     @property
     def progress(self) -> float:
@@ -51,7 +73,8 @@ class Trainer:
             return min(self._play.steps / self._config.steps, 1.0)
         return min(self._history.seconds / 60 / (self._config.minutes or 0), 1.0)
 
-    def run(self, report: Progress) -> None:
+    def run(self, report: Progress, callback: Callback | None = None) -> None:
+        self._hook = _Hook(callback)
         resume = f"chinese-ten train --resume {shlex.quote(str(self._folder.path))}"
         self._folder.write_config(self._config)
         cut_short = False
@@ -78,7 +101,9 @@ class Trainer:
             ) from None
         except KeyboardInterrupt:
             cut_short = True  # Even at the very end: the last weights may not be written yet.
-        if cut_short or self.progress < 1:
+        if self._hook.error:
+            raise self._hook.error
+        if cut_short or (self.progress < 1 and not self._hook.stopped):
             raise Interrupted(f"Stopped, and saved at step {self._saved_step:,}. Go on: {resume}")
 
     def _start(self, report: Progress) -> None:
@@ -90,8 +115,7 @@ class Trainer:
         if not folder.checkpoint.exists():
             play.weights().save(folder.snapshot(0))
             if self._config.start_from and self._config.evaluation.times:
-                self._measure()
-                self._measure_exactly(report)
+                self._evaluate(report)
             self._save()
         # Once it has seen so large a block freed, glibc stops asking the system for each tensor.
         np.empty(30 << 20, np.uint8)
@@ -100,17 +124,17 @@ class Trainer:
         play, history = self._play, self._history
         logged_step, logged_at = play.steps, history.seconds
         saved_at, clock = history.seconds, None
-        while self.progress < 1 and not stop.is_set():
+        while self.progress < 1 and not (stop.is_set() or self._hook.stopped):
             before = self.progress
             figures = play.update(before)
-            now = time.monotonic()  # The first update, which compiles, is not on the clock.
+            now = self._now()  # The first update, which compiles, is not on the clock.
             history.seconds += now - (clock or now)
             clock = now
+            clock += self._tell("update", {n: float(figures[n]) for n in play.learner.figures})
             if self._monitor.is_due(before, self.progress):
-                self._measure()
-                clock += self._measure_exactly(report)
+                clock += self._evaluate(report)
             elapsed = history.seconds - logged_at
-            if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1:
+            if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1 or self._hook.stopped:
                 speed = (play.steps - logged_step) / elapsed if elapsed else 0.0
                 logged_step, logged_at = play.steps, history.seconds
                 position = {"step": logged_step, "seconds": logged_at, "steps_per_second": speed}
@@ -129,24 +153,40 @@ class Trainer:
             status += f", exploitability {exact[-1].exploitability:.3f}"
         return status
 
-    def _measure(self) -> None:
+    def _tell(self, event: str, figures: dict[str, Any]) -> float:
+        """Returns the seconds that the callback took, which don't count as training time."""
+        started, seconds = self._now(), self._history.seconds
+        position = {"step": self._play.steps, "update": self._play.updates, "seconds": seconds}
+        self._hook({"event": event, **position, "progress": self.progress, **figures})
+        return self._now() - started
+
+    def _evaluate(self, report: Progress) -> float:
+        """Returns the seconds that don't count as training time."""
+        figures = self._monitor.figures(self._measure())
+        seconds = self._measure_exactly(report)
+        if self._monitor.is_exact:
+            figures["exploitability"] = self._history.exploitability[-1].exploitability
+        return seconds + self._tell("evaluation", figures)
+
+    def _measure(self) -> list[Measurement]:
         weights, history = self._play.weights(), self._history
         rows = self._monitor.measure(weights, history.seconds, history.measurements, self._folder)
         weights.save(self._folder.snapshot(weights.steps))
         history.measurements += rows
         self._metrics.log_measurements(rows)
         self._plot_is_stale = True
+        return rows
 
     def _measure_exactly(self, report: Progress) -> float:
         """Returns the seconds that it took, which don't count as training time."""
-        started, history = time.monotonic(), self._history
+        started, history = self._now(), self._history
         if self._monitor.is_exact:
             report(self.progress, "finding the best response")
             history.exploitability.append(
                 self._monitor.exploitability(self._play.weights(), history.seconds)
             )
             self._metrics.log_exploitability(history.exploitability[-1])
-        return time.monotonic() - started
+        return self._now() - started
 
     def _save(self) -> None:
         """The checkpoint goes first: a resumed run writes the rest again from it."""

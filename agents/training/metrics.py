@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Self, cast
+from typing import Self
 
 import msgspec
 from torch.utils.tensorboard import SummaryWriter
@@ -45,6 +45,8 @@ class Metrics:
     def log_measurements(self, rows: Sequence[Measurement]) -> None:
         for row in rows:
             self._scalars(row.step, {f"margin/{row.against}": row.margin})
+            if row.win_share is not None:
+                self._scalars(row.step, {f"win_share/{row.against}": row.win_share})
 
     def log_exploitability(self, row: Exploitability) -> None:
         self._scalars(row.step, {"exploitability": row.exploitability})
@@ -57,7 +59,7 @@ class Metrics:
         }
         for path, rows in files.items():
             if rows:
-                write_csv(path, map(msgspec.structs.asdict, cast(list[msgspec.Struct], rows)))
+                write_csv(path, msgspec.to_builtins(rows))
 
     def _scalars(self, step: int, scalars: Mapping[str, float]) -> None:
         for tag, number in scalars.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import msgspec
 
@@ -11,18 +12,19 @@ from chinese_ten_env.core.seeding import DealPool
 
 from ..analysis.exact.best_response import exact_gain
 from ..analysis.exact.size import fits_whole
-from ..evaluation.duplicate import duplicate_margins
-from ..evaluation.statistics import summarise
+from ..evaluation.duplicate import duplicate_outcome
+from ..evaluation.pairings import Conditions
+from ..evaluation.statistics import LARGEST_SWING
 from ..models.weights import Weights
-from ..players.network import NetworkPlayer
-from ..players.specs import make_agent
+from ..players.specs import stored_player
 from .config import Config
 from .folder import RunFolder
+from .live_agents import LiveAgents
 
 _SNAPSHOT = "snapshot -{}"
 
 
-class Measurement(msgspec.Struct, frozen=True):
+class Measurement(msgspec.Struct, frozen=True, omit_defaults=True):
     """A row of evaluations.csv."""
 
     step: int
@@ -32,6 +34,8 @@ class Measurement(msgspec.Struct, frozen=True):
     margin: float
     low: float
     high: float
+    win_share: float | None = None
+    """Of matches, where those are played."""
 
 
 class Exploitability(msgspec.Struct, frozen=True):
@@ -45,13 +49,14 @@ class Exploitability(msgspec.Struct, frozen=True):
 class Monitor:
     """It plays the same tuning deals each time, which `evaluate` and training never deal."""
 
-    def __init__(self, config: Config, rules: CompleteRules) -> None:
+    def __init__(self, config: Config, rules: CompleteRules, live: LiveAgents) -> None:
         self._config, self._rules = config.evaluation, rules
-        self._seed, self._threads = config.seed, config.threads
-        self.is_exact = self._config.exploitability and fits_whole(rules)
-        self._fixed = {
-            spec: make_agent(spec, config.players, rules) for spec in self._config.against
-        }
+        self._threads = config.threads
+        self._conditions = Conditions(
+            rules, config.seed, DealPool.TUNING, match=config.match, win_by=config.win_by
+        )
+        self.is_exact = self._config.exploitability and config.match == 1 and fits_whole(rules)
+        self._fixed = {spec: live.agent(spec, rules) for spec in self._config.against}
 
     def is_due(self, before: float, now: float) -> bool:
         """Whether progress, from 0 to 1, has just passed a point of evaluation."""
@@ -67,29 +72,53 @@ class Monitor:
         for age, step in enumerate(steps[: self._config.snapshots], start=1):
             if folder.snapshot(step).exists():
                 name = _SNAPSHOT.format(age)
-                opponents[name] = NetworkPlayer(name, Weights.load(folder.snapshot(step)))
-        player, deals = NetworkPlayer("the network", weights), range(self._config.deals)
+                opponents[name] = stored_player(name, Weights.load(folder.snapshot(step)))
+        player, conditions = stored_player("the network", weights), self._conditions
+        numbers = range(max(conditions.samples(self._config.deals), 2))
         rows = []
         for name, other in opponents.items():
-            margins = duplicate_margins(
-                player, other, self._rules, self._seed, deals, DealPool.TUNING
+            outcome = duplicate_outcome(player, other, conditions, numbers)
+            result = outcome.summary(conditions, LARGEST_SWING / conditions.match)
+            figures: Any = (
+                result["deals"],
+                result["margin"],
+                *result["ci95"],
+                result.get("win_share"),
             )
-            result = summarise(margins)
-            figures = (result["margin"], *result["ci95"])
-            rows.append(Measurement(weights.steps, seconds, name, len(deals), *figures))
+            rows.append(Measurement(weights.steps, seconds, name, *figures))
         return rows
 
     def exploitability(self, weights: Weights, seconds: float) -> Exploitability:
-        player = NetworkPlayer("the network", weights)
+        player = stored_player("the network", weights)
         gain = exact_gain(player, player.name, self._rules, threads=self._threads)["gain"]
         return Exploitability(weights.steps, seconds, gain)
 
+    def figures(self, rows: Sequence[Measurement]) -> dict[str, Any]:
+        """One evaluation, for a callback. The means are over the fixed agents."""
+        figures: dict[str, Any] = {
+            "against": {row.against: msgspec.to_builtins(row) for row in rows}
+        }
+        fixed = [row for row in rows if row.against in self._fixed]
+        if fixed:
+            figures["margin"] = fmean(row.margin for row in fixed)
+        if shares := [row.win_share for row in fixed if row.win_share is not None]:
+            figures["win_share"] = fmean(shares)
+        return figures
+
     def best_step(self, measurements: Sequence[Measurement]) -> int | None:
-        """By mean margin against the fixed agents; without any, by gains on each snapshot."""
+        """By mean margin against the fixed agents; without any, by gains on each snapshot.
+
+        In matches the lead in win share takes the margin's place.
+        """
+        even = 1 / self._rules.players
         scores: dict[int, float] = {}
         gained = 0.0
         for step in sorted({row.step for row in measurements}):
-            margins = {row.against: row.margin for row in measurements if row.step == step}
+            margins = {
+                row.against: row.margin if row.win_share is None else row.win_share - even
+                for row in measurements
+                if row.step == step
+            }
             gained += margins.get(_SNAPSHOT.format(1), 0.0)
             fixed = [margins[name] for name in self._fixed if name in margins]
             scores[step] = fmean(fixed) if fixed else gained

@@ -1,7 +1,9 @@
 """Whom the learner meets: itself, its past snapshots, and fixed agents."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 
 from ..models.networks import Network
-from ..players.specs import make_agent
 from .config import OpponentsConfig
+from .learner import Mixture
+from .live_agents import LiveAgents
 
 LEARNER = -1
 
@@ -39,11 +42,27 @@ class Lineup:
     """[game, seat]: LEARNER, or an index of `rivals`."""
     rivals: list[Snapshot | Agent]
 
+    @classmethod
+    def of(
+        cls,
+        rivals: list[Snapshot | Agent],
+        rival_deals: Sequence[int],
+        own_games: int,
+        players: int,
+    ) -> Self:
+        """So many deals against each rival, and then games with the learner in every seat."""
+        rival = np.repeat(np.arange(len(rivals)), np.array(rival_deals, np.int64) * players)
+        learner_sits = np.arange(len(rival))[:, None] % players == np.arange(players)
+        seating = np.where(learner_sits, LEARNER, rival[:, None])
+        deals = np.arange(own_games + len(rival))
+        deals[: len(rival)] //= players
+        return cls(deals, np.vstack([seating, np.full((own_games, players), LEARNER)]), rivals)
+
 
 class Opponents:
-    def __init__(self, config: OpponentsConfig, rules: CompleteRules) -> None:
+    def __init__(self, config: OpponentsConfig, rules: CompleteRules, live: LiveAgents) -> None:
         self._config, self._players = config, rules.players
-        self._fixed = [make_agent(spec, self._players, rules) for spec in config.agents]
+        self._fixed = [live.agent(spec, rules) for spec in config.agents]
         self.pool: list[Snapshot] = []
 
     def take_snapshot_if_due(self, network: Network, step: int) -> None:
@@ -61,25 +80,27 @@ class Opponents:
         weights = np.exp(margins.min() - margins)
         return 0.9 * weights / weights.sum() + 0.1 * uniform  # No margin goes stale for good.
 
-    def lineup(self, games: int, rng: np.random.Generator) -> Lineup:
-        config, players = self._config, self._players
+    def lineup(
+        self, games: int, rng: np.random.Generator, own_rivals: Mixture | None = None
+    ) -> Lineup:
+        """`own_rivals`, a learner's, take the place of the current policy in the other seats."""
+        config, players, current = self._config, self._players, self._config.current
         rivals: list[Snapshot | Agent] = list(self._fixed)
-        shares = [config.fixed / len(self._fixed) for _ in self._fixed]
+        weights = config.weights or [1.0] * len(rivals)
+        shares = [config.fixed * weight / sum(weights) for weight in weights]
         if config.pool:
             drawn = rng.choice(len(self.pool), _SNAPSHOTS_AT_ONCE, p=self.chances())
             rivals += [self.pool[index] for index in drawn]
             shares += [config.pool / len(drawn)] * len(drawn)
-        chances = np.array([config.current, *shares]) / (config.current + sum(shares))
+        if own_rivals:
+            odds = np.array([share for share, _ in own_rivals])
+            counts = rng.multinomial(_SNAPSHOTS_AT_ONCE, odds / odds.sum())
+            rivals += [Snapshot(own_rivals[index][1], 0) for index in np.flatnonzero(counts)]
+            shares += (current * counts[counts > 0] / _SNAPSHOTS_AT_ONCE).tolist()
+            current = 0.0
+        chances = np.array([current, *shares]) / (current + sum(shares))
         own, *rival_deals = rng.multinomial(games // players, chances)
-
-        rival = np.repeat(np.arange(len(rivals)), np.array(rival_deals, np.int64) * players)
-        learner_sits = np.arange(len(rival))[:, None] % players == np.arange(players)
-        seating = np.where(learner_sits, LEARNER, rival[:, None])
-        deals = np.arange(own * players + len(rival))
-        deals[: len(rival)] //= players
-        return Lineup(
-            deals, np.vstack([seating, np.full((own * players, players), LEARNER)]), rivals
-        )
+        return Lineup.of(rivals, rival_deals, own * players, players)
 
     def note_results(self, lineup: Lineup, margins: Array) -> None:
         """Take in margins[game, seat]."""

@@ -64,3 +64,19 @@ class MuonAdam(torch.optim.Adam):
                 ):
                     matrix.sub_(change, alpha=rate)
         return loss
+
+
+class Descent:
+    """Clipped steps of `MuonAdam` down a loss, at a rate that falls linearly over the run."""
+
+    def __init__(self, network: torch.nn.Module, settings: Any) -> None:
+        self._parameters, self._settings = list(network.parameters()), settings
+        factor = settings.muon_rate / settings.learning_rate
+        self.optimizer = MuonAdam(self._parameters, settings.learning_rate, factor)
+
+    def step(self, loss: Tensor, progress: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * (1 - progress)
+        self.optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.max_grad_norm)
+        self.optimizer.step()

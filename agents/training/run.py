@@ -1,18 +1,20 @@
 """Starting and resuming a run. Importing this does not import torch."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import brief
 
 from ..extras import require_extra
 from .config import Config
 from .folder import RunFolder, given_or_new
-from .settings import ConfigLike, checked_config, load_config, plain_settings
+from .live_agents import LiveAgents
+from .settings import ConfigLike, checked_config, load_config, plain, plain_settings
 
 
 def train(
@@ -21,17 +23,23 @@ def train(
     out: str | os.PathLike[str] | None = None,
     resume: str | os.PathLike[str] | None = None,
     progress: Callable[[float, str], object] | None = None,
+    callback: Callable[[dict[str, Any]], object] | None = None,
     **overrides: Any,
 ) -> Path:
-    """Train by a TOML config with `overrides` on top, or go on with a run. Returns its folder.
+    """Train by a TOML file or a dict with `overrides` on top, or resume. Returns the folder.
 
-    `progress` is told the share of the run that is done, and a line of status.
+    `progress` is told the share of the run that is done, and a line of status. `callback` gets the
+    figures of each update and evaluation. If it returns False or raises, the run saves and stops.
     """
     require_extra("train", "Training")
-    overrides = {key: value for key, value in overrides.items() if value is not None}
-    report = progress or (lambda *_: None)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of a dict, not {brief(callback)}.")
+    live, report = LiveAgents(), progress or (lambda *_: None)
+    if isinstance(config, Mapping):
+        config = live.taken_from(config)
+    overrides = live.taken_from({k: value for k, value in overrides.items() if value is not None})
     if resume is None:
-        return _start(load_config(config, **overrides), out, report)
+        return _start(load_config(config, **overrides), out, live, report, callback)
     if config is not None or out is not None:
         raise InputError("A resumed run keeps its own config and folder. Give only --resume.")
     folder = RunFolder(resume)
@@ -41,12 +49,16 @@ def train(
     from .loop import Trainer
 
     with folder.locked():
-        Trainer(settings, folder).run(report)
+        Trainer(settings, folder, live).run(report, callback)
     return folder.path
 
 
 def _start(
-    config: Config, out: str | os.PathLike[str] | None, report: Callable[[float, str], object]
+    config: Config,
+    out: str | os.PathLike[str] | None,
+    live: LiveAgents,
+    report: Callable[[float, str], object],
+    callback: Callable[[dict[str, Any]], object] | None,
 ) -> Path:
     with given_or_new(out, f"{config.players}p") as path:
         folder = RunFolder(path)
@@ -54,14 +66,20 @@ def _start(
 
         from .loop import Trainer
 
-        trainer = Trainer(config, folder)  # This checks the config before anything is written.
+        trainer = Trainer(config, folder, live)  # It checks the config, and writes nothing.
         with folder.locked():
             folder.require_unused()
-            trainer.run(report)
+            trainer.run(report, callback)
     return path
 
 
 def _resumed(config: Config, overrides: dict[str, Any]) -> Config:
+    # Live agents must be given again, which changes nothing.
+    overrides = {
+        key: plain(value)
+        for key, value in overrides.items()
+        if not (key.startswith(("opponents", "evaluation")) and _agrees(config, key, value))
+    }
     if fixed := overrides.keys() - {"minutes", "steps", "device", "threads"}:
         raise InputError(
             f"A resumed run can't change its {', '.join(sorted(fixed))}. "
@@ -75,3 +93,9 @@ def _resumed(config: Config, overrides: dict[str, Any]) -> Config:
     if not (resumed.minutes or resumed.steps):
         raise InputError("The run's config.toml has no length. Give --minutes or --steps.")
     return resumed
+
+
+def _agrees(config: Config, key: str, value: Any) -> bool:
+    sections = {"opponents": config.opponents, "evaluation": config.evaluation}
+    changed = load_config(msgspec.to_builtins(sections), **{key: value})
+    return (changed.opponents, changed.evaluation) == tuple(sections.values())

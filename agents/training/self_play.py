@@ -1,5 +1,8 @@
 """One update after another: line up opponents, play deals, and hand them to the learner."""
 
+from contextlib import AbstractContextManager, nullcontext
+from inspect import signature
+
 import msgspec
 import numpy as np
 import torch
@@ -10,45 +13,58 @@ from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray
 
+from ..global_rngs import seeded_torch
 from ..models.networks import MlpNetwork, Network, tensors_of
 from ..models.rank_network import RankNetwork
 from ..models.user_network import UserNetwork
 from ..models.weights import Architecture, Weights
-from .algorithms import learner_class
+from .algorithms import ALGORITHMS, learner_class
 from .collecting import collect
 from .compute import Compute, Diverged
-from .config import Config
-from .opponents import Opponents
+from .config import BUILT_IN_NETWORKS, Config
+from .live_agents import LiveAgents
+from .opponents import Lineup, Opponents, Snapshot
 from .settings import rules_of, starting_weights
+
+_FEWEST_GAMES = 16
+_PAYOFF_DEALS_AT_ONCE = 512
 
 
 class SelfPlay:
     """Every draw in an update comes from the seed and the update's number, so resuming is exact."""
 
-    def __init__(self, config: Config, resuming: bool = False) -> None:
+    def __init__(
+        self, config: Config, resuming: bool = False, live: LiveAgents | None = None
+    ) -> None:
         self.config, self.rules = config, rules_of(config)
         if self.rules.hand_size < 2:
             raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
         self.compute = Compute(config)
         self.steps = self.updates = 0
-        self.opponents = Opponents(config.opponents, self.rules)
-        self._setups = make_setup(self.rules, reward=config.reward, auto_capture=True)
-        with self.compute.seeded(np.random.default_rng(config.seed)):
+        self.opponents = Opponents(config.opponents, self.rules, live or LiveAgents())
+        reward = "dense" if config.reward == "match" else config.reward
+        self._setups = make_setup(self.rules, config.match, reward, auto_capture=True)
+        kind = learner_class(config.algorithm)
+        self._temperature = float(getattr(kind, "temperature", 0))
+
+        with seeded_torch(_torch_seed(np.random.default_rng(config.seed)), self.compute.device):
             self.network = _network(config, self.rules).to(self.compute.device)
+            # A sampled policy plays from all legal cards, so it must learn among them all.
+            self.network.merges_twins = not self._temperature
             if config.start_from and not resuming:
                 self._start_from(starting_weights(config.start_from, config.players))
-            kind = learner_class(config.algorithm)
-            self.learner = kind(self.network, config.learner_settings, self.compute)
+            wanted = {"payoff": self._payoff} if "payoff" in signature(kind).parameters else {}
+            self.learner = kind(self.network, config.learner_settings, self.compute, **wanted)
 
     def update(self, progress: float) -> dict[str, float]:
         """Play one batch of deals and learn from it, `progress` of the way through the run."""
         rng = np.random.default_rng([self.config.seed, self.updates, 1])
-        games = self.config.learner_settings.games
+        games = max(self.config.learner_settings.games // self.config.match, _FEWEST_GAMES)
         self.opponents.take_snapshot_if_due(self.network, self.steps)
-        lineup = self.opponents.lineup(games, rng)
+        lineup = self.opponents.lineup(games, rng, getattr(self.learner, "rivals", list)())
         keys = deal_keys(self.config.seed, self.updates * games + lineup.deals)
         array = GameArray.dealt(keys, self._setups, self.rules)
-        with self.compute.seeded(rng):
+        with self._seeded(rng):
             trajectories = collect(
                 self.learner, self.network.eval(), array, lineup, self.config, rng
             )
@@ -62,8 +78,36 @@ class SelfPlay:
         return figures
 
     def weights(self) -> Weights:
-        tensors = tensors_of(self.network)
-        return Weights(tensors, self.network.architecture, self.rules, True, self.steps)
+        """What the run plays."""
+        if not hasattr(self.learner, "mixture"):
+            return self._weights_of(self.network)
+        shares, networks = zip(*self.learner.mixture(), strict=True)
+        members = [self._weights_of(network) for network in networks]
+        return Weights.mixture(members, np.divide(shares, sum(shares)).tolist())
+
+    def _weights_of(self, network: Network) -> Weights:
+        plain = tensors_of(network), network.architecture, self.rules, True, self.steps
+        return Weights(*plain, self._temperature, standing=network.standing)
+
+    def _seeded(self, rng: np.random.Generator) -> AbstractContextManager[None]:
+        """Our own code draws nothing from torch in an update, so threads need not take turns."""
+        seed, config = _torch_seed(rng), self.config
+        if config.algorithm in ALGORITHMS and config.network.kind in BUILT_IN_NETWORKS:
+            return nullcontext()
+        return seeded_torch(seed, self.compute.device)
+
+    def _payoff(
+        self, network: Network, rival: Network, deals: int, rng: np.random.Generator
+    ) -> float:
+        players, total = self.rules.players, 0.0
+        episodes = max(deals // self.config.match, 1)
+        for start in range(0, episodes, _PAYOFF_DEALS_AT_ONCE):
+            size = min(episodes - start, _PAYOFF_DEALS_AT_ONCE)
+            lineup = Lineup.of([Snapshot(rival, 0)], [size], 0, players)
+            keys = deal_keys(int(rng.integers(1 << 62)), lineup.deals)
+            array = GameArray.dealt(keys, self._setups, self.rules)
+            total += collect(self.learner, network, array, lineup, self.config, rng).total_reward()
+        return total / episodes / players
 
     def _start_from(self, weights: Weights) -> None:
         """Take over `weights`. Parts of a critic that they lack stay as they were drawn."""
@@ -71,16 +115,23 @@ class SelfPlay:
         for name, tensor in own.items():
             if name in weights.tensors and weights.tensors[name].shape == tensor.shape:
                 tensor.copy_(torch.tensor(weights.tensors[name]))
+            elif name == "first.weight" and weights.standing != self.network.standing:
+                # The standing's columns come last. New ones start at 0, so play is as it was.
+                shared = torch.tensor(weights.tensors[name])[:, : tensor.shape[1]]
+                tensor.zero_()[:, : shared.shape[1]] = shared
             elif not name.startswith("critic"):
                 raise InputError(f"{self.config.start_from} does not fit this network at {name}.")
+
+
+def _torch_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(1 << 62))
 
 
 def _network(config: Config, rules: CompleteRules) -> Network:
     architecture = Architecture(**msgspec.structs.asdict(config.network))
     if architecture.kind == "ranks":
-        return RankNetwork(
-            rules.players, rules, architecture.width, architecture.depth, critic=architecture.critic
-        )
+        size, critic = (architecture.width, architecture.depth), architecture.critic
+        return RankNetwork(rules.players, rules, *size, critic=critic, standing=config.match > 1)
     if architecture.kind == "mlp":
         return MlpNetwork(architecture)
     network = UserNetwork(architecture, rules)

@@ -1,13 +1,14 @@
 """From a TOML file and flags to a checked, resolved `Config`."""
 
-import copy
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.errors import brief, one_of, unknown
@@ -17,12 +18,13 @@ from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 
 from ..models.policy_table import TABLE_KIND
 from ..models.weights import Weights, find_weights
-from ..players.specs import is_built_in
+from ..players.specs import game_of
+from ..players.spelling import anchored
 from ..user_code import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
 
-ConfigLike = str | os.PathLike[str] | Config | None
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
 _SPEC_KEYS = ("algorithm", "start_from", "network.kind", "opponents.agents", "evaluation.against")
 _TOP_KEYS = [*Config.__struct_fields__, *ALGORITHMS, USER_SECTION]
@@ -37,19 +39,36 @@ def load_config(source: ConfigLike = None, **overrides: Any) -> Config:
     folder, where = Path(), ""
     if isinstance(source, Config):
         settings = plain_settings(source)
+    elif isinstance(source, Mapping):
+        _override(settings, source)
+    elif not isinstance(source, str | os.PathLike | None):
+        raise InputError(f"A config is a TOML file or a dict, not {brief(source)}.")
     elif source is not None:
         settings, folder, where = read_toml(source), Path(source).parent, f"{source}: "
     try:
         _anchor_paths(settings, folder)
-        given = {key: value for key, value in overrides.items() if value is not None}
-        if given.keys() & {"minutes", "steps"}:
-            settings.pop("minutes", None)
-            settings.pop("steps", None)
-        for key in sorted(given, key=lambda key: key.count(".")):  # A part goes over its whole.
-            _apply(settings, _anchor_paths(_nested(key, given[key]), Path()))
+        _override(settings, overrides)
         return _resolved(settings)
     except InputError as error:
         raise InputError(f"{where}{error}") from None
+
+
+def _override(settings: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    given = {str(key): value for key, value in overrides.items() if value is not None}
+    if given.keys() & {"minutes", "steps"}:
+        settings.pop("minutes", None)
+        settings.pop("steps", None)
+    for key in sorted(given, key=lambda key: key.count(".")):  # A part goes over its whole.
+        _apply(settings, _anchor_paths(_nested(key, given[key]), Path()))
+
+
+def plain(value: Any) -> Any:
+    """A copy in which NumPy's scalars and arrays are Python's."""
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist()) if isinstance(value, np.ndarray) else value.item()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(each) for key, each in value.items()}
+    return [plain(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -111,12 +130,19 @@ def checked_config(settings: dict[str, Any]) -> Config:
 def _resolved(settings: dict[str, Any]) -> Config:
     if isinstance(settings.get("rules"), Rules):
         settings["rules"] = settings["rules"].to_dict()
+    if isinstance(settings.get("start_from"), str) and "players" not in settings:
+        settings["players"] = game_of([settings["start_from"]], None, "standard")[0]
     config = checked_config(settings)
     if config.steps and config.minutes:
         raise InputError("Both minutes and steps are set. Keep one.")
     if not config.steps:
         settings["minutes"] = config.minutes or DEFAULT_MINUTES
     settings["rules"] = rules_of(config).to_dict()
+    if config.match > 1:
+        settings.setdefault("reward", "match")
+    elif config.win_by == "deals" or config.reward == "match":
+        needs = "Winning by deals" if config.win_by == "deals" else "The reward match"
+        raise InputError(f"{needs} needs matches of several deals. Set match as well.")
     network = settings.setdefault("network", {})
     if config.network.kind.lower() in BUILT_IN_NETWORKS:
         network |= {"kind": config.network.kind.lower()} if "kind" in network else {}
@@ -133,6 +159,8 @@ def _resolved(settings: dict[str, Any]) -> Config:
     shares = config.opponents
     if bool(shares.fixed) != bool(shares.agents):
         raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")
+    if shares.weights and len(shares.weights) != len(shares.agents):
+        raise InputError("opponents.weights must have one number for each of opponents.agents.")
     if not shares.current + shares.pool + shares.fixed:
         raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
     return checked_config(settings)
@@ -154,6 +182,11 @@ def _check_names(settings: dict[str, Any], section: Any, prefix: str, whole: typ
 
 
 def _unknown_key(prefix: str, key: str, known: list[str], whole: type[Config]) -> InputError:
+    if not prefix and key == "deals":
+        return InputError(
+            "There is no setting deals. For matches of several deals set match, as in --match 4. "
+            "The deals of each evaluation are evaluation.deals."
+        )
     sections = {"": whole, **{f"{f.name}.": f.type for f in msgspec.structs.fields(whole)}}
     for home, section in sections.items():
         if key in getattr(section, "__struct_fields__", ()):
@@ -167,7 +200,7 @@ def _bare(kind: Any) -> Any:
 
 
 def _nested(key: str, value: Any) -> dict[str, Any]:
-    value = os.fspath(value) if isinstance(value, os.PathLike) else copy.deepcopy(value)
+    value = os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
     for name in reversed(key.split(".")):
         value = {name: value}
     return value
@@ -212,20 +245,5 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _anchored(spec: Any, folder: Path) -> Any:
-    """A path is looked for beside the config, then in the working folder."""
-    if isinstance(spec, os.PathLike):
-        return str(Path(spec).resolve())
-    if (
-        not isinstance(spec, str)
-        or not spec
-        or is_built_in(spec)
-        or spec in (*BUILT_IN_NETWORKS, *ALGORITHMS)
-    ):
-        return spec
-    path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+|~[-+.\de]+)?", spec).groups("")  # type: ignore[union-attr]
-    for base in (folder, Path()):
-        if os.path.exists(base / os.path.expanduser(spec)):
-            path, name = spec, ""
-        if os.path.exists(base / os.path.expanduser(path)):
-            return f"{(base / os.path.expanduser(path)).resolve()}{name}"
-    return spec
+    is_name = isinstance(spec, str) and spec in (*BUILT_IN_NETWORKS, *ALGORITHMS)
+    return spec if is_name else anchored(spec, folder)

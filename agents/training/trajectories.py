@@ -17,15 +17,32 @@ class Trajectories:
     log_probs: Array
     values: Array
     rewards: Array
-    """[turn, game, seat], for all turns."""
+    """[deal, turn, game, place], for all turns. Place 0 leads the deal."""
     is_own: Array
-    """[turn, game]: whether the learner chose. The last round, which has no choice, is left out."""
+    """[deal, turn, game]: whether the learner chose. The last round is left out."""
+    leaders: Array
+    """[deal, game]: the seat that leads."""
 
     def advantages(self, gae_lambda: float) -> Array:
         """For each decision. With a λ of 1, adding `values` gives the Monte Carlo return."""
         values = np.zeros(self.is_own.shape, np.float32)
         values[self.is_own] = self.values
-        return advantages(self.rewards, values, gae_lambda)[self.is_own]
+        estimates, players = np.empty_like(values), self.rewards.shape[-1]
+        to_come = np.zeros(self.rewards.shape[2:], np.float32)  # From later deals, by seat.
+        for deal in reversed(range(len(values))):
+            rewards = self.rewards[deal].copy()
+            rewards[-1] += rotated(to_come, self.leaders[deal])
+            estimates[deal] = advantages(rewards, values[deal], gae_lambda)
+            for place in range(players):
+                first = values[deal, place] + gae_lambda * estimates[deal, place]
+                to_come[:, place] = rewards[:place, :, place].sum(axis=0) + first
+            to_come = rotated(to_come, -self.leaders[deal])
+        return np.asarray(estimates[self.is_own])
+
+    def total_reward(self) -> float:
+        """Of all the learner's seats in all games."""
+        own_places = self.is_own[:, : self.rewards.shape[-1]].transpose(0, 2, 1)
+        return float(self.rewards.sum(axis=1, dtype=np.float64)[own_places].sum())
 
     def batches(
         self, size: int, rng: np.random.Generator, **columns: Array
@@ -36,6 +53,14 @@ class Trajectories:
             yield {
                 name: array.take(rows, axis=0) for name, array in (self.inputs | columns).items()
             }
+
+
+def rotated(by_seat: Array, leaders: Array) -> Array:
+    """[..., game, seat] as [..., game, place]. With `-leaders` it is the other way."""
+    if not leaders.any():
+        return by_seat
+    seats = (np.arange(by_seat.shape[-1]) + leaders[:, None]) % by_seat.shape[-1]
+    return by_seat[..., np.arange(len(leaders))[:, None], seats]
 
 
 def advantages(rewards: Array, values: Array, gae_lambda: float) -> Array:

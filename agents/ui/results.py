@@ -37,8 +37,15 @@ def results_table(results: Sequence[Mapping[str, Any]]) -> Table:
     title = "Points above par per deal"
     if alone:
         title = f"{results[0]['agent']}, {results[0]['players']} players: {title.lower()}"
+    in_matches = "matches" in results[0]
     table = plain_table(names, figures, title)
-    table.add_column("by seat", justify="right")
+    table.add_column("win share" if in_matches else "by seat", justify="right")
+    if in_matches:
+        size, win_by = results[0]["deals"] // results[0]["matches"], results[0]["win_by"]
+        table.caption_justify = "left"
+        table.caption = (
+            f"Wins and ties are of {size}-deal matches, by {win_by}. The win share splits ties."
+        )
     for result in results:
         add_row(
             table,
@@ -48,6 +55,19 @@ def results_table(results: Sequence[Mapping[str, Any]]) -> Table:
             interval_text(result["ci95"]),
             f"{result['win_rate']:.1%}",
             f"{result['tie_rate']:.1%}",
-            " ".join(f"{margin:+.1f}" for margin in result["by_seat"]),
+            _win_share(result) if in_matches else " ".join(f"{m:+.1f}" for m in result["by_seat"]),
         )
     return table
+
+
+def _win_share(result: Mapping[str, Any]) -> str:
+    low, high = result["win_share_ci95"]
+    return f"{result['win_share']:.1%} ± {50 * (high - low):.1f}"
+
+
+def forfeits_line(result: Mapping[str, Any]) -> str:
+    games = result.get("matches", result["deals"]) * result["players"]
+    return (
+        f"Of {games:,} games, bad replies forfeited {result['forfeits']:,} for {result['agent']} "
+        f"and {result['opponent_forfeits']:,} for {result['against']}."
+    )

@@ -4,7 +4,8 @@ import difflib
 import numbers
 import traceback
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 OWN_PACKAGES = ("chinese_ten_env", "chinese_ten_agents")
@@ -53,6 +54,15 @@ def flag(name: str, value: object) -> bool:
     if isinstance(value, str) or value not in (True, False):
         raise InputError(f"{name} must be true or false, not {brief(value)}.")
     return bool(value)
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of the file at fault before any error of input."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def describe_error(error: BaseException) -> str:

@@ -47,6 +47,11 @@ def agent_seeds(keys: NDArray[np.uint64], decisions: NDArray[np.integer]) -> NDA
     return (mixed >> np.uint64(1)).astype(np.int64)
 
 
+def episode_ids(keys: NDArray[np.uint64], seats: NDArray[np.integer]) -> NDArray[np.int64]:
+    """An id for a seat's episode in each game, from a key that has no bearing on the deal."""
+    return agent_seeds(mix_all(~keys), seats)
+
+
 def draw_cards(chances: NDArray[np.float64], seeds: NDArray[np.int64]) -> NDArray[np.int64]:
     """A card for each row of chances[row, card], by that row's seed alone."""
     fractions = (mix_all(seeds.view(np.uint64)) >> np.uint64(11)) * 2.0**-53

@@ -13,6 +13,7 @@ from ..engine.reading import read_one
 from ..engine.state import NO_CARD, NOBODY, SETUP, STATE, Array
 from ..engine.turns import taken_by
 from .cards import DECK, Card, card_names, from_bits, to_bits
+from .describing import position_text
 from .errors import InputError
 from .observations import MALFORMED, observation_array
 from .rules import CompleteRules
@@ -75,6 +76,16 @@ class View:
     def __repr__(self) -> str:
         pending = "" if self.pending is None else f", pending {self.pending}"
         return f"View(hand [{card_names(self.hand)}], table [{card_names(self.table)}]{pending})"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        """A notebook draws it."""
+        from ..rendering.notebook import view_bundle
+
+        return view_bundle(self)
+
+    def text(self) -> str:
+        """All of it in plain words, for an agent that reads: rules, scores, history, choices."""
+        return position_text(self)
 
     def value(self, card: int) -> int:
         """A card's points."""

@@ -10,10 +10,10 @@ from open_spiel.python import policy
 from ..core.cards import DECK_SIZE, to_bits
 from ..core.errors import InputError
 from ..core.observations import mask_array, observation_array
-from ..core.seeding import checked_seed, draw_cards
+from ..core.seeding import checked_seed, draw_cards, episode_ids
 from ..core.view import View
 from ..engine.matching import best_match
-from ..sim.agents import Agent, ask, checked_agent
+from ..sim.agents import Agent, Seeds, ask, checked_agent, takes_episodes
 from ..sim.array import GameArray
 from ..sim.sampling import sample_game
 from .openspiel import SpielGame, SpielState
@@ -25,6 +25,8 @@ class AgentPolicy(policy.Policy):
     def __init__(self, game: SpielGame, agent: Agent) -> None:
         super().__init__(game, list(range(game.num_players())))
         self._agent = checked_agent(agent, "The agent")
+        if takes_episodes(agent) and not hasattr(agent, "probabilities"):
+            raise InputError("This agent plays by episodes, which no policy can. Use AgentBot.")
 
     def action_probabilities(
         self, state: SpielState, player_id: int | None = None
@@ -44,17 +46,22 @@ class AgentBot(pyspiel.Bot):
         pyspiel.Bot.__init__(self)
         self._agent = checked_agent(agent, "The agent")
         self._rng = np.random.default_rng(checked_seed(seed))
+        self._episodes: dict[int, Seeds] = {}
 
     def step(self, state: SpielState) -> int:
-        return _card(self._agent, state, int(self._rng.integers(1 << 63)))
+        seed, seat = int(self._rng.integers(1 << 63)), state.current_player()
+        has_played = any(move.seat == 0 for move in state.deal.game.view().history)
+        if not has_played or seat not in self._episodes:
+            self._episodes[seat] = episode_ids(np.array([seed], np.uint64), np.array([seat]))
+        return _card(self._agent, state, seed, self._episodes[seat])
 
     def restart_at(self, state: SpielState) -> None:
         """An observation holds the whole history, so there is nothing to forget."""
 
 
-def _card(agent: Agent, state: SpielState, seed: int) -> int:
+def _card(agent: Agent, state: SpielState, seed: int, episodes: Seeds | None = None) -> int:
     array = GameArray.of([state.deal.game])
-    return int(ask(agent, array, array.all_rows, np.array([seed]))[0])
+    return int(ask(agent, array, array.all_rows, np.array([seed]), episodes)[0])
 
 
 class PolicyAgent:

@@ -13,7 +13,7 @@ from ..core.deals import deal_option, deck_of
 from ..core.errors import InputError, brief, whole_number
 from ..core.memory import checked_size
 from ..core.rules import RulesLike, resolve_rules
-from ..core.seeding import agent_seeds, checked_seed, deal_keys, stream
+from ..core.seeding import agent_seeds, checked_seed, deal_keys, episode_ids, stream
 from ..core.setups import forfeits, make_setup
 from ..core.threads import usable_cores
 from ..engine.calls import deal_one
@@ -71,7 +71,11 @@ class SoloGames:
         self._owed = np.zeros(size)
         self._agent_keys = np.zeros(size, np.uint64)
         self._draws = np.zeros(size, np.int64)
+        self._episode_keys = np.zeros(size, np.uint64)
         self.seed(self.array.all_rows, None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_episode_keys": state["_agent_keys"].copy()} | state)  # Older pickles.
 
     def seed(self, rows: Rows, seed: int | None) -> None:
         """Seed the deals, seats and opponents of `rows`, each game differently."""
@@ -93,7 +97,8 @@ class SoloGames:
             self.array.games["deck"][rows] = deck
             for row in rows:
                 deal_one(self.array.games[row:], self.array.setups)
-        drawn = self._next_seeds(rows) % self.array.players
+        self._episode_keys[rows] = seeds = self._next_seeds(rows)
+        drawn = seeds % self.array.players
         self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
         self._owed[rows] = 0
         self.started = True
@@ -140,8 +145,9 @@ class SoloGames:
                     self._play_opponent(agent, own)
 
     def _play_opponent(self, agent: Agent, rows: Rows) -> None:
+        episodes = episode_ids(self._episode_keys[rows], self.array.games["mover"][rows])
         try:
-            self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows)))
+            self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows), episodes))
         except AgentFailure as failure:
             self.started, cause = False, failure.__cause__
             if cause is None or isinstance(cause, InputError):

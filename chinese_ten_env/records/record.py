@@ -96,11 +96,10 @@ class Replay:
 
     def finish(self) -> NDArray[np.float64]:
         """After the last action, apply any forfeit. Returns each seat's reward for it."""
-        rewards = np.zeros(self.game.players)
         result = self._record.result
         if result and result.forfeit is not None and not self.game.done:
-            calls.forfeit_one(self.game._games, self.game._setups, rewards)
-        return rewards
+            return self.game._forfeit()
+        return np.zeros(self.game.players)
 
     def _deal(self) -> None:
         games, setups = self.game._games, self.game._setups

@@ -86,6 +86,12 @@ class Game:
             raise InputError(why_illegal(self._games, self._setups, card))
         return rewards
 
+    def _forfeit(self) -> NDArray[np.float64]:
+        """End the game as an illegal card of the mover's does. Returns each seat's reward."""
+        rewards = np.zeros(self._players)
+        calls.forfeit_one(self._games, self._setups, rewards)
+        return rewards
+
     def result(self) -> tuple[float, ...]:
         """Each seat's margin, points less par, over all deals of a finished game."""
         if not self.done:
@@ -115,6 +121,12 @@ class Game:
         states = np.zeros((1, STATE_SIZE), np.uint8)
         write_states(self._games, self._setups, _ONLY_ROW, states)
         return states[0]
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        """A notebook draws it, with all cards shown."""
+        from ..rendering.notebook import game_bundle
+
+        return game_bundle(self)
 
     @property
     def players(self) -> int:

@@ -6,9 +6,10 @@ from typing import Any
 from chinese_ten_env.core.cards import Card, card_names
 from chinese_ten_env.core.errors import InputError, unknown
 from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.view import View
 
-from ...players.specs import AgentSpec, default_agent, make_agent, name_of
+from ...players.specs import AgentSpec, default_agent, game_of, make_agent, name_of, trained_for
 from .estimates import Advice, value_cards
 from .position import Position, TypedCards, read_card, read_cards, typed_position
 from .wording import verdict
@@ -29,7 +30,7 @@ def advise(
     `position` is a `View` or an observation of the player to move, or the cards as the command
     takes them: {"hand": "AH 7D ...", "table": "9C 3H ..."}.
     """
-    known = _position(position)
+    known = _position(position, agent)
     spec = default_agent(known.rules) if agent is None else agent
     return advice_report(known, advice_on(known, spec, samples, seed), name_of(spec), seed)
 
@@ -63,16 +64,23 @@ def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> 
     }
 
 
-def _position(position: Any) -> Position:
+def typed_game(agent: Any, players: Any, rules: Any) -> tuple[int | None, RulesLike]:
+    """As `game_of`, but where no weights settle the players, the cards do."""
+    if trained_for([agent]):
+        return game_of([agent], players, rules)
+    return players, "standard" if rules is None else rules
+
+
+def _position(position: Any, agent: Any) -> Position:
     if isinstance(position, Mapping) and "observation" not in position:
-        return _typed(position)
+        return _typed(position, agent)
     view = position if isinstance(position, View) else View(position)
     if not view.legal:
         raise InputError("This player has no card to choose. Give the view of the player to move.")
     return Position(view, view.rules)
 
 
-def _typed(given: Mapping[str, Any]) -> Position:
+def _typed(given: Mapping[str, Any], agent: Any) -> Position:
     for key in given.keys() - set(_TYPED):
         raise unknown("key", str(key), _TYPED)
     piles = given.get("piles") or ()
@@ -85,8 +93,8 @@ def _typed(given: Mapping[str, Any]) -> Position:
         pending=read_card("pending", _text(given.get("pending"))),
         bottom=read_card("bottom", _text(given.get("bottom"))),
     )
-    rules = given.get("rules", "standard")
-    return typed_position(cards, given.get("players"), rules, given.get("seat"))
+    game = typed_game(agent, given.get("players"), given.get("rules"))
+    return typed_position(cards, *game, given.get("seat"))
 
 
 def _text(cards: Any) -> str:

@@ -116,7 +116,9 @@ def _points_gained(
     seat, array = int(sampled.mover[0]), sampled.take(np.tile(sampled.all_rows, len(view.legal)))
     array.apply(array.all_rows, cards, stop_at_deal_end=True)
     seating = np.zeros((len(array.games), view.players), np.int64)
-    play_out(array, [agent], seating, np.tile(keys, len(view.legal)), stop_at_deal_end=True)
+    keys = np.tile(keys, len(view.legal))
+    episodes = keys + cards.astype(np.uint64)
+    play_out(array, [agent], seating, keys, stop_at_deal_end=True, episode_keys=episodes)
     points = array.games["points"][:, seat].astype(np.int64)
     return points.reshape(len(view.legal), -1) - view.points[0]
 

@@ -1,4 +1,4 @@
-"""The exact best response to any agent, with suits kept apart."""
+"""The exact best response to any agent, with suits kept apart unless it can't tell them apart."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +11,11 @@ from chinese_ten_env.core.cards import Card
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.sim.agents import Agent
+from chinese_ten_env.sim.agents import Agent, takes_episodes
 
 from ...evaluation.statistics import student_half_width
 from ...players.compiled import compiled_policy
+from ...players.population import members_of
 from ...players.table import TablePlayer
 from ..policies import chosen_cards, stated_policy
 from .size import fits_whole, require_enumerable
@@ -43,16 +44,28 @@ def exact_gain(
         parts = [openings(rules)]
     else:
         parts = [[t] for t in draw_openings(rules, most_openings, np.random.default_rng(seed))]
-    # Our own players keep no state, and their kernels release the GIL.
-    threads = threads if compiled_policy(agent) or isinstance(agent, TablePlayer) else 1
+    members = members_of(agent)
+    if any(takes_episodes(each) and not hasattr(each, "probabilities") for _, each in members):
+        raise InputError(
+            f"{name} takes episodes, so its card may depend on more than the position. Give it a "
+            "method probabilities(observations, masks), or use --method search."
+        )
+    merge_suits = not rules.table_size and all(_is_blind_to_suits(each) for _, each in members)
     results = []
     for done, part in enumerate(parts):
-        tree = Tree(rules, part, merge_suits=False)
+        tree = Tree(rules, part, merge_suits)
+        mixed: list[Any] = [0.0] * len(tree.turns)
+        for place, (share, member) in enumerate(members, start=done * len(members)):
 
-        def report(share: float, done: int = done) -> None:
-            progress((done + share) / len(parts))
+            def report(within: float, place: int = place) -> None:
+                progress((place + within) / len(parts) / len(members))
 
-        results.append(tree.values_and_gains(_reaches(tree, agent, name, seed, threads, report)))
+            # A member is drawn for the whole deal, so reaches mix, not the chances at each turn.
+            for number, reach in enumerate(_reaches(tree, member, name, seed, threads, report)):
+                reach *= share
+                reach += mixed[number]
+                mixed[number] = reach
+        results.append(tree.values_and_gains(mixed))
     margins, gains = np.array(results).transpose(1, 0, 2)
     gain, half_width, seen = float(gains.mean()), 0.0, sum(map(len, parts))
     if seen < count_openings(rules):  # Drawn without replacement.
@@ -69,10 +82,18 @@ def exact_gain(
     }
 
 
+def _is_blind_to_suits(agent: Agent) -> bool:
+    """True of a sampled rank network, so long as no opening table allows a sweep."""
+    compiled = compiled_policy(agent)
+    return bool(compiled and compiled.temperature)
+
+
 def _reaches(
     tree: Tree, agent: Agent, name: str, seed: int, threads: int, progress: Callable[[float], None]
 ) -> list[Array]:
     """The agent is asked only where its own earlier cards could have led it."""
+    # Our own players keep no state, and their kernels release the GIL.
+    threads = threads if compiled_policy(agent) or isinstance(agent, TablePlayer) else 1
     reaches: list[Array] = []
     total, done = sum(len(turn.hands) for turn in tree.turns), 0
     for number, turn in enumerate(tree.turns):
@@ -101,7 +122,10 @@ def _ask(tree: Tree, number: int, agent: Agent, name: str, seed: int, rows: Arra
         chances = [
             compiled.chances(array.setups, array.games, slot) for slot in cards.T[:-1].copy()
         ]
-        return np.column_stack([*chances, np.maximum(1 - sum(chances), 0)])
+        by_card = np.column_stack([*chances, np.maximum(1 - sum(chances), 0)])
+        # Where suits are merged, one slot stands for all its twins in the hand.
+        twins = tree.twins[cards][:, :, None] >> cards[:, None, :] & 1
+        return np.einsum("rst,rt->rs", twins, by_card) * tree.turns[number].legal[rows]
     if (policy := stated_policy(agent, name, array)) is not None:
         return np.take_along_axis(policy, cards, axis=1)
     rng = np.random.default_rng([seed, number, rows[0]])

@@ -18,29 +18,41 @@ from chinese_ten_env.core.observations import Array
 from chinese_ten_env.envs import spaces
 
 from ...models.networks import Network
-from ..compute import Choice, Compute
+from ..compute import Choice, Compute, entropy_of, of_cards
 from ..config import about
+from ..hyperparameters import (
+    BatchSize,
+    Entropy,
+    Epochs,
+    GaeLambda,
+    Games,
+    LearningRate,
+    MaxGradNorm,
+    MuonRate,
+    ValueWeight,
+)
+from ..learner import Parts
 from ..optimizer import MuonAdam
 from ..trajectories import Trajectories
 
 
 class PPOSettings(Struct, frozen=True):
-    games: Annotated[int, about("deals played for each update", ge=16, le=8192)] = 512
-    batch_size: Annotated[int, about("decisions in a gradient step", ge=16, le=65536)] = 1024
-    epochs: Annotated[int, about("passes over each update's decisions", ge=1, le=100)] = 1
+    games: Games = 512
+    batch_size: BatchSize = 1024
+    epochs: Epochs = 1
     optimizer: Annotated[
         Literal["muon", "adam"], about("`muon` leaves only biases and heads to Adam")
     ] = "muon"
-    learning_rate: Annotated[float, about("Adam's; falls linearly to 0", gt=0, le=1e6)] = 3e-3
-    muon_rate: Annotated[float, about("Muon's; falls linearly to 0", gt=0, le=1e6)] = 0.01
-    gae_lambda: Annotated[float, about("λ of the advantages; γ is 1", ge=0, le=1)] = 0.6
+    learning_rate: LearningRate = 3e-3
+    muon_rate: MuonRate = 0.01
+    gae_lambda: GaeLambda = 0.6
     clip_range: Annotated[float, about("PPO's ε", gt=0, le=10)] = 0.2
-    entropy: Annotated[float, about("weight of the entropy bonus", ge=0, le=10)] = 0.04
-    value_weight: Annotated[float, about("weight of the critic's loss", ge=0, le=100)] = 0.5
+    entropy: Entropy = 0.04
+    value_weight: ValueWeight = 0.5
     belief_weight: Annotated[
         float, about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)
     ] = 0.0
-    max_grad_norm: Annotated[float, about("gradients are clipped to this", gt=0, le=1e6)] = 0.5
+    max_grad_norm: MaxGradNorm = 0.5
 
 
 class PPO:
@@ -91,7 +103,7 @@ class PPO:
         logged = {k.removeprefix("train/"): n for k, n in self._model.logger.name_to_value.items()}
         return logged | {"entropy": -logged["entropy_loss"]}
 
-    def parts(self) -> dict[str, torch.nn.Module | torch.optim.Optimizer]:
+    def parts(self) -> Parts:
         return {"optimizer": self._model.policy.optimizer}
 
 
@@ -141,9 +153,8 @@ class _Policy(MaskableActorCriticPolicy):
         values = output.values
         if output.belief_loss is not None:
             values = _WithSideLoss.apply(values, self._settings.belief_weight * output.belief_loss)
-        # Here softmax equals exp, which is ten times slower on the masked cards.
-        entropy = -(log_probs.softmax(dim=1) * log_probs).sum(dim=1)
-        return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
+        entropy = entropy_of(log_probs)
+        return values, of_cards(log_probs, actions), entropy
 
 
 class _WithSideLoss(torch.autograd.Function):

@@ -8,7 +8,7 @@ import numpy as np
 from chinese_ten_env import Agent, Card, Game, InputError, View
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.rules import RulesLike
-from chinese_ten_env.core.seeding import agent_seeds, checked_seed, stream
+from chinese_ten_env.core.seeding import agent_seeds, checked_seed, episode_ids, stream
 from chinese_ten_env.records import Recorder, RecordWriter
 from chinese_ten_env.rendering.words import face, faces
 from chinese_ten_env.sim.agents import AgentFailure, ask
@@ -122,6 +122,9 @@ class Session:
 
     def _begin(self) -> None:
         self._recorder = Recorder(self._game, self._agent_names)
+        self._episode_key = agent_seeds(self._agent_key, np.array([self._decisions])).view(
+            np.uint64
+        )
         self._unsaved = False
         self._deal_end = None
         self.scores: list[tuple[int, ...]] = []
@@ -141,8 +144,9 @@ class Session:
     def _ask(self, mover: int) -> Card:
         array = GameArray.of([self._game])
         seeds = agent_seeds(self._agent_key, np.array([self._decisions]))
+        episodes = episode_ids(self._episode_key, array.mover)
         try:
-            return Card(ask(self._agents[mover], array, array.all_rows, seeds)[0])
+            return Card(ask(self._agents[mover], array, array.all_rows, seeds, episodes)[0])
         except AgentFailure as failure:
             name = self._agent_names[mover]
             raise InputError(f"{name} failed to move. {failure.reason}") from failure

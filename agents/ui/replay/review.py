@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, Card, Game, InputError
-from chinese_ten_env.core.seeding import agent_seeds, stream
+from chinese_ten_env.core.seeding import agent_seeds, episode_ids, stream
 from chinese_ten_env.sim.agents import AgentFailure, ask
 from chinese_ten_env.sim.array import GameArray
 
@@ -67,8 +67,9 @@ def review(
     array = GameArray.of(games)
     seeds = agent_seeds(stream(seed, "replay", np.zeros(len(games), np.int64)), np.array(numbers))
     if not hasattr(agent, "preferences"):
+        episodes = episode_ids(stream(seed, "replay", np.ones(len(games), np.int64)), array.mover)
         try:
-            choices = ask(agent, array, array.all_rows, seeds)
+            choices = ask(agent, array, array.all_rows, seeds, episodes)
         except AgentFailure as failure:
             raise InputError(f"{name} failed. {failure.reason}") from failure
         opinions = [_from_choice(name, *row) for row in zip(choices, cards, strict=True)]

@@ -1,0 +1,92 @@
+"""A sweep's files: JSON, CSV, the curves and a page."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.observations import Array
+
+from ..evaluation.reports import write_csv, write_json
+from .across_seeds import Result
+from .curves import curves_picture
+from .pages import render
+
+_ON_A_PAGE = (6, 4.2)
+
+
+def write_sweep_reports(folder: Path, report: Mapping[str, Any]) -> None:
+    write_json(folder / "results.json", report)
+    configs = {entry["config"]: entry for entry in report["configs"]}
+    write_csv(folder / "results.csv", (_row(run, configs[run["config"]]) for run in report["runs"]))
+    if by_step := _curves(report, list(configs), "curve", "step", "margin", unit=1e6):
+        picture = curves_picture(by_step, "million steps", _margin_label(report))
+        write_atomically(folder / "curves.png", picture)
+    write_atomically(folder / "report.html", _page(report).encode(errors="backslashreplace"))
+
+
+def _row(run: Result, config: Result) -> dict[str, Any]:
+    low, high = config["ci95"] or (None, None)
+    return {
+        **{name: run.get(name) for name in ("config", "seed", "steps", "margin", "win_rate")},
+        **{"config_margin": config["margin"], "config_low": low, "config_high": high},
+        **{name: run.get(name) for name in ("error", "seconds", "exploitability")},
+    }
+
+
+def _curves(
+    report: Mapping[str, Any], configs: Sequence[str], key: str, x: str, y: str, unit: float = 1
+) -> dict[str, list[Array]]:
+    curves: dict[str, list[Array]] = {}
+    for run in report["runs"]:
+        if run["config"] in configs and key in run:
+            points = [(point[x] / unit, point[y]) for point in run[key]]
+            curves.setdefault(run["config"], []).append(np.array(points).T)
+    return curves
+
+
+def _margin_label(report: Mapping[str, Any]) -> str:
+    return f"margin per deal against {report['settings']['against'][-40:]}"
+
+
+def _page(report: Mapping[str, Any]) -> str:
+    by_game: dict[str, list[Result]] = {}
+    for entry in report["configs"]:
+        if entry["seeds"]:
+            game = [entry.get(name) for name in ("players", "rules", "match", "win_by")]
+            by_game.setdefault(repr(game), []).append(entry)
+    games = [_section(report, entries) for entries in by_game.values()]
+    failures = [run for run in report["runs"] if "error" in run]
+    return render("sweep.html", settings=report["settings"], games=games, failures=failures)
+
+
+def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, Any]:
+    """All that the page shows of one game."""
+    names = [entry["config"] for entry in entries]
+    pictures = {}
+    if exact := _curves(report, names, "exploitability_curve", "seconds", "exploitability"):
+        label = "exact exploitability, points a deal"
+        positive = all(curve[1].min() > 0 for seeds in exact.values() for curve in seeds)
+        pictures[label] = curves_picture(
+            exact, "seconds of training", label, size=_ON_A_PAGE, logarithmic=positive
+        )
+        entries = sorted(entries, key=lambda entry: entry.get("exploitability", np.inf))
+    margins, label = _curves(report, names, "curve", "seconds", "margin"), _margin_label(report)
+    pictures[label] = curves_picture(margins, "seconds of training", label, size=_ON_A_PAGE)
+
+    def mean(entry: Result, figure: str) -> float:
+        runs = (run for run in report["runs"] if run["config"] == entry["config"])
+        return float(np.mean([run[figure] for run in runs if figure in run]))
+
+    tables = (table for table in report.get("cross_play", ()) if names[0] in table["configs"])
+    return {
+        "configs": [
+            {**e, "seconds": mean(e, "seconds"), "steps": mean(e, "steps")} for e in entries
+        ],
+        "is_exact": bool(exact),
+        "pictures": {label: base64.b64encode(png).decode() for label, png in pictures.items()},
+        "cross_play": next(tables, None),
+    }

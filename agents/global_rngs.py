@@ -1,0 +1,39 @@
+"""The global generators, which torch's layers and users' code draw on, lent to one thread."""
+
+import random
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+_LOCK = threading.RLock()
+
+
+@contextmanager
+def seeded_torch(seed: int = 0, device: Any = None) -> Iterator[None]:
+    """Seed torch, and leave its state as it was. Other threads wait for their turn."""
+    import torch
+
+    on_gpu = device is not None and device.type == "cuda"
+    with _LOCK, torch.random.fork_rng(devices=[device] if on_gpu else []):
+        torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def seeded_global_rngs(seed: int) -> Iterator[None]:
+    """The same for Python's and NumPy's generators, and for torch's if it is loaded."""
+    with _LOCK, ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if "torch" in sys.modules:
+            stack.enter_context(seeded_torch(seed))
+        yield
