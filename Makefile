@@ -9,7 +9,7 @@ ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PIN = .venv-pins/bin/uv pip compile pyproject.toml --quiet --upgrade --universal --system-certs \
 	--python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help setup train test lint bench test-frameworks test-install pins
+.PHONY: help setup train test lint bench compare test-frameworks test-install pins
 .PRECIOUS: %/bin/pip
 
 help: ## Show this list
@@ -33,8 +33,12 @@ lint: .venv/installed ## Check style, formatting, types and the direction of imp
 bench: .venv-bench/installed ## Measure speed beside PettingZoo, RLCard, OpenSpiel and Pgx
 	@.venv-bench/bin/python benchmarks/run.py $(ARGS)
 
+compare: .venv/installed ## Compare the five learners on five seeds: over three hours of one core
+	.venv/bin/chinese-ten sweep configs/comparison/*.toml --seeds 5 --against counter \
+		--cross-play 2000 --out sweeps/learners $(ARGS)
+
 # These two folders name their files check_*.py, so that `make test` passes them by.
-test-frameworks: .venv-frameworks/installed ## Test with RLlib, TorchRL and RLlib's older Gymnasium
+test-frameworks: .venv-frameworks/installed ## Test with RLlib, TorchRL, Optuna and RLlib's older Gymnasium
 	$(ONE_THREAD) .venv-frameworks/bin/python -m pytest -o "python_files=check_*.py test_*.py" \
 		tests/env tests/sb3 tests/frameworks $(ARGS)
 

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import InputError, flag, one_of, whole_number
-from chinese_ten_env.core.rules import RulesLike, resolve_rules
-from chinese_ten_env.engine.matching import RANKS
+from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
+from chinese_ten_env.engine.matching import RANKS, partner
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray, Rows
 
@@ -36,6 +36,9 @@ class RankNetwork(Network):
     """
 
     card_values: Tensor
+    _ranks: Tensor
+    _alike: Tensor
+    _copies: Tensor
 
     def __init__(
         self,
@@ -74,7 +77,9 @@ class RankNetwork(Network):
             nn.init.orthogonal_(weight, gain=1.2)
         self.heads.weight.data *= 0.05
         values = torch.tensor(list(rules.values.values())).view(RANKS, 4) / ONE
-        self.register_buffer("card_values", values, persistent=False)
+        self._is_short = rules.is_short
+        for name, tensor in {"card_values": values, **_distinct_ranks(rules)}.items():
+            self.register_buffer(name, tensor, persistent=False)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], players: int | None = None) -> Self:
@@ -149,17 +154,20 @@ class RankNetwork(Network):
         return {"holders": holders_of(array, rows)}
 
     def outputs(self, inputs: dict[str, Tensor]) -> Output:
-        units = _from_tenths(self.first, inputs["features"]).relu_()
+        units = _from_tenths(self.first, self._distinct(inputs["features"])).relu_()
         for own, pooled in zip(self.own, self.pooled, strict=True):
-            units = own(units).add_(pooled(units.sum(1) * POOLING).unsqueeze(1)).relu_()
-        heads = self.heads(units).float().transpose(1, 2).unsqueeze(3)
+            units = own(units).add_(pooled(self._summed(units) * POOLING).unsqueeze(1)).relu_()
+        heads = self.heads(units).float()
+        heads = (heads[:, self._alike] if self._is_short else heads).transpose(1, 2).unsqueeze(3)
 
         values = belief_loss = None
         if self.sees_hidden == ("hidden" in inputs):
             known = self.critic_own(units)
             if self.sees_hidden:
-                known = known.add_(_from_tenths(self.critic_hidden, inputs["hidden"]))
-            values = self.critic_value(known.relu_().sum(1)).float()[:, 0]
+                known = known.add_(
+                    _from_tenths(self.critic_hidden, self._distinct(inputs["hidden"]))
+                )
+            values = self.critic_value(self._summed(known.relu_())).float()[:, 0]
         if "holders" in inputs:
             in_hands = (heads[:, 2::2] + heads[:, 3::2] * self.card_values).flatten(2)
             with_stock = functional.pad(in_hands, (0, 0, 1, 0))
@@ -167,6 +175,20 @@ class RankNetwork(Network):
             belief_loss = functional.cross_entropy(with_stock, holders, ignore_index=SEEN)
         logits = (heads[:, 0] + heads[:, 1] * self.card_values).flatten(1)
         return Output(logits, values, belief_loss)
+
+    def _distinct(self, by_rank: Tensor) -> Tensor:
+        return by_rank[:, self._ranks] if self._is_short else by_rank
+
+    def _summed(self, units: Tensor) -> Tensor:
+        return (units * self._copies if self._is_short else units).sum(1)
+
+
+def _distinct_ranks(rules: CompleteRules) -> dict[str, Tensor]:
+    """A short deck's absent ranks differ only in matching themselves, so two stand for them all."""
+    present = {card.rank for card in rules.deck}
+    kinds = [rank if rank in present else RANKS + (partner(rank) == rank) for rank in range(RANKS)]
+    _, ranks, alike, copies = map(torch.tensor, np.unique(kinds, True, True, True))
+    return {"_ranks": ranks, "_alike": alike, "_copies": copies[:, None].float()}
 
 
 def _from_tenths(layer: nn.Linear, tenths: Tensor) -> Tensor:

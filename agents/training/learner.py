@@ -25,7 +25,7 @@ class Learner(Protocol):
     Every draw must come from the `rng` given or from torch's generator, which the loop seeds.
     It may also have:
 
-    - `temperature`: the run then plays by drawing from the network's softmax.
+    - `temperature`, itself or as a setting: the run then draws from the network's softmax.
     - `mixture() -> Mixture`: what the run plays instead of the network.
     - `rivals() -> Mixture`: who takes the other seats in its own games.
     - `state()` and `restore(state)`: named arrays for the checkpoint.

@@ -45,7 +45,9 @@ class SelfPlay:
         reward = "dense" if config.reward == "match" else config.reward
         self._setups = make_setup(self.rules, config.match, reward, auto_capture=True)
         kind = learner_class(config.algorithm)
-        self._temperature = float(getattr(kind, "temperature", 0))
+        self._temperature = float(
+            getattr(config.learner_settings, "temperature", getattr(kind, "temperature", 0))
+        )
 
         with seeded_torch(_torch_seed(np.random.default_rng(config.seed)), self.compute.device):
             self.network = _network(config, self.rules).to(self.compute.device)

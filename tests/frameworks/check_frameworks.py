@@ -15,6 +15,7 @@ from ray.rllib.env.wrappers.pettingzoo_env import PettingZooEnv
 from torchrl.envs import PettingZooWrapper, check_env_specs
 
 import chinese_ten_env
+from chinese_ten_agents.models.weights import Weights
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PAR = {2: 105, 3: 80, 4: 70}
@@ -71,3 +72,11 @@ def test_torchrl_plays_the_pettingzoo_environment(players):
     for name in game.possible_agents:
         margin = deal[name, "info", "points"][-1].item() - PAR[players]
         assert np.isclose(deal[name, "reward"].sum().item(), margin, atol=1e-3)
+
+
+def test_the_optuna_study_prunes_trials_before_their_end(tmp_path):
+    command = [sys.executable, EXAMPLES / "optuna_study.py", "--trials", "6", "--steps", "45000"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert int(re.search(r"Pruned (\d) of 6", printed)[1]) > 0
+    steps = [Weights.load(run).steps for run in (tmp_path / "runs" / "study").iterdir()]
+    assert min(steps) < 45_000 <= max(steps)

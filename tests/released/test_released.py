@@ -16,6 +16,7 @@ from .objects import GOES_ON
 from .surface import command_surface, python_surface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/python.json"))
+FROM_WEIGHTS = ("players", "rules")
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -39,6 +40,12 @@ def as_json(data):
 
 def accepts_every_old_call(old, new):
     in_order = [parameter for parameter in old if parameter[1] in POSITIONAL]
+    # None stands for the old default, except with weights that the old default refused.
+    inferred = {p[0]: p for p in old if p[0] in FROM_WEIGHTS and len(p) == 3}
+    new = [
+        inferred.get(p[0], p) if p[2:] == ["None"] and p[1] == inferred.get(p[0], p)[1] else p
+        for p in new
+    ]
     added = [parameter for parameter in new if parameter not in old]
     return (
         new[: len(in_order)] == in_order
@@ -59,6 +66,9 @@ def test_every_flag_is_kept_and_no_new_one_is_required(release):
     new["exploit --deals"]["default"] = type(old["exploit --deals"]["default"])(
         _DEALS_AFTER_TRAINING
     )
+    for flag in old:
+        if flag.rpartition("--")[2] in FROM_WEIGHTS and new[flag]["default"] in (None, "None"):
+            new[flag]["default"] = old[flag]["default"]
     assert {flag: new.get(flag) for flag in old} == old
     commands = {flag.split()[0] for flag in old}
     added = [flag for flag in new if flag not in old and flag.split()[0] in commands]
@@ -70,7 +80,8 @@ def test_seeded_figures_are_the_same(release, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     expected = leaves(noted(release, "figures")[name])
     assert expected
-    assert leaves(as_json(FIGURES[name]())) == pytest.approx(expected, abs=1e-4)
+    found = leaves(as_json(FIGURES[name]()))  # A later release may add figures.
+    assert {path: found.get(path) for path in expected} == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", GOES_ON)

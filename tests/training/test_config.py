@@ -1,4 +1,4 @@
-"""`python -m tests.training.test_config` writes the table of settings in the docs again."""
+"""`python -m tests.training.test_config` writes the tables of settings in the docs again."""
 
 import json
 import re
@@ -8,13 +8,15 @@ import msgspec
 import pytest
 
 from chinese_ten_agents import evaluate, train
-from chinese_ten_agents.training.config import config_class
+from chinese_ten_agents.training.algorithms import ALGORITHMS, learner_class
+from chinese_ten_agents.training.config import Config
 from chinese_ten_agents.training.settings import load_config, parse_override, rules_of
 from chinese_ten_env import InputError
 
 ROOT = Path(__file__).parents[2]
-GUIDE = ROOT / "docs" / "training.md"
-EXAMPLES = [path for path in sorted(ROOT.glob("configs/*.toml")) if path.stem != "house-rules"]
+GUIDES = [ROOT / "docs" / "training.md", ROOT / "docs" / "learners.md"]
+NO_CONFIGS = ("house-rules", "league")
+EXAMPLES = [path for path in sorted(ROOT.glob("configs/*.toml")) if path.stem not in NO_CONFIGS]
 
 
 def settings_rows(section, defaults, prefix=""):
@@ -28,23 +30,28 @@ def settings_rows(section, defaults, prefix=""):
             yield f"| `{prefix}{field.name}` | {shown} | {meaning} |"
 
 
-def with_current_table(page):
-    rows = settings_rows(msgspec.inspect.type_info(config_class("ppo")), config_class("ppo")())
-    table = "\n".join(["| setting | default | meaning |", "|---|---|---|", *rows])
-    start, end = "<!-- generated: settings -->\n", "<!-- end -->"
-    page, found = re.subn(f"(?s){start}.*?{end}", f"{start}\n{table}\n\n{end}", page)
-    assert found == 1
+def with_current_tables(page):
+    def table(marker):
+        kind = Config if marker[1] == "settings" else learner_class(marker[1]).Settings
+        rows = settings_rows(msgspec.inspect.type_info(kind), kind())
+        lines = ["| setting | default | meaning |", "|---|---|---|", *rows]
+        return "\n".join([f"<!-- generated: {marker[1]} -->\n", *lines, "\n<!-- end -->"])
+
+    page, found = re.subn(r"(?s)<!-- generated: (\w+) -->.*?<!-- end -->", table, page)
+    assert found in (1, len(ALGORITHMS))
     return page
 
 
-def test_the_table_of_settings_is_current():
-    assert GUIDE.read_text("utf-8") == with_current_table(GUIDE.read_text("utf-8"))
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.name)
+def test_the_tables_of_settings_are_current(guide):
+    assert guide.read_text("utf-8") == with_current_tables(guide.read_text("utf-8"))
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_every_example_trains_an_agent_that_plays(path, tiny_run):
+def test_every_example_trains_an_agent_that_plays(path, tmp_path):
     config = load_config(path)
-    run = tiny_run(path, steps=1500, device="cpu")
+    small = {f"{config.algorithm}.games": 48, "evaluation.times": 0}
+    run = train(path, out=tmp_path, steps=1500, device="cpu", **small)
     result = evaluate(run, players=config.players, rules=rules_of(config), deals=10)
     assert result["deals"] == 10
 
@@ -123,4 +130,5 @@ def test_a_bad_config_is_explained_and_leaves_no_folder(tmp_path, text, message)
 
 
 if __name__ == "__main__":
-    GUIDE.write_text(with_current_table(GUIDE.read_text("utf-8")), "utf-8")
+    for guide in GUIDES:
+        guide.write_text(with_current_tables(guide.read_text("utf-8")), "utf-8")

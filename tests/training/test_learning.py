@@ -80,13 +80,15 @@ def test_a_flips_luck_has_mean_zero_for_the_seat_that_saw_the_bottom_card(seed):
 
 
 @pytest.mark.parametrize("kind", ["ranks", "mlp"])
-@pytest.mark.parametrize("players", [2, 3, 4])
-def test_the_saved_player_computes_what_was_trained(players, kind):
-    model = SelfPlay(load_config(players=players, network={"kind": kind, "depth": 2}))
+@pytest.mark.parametrize(
+    ("players", "rules"), [(2, "standard"), (3, "standard"), (4, "standard"), (2, "short")]
+)
+def test_the_saved_player_computes_what_was_trained(players, rules, kind):
+    model = SelfPlay(load_config(players=players, rules=rules, network={"kind": kind, "depth": 2}))
     network, generator = model.network, torch.Generator().manual_seed(0)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn(parameter.shape, generator=generator)
-    array = some_turns_in(model, 9)
+    array = some_turns_in(model, 9 if rules == "standard" else 2)
     inputs = {k: torch.tensor(v) for k, v in network.inputs(array, array.all_rows).items()}
     observations, masks = array.observe(array.all_rows)
     played = NetworkPlayer("copy", model.weights()).logits(observations, masks)

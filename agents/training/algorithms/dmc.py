@@ -25,12 +25,12 @@ from ..trajectories import Trajectories
 
 
 class DMCSettings(Struct, frozen=True):
-    games: Games = 512
-    batch_size: BatchSize = 1024
-    learning_rate: LearningRate = 3e-3
-    muon_rate: MuonRate = 0.01
-    epsilon: Epsilon = 0.2
-    logit_scale: LogitScale = 0.3
+    games: Games = 1024
+    batch_size: BatchSize = 2048
+    learning_rate: LearningRate = 6e-3
+    muon_rate: MuonRate = 0.02
+    epsilon: Epsilon = 0.3
+    logit_scale: LogitScale = 0.4
     max_grad_norm: MaxGradNorm = 0.5
 
 

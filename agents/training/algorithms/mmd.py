@@ -34,16 +34,19 @@ class MMDSettings(Struct, frozen=True):
     games: Games = 512
     batch_size: BatchSize = 1024
     epochs: Epochs = 1
-    learning_rate: LearningRate = 3e-3
-    muon_rate: MuonRate = 0.01
-    gae_lambda: GaeLambda = 0.6
-    magnet: Annotated[float, about("α at the start, in the advantages' spread", gt=0, le=10)] = 0.1
+    learning_rate: LearningRate = 5e-3
+    muon_rate: MuonRate = 0.015
+    gae_lambda: GaeLambda = 0.45
+    magnet: Annotated[float, about("α at the start, in the advantages' spread", gt=0, le=10)] = 0.25
     final_magnet: Annotated[float, about("α at the end; it falls geometrically", gt=0, le=10)] = (
-        0.02
+        0.07
     )
     step_size: Annotated[
         float, about("η; smaller keeps nearer to the old policy", gt=0, le=1e6)
-    ] = 2.0
+    ] = 10.0
+    temperature: Annotated[
+        float, about("at which the run plays; like a last fall of α by this factor", gt=0, le=1)
+    ] = 0.25
     value_weight: ValueWeight = 0.5
     max_grad_norm: MaxGradNorm = 0.5
 
@@ -51,7 +54,6 @@ class MMDSettings(Struct, frozen=True):
 class MMD:
     Settings = MMDSettings
     figures = ("magnet", "entropy", "kl", "value_loss")
-    temperature = 1.0
 
     def __init__(self, network: Network, settings: MMDSettings, compute: Compute) -> None:
         self._network, self._settings, self._compute = network, settings, compute

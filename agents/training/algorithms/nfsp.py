@@ -37,20 +37,20 @@ from ..trajectories import Trajectories
 class NFSPSettings(Struct, frozen=True):
     games: Games = 512
     batch_size: BatchSize = 1024
-    learning_rate: LearningRate = 3e-3
-    muon_rate: MuonRate = 0.01
+    learning_rate: LearningRate = 6e-3
+    muon_rate: MuonRate = 0.02
     anticipation: Annotated[
         float, about("η: share of episodes that the best response plays", gt=0, le=1)
-    ] = 0.25
-    epsilon: Epsilon = 0.02
+    ] = 0.75
+    epsilon: Epsilon = 0.1
     q_lambda: Annotated[float, about("λ of the Q-network's returns", ge=0, le=1)] = 0.4
-    logit_scale: LogitScale = 0.3
+    logit_scale: LogitScale = 0.4
     reservoir: Annotated[
         int, about("best-response decisions kept for imitation", ge=16, le=1_000_000)
-    ] = 100_000
+    ] = 50_000
     least_chance: Annotated[
         float, about("that a new decision is kept; above 0, old ones fade", ge=0, le=1)
-    ] = 0.25
+    ] = 1.0
     imitation: Annotated[float, about("decisions imitated for each one played", gt=0, le=100)] = 0.5
     max_grad_norm: MaxGradNorm = 0.5
 
@@ -78,9 +78,11 @@ class NFSP:
         output, _ = compute.run(self._response.eval(), compute.tensors(inputs))
         values = action_values(output, average, settings.logit_scale).cpu().numpy()
         inputs["average"] = average.cpu().numpy()
+        values = np.where(masks, values, -np.inf)
+        inputs["best"] = values.argmax(axis=1)
         response = epsilon_greedy(values, masks, settings.epsilon)
         chances = np.where(self._responds(inputs)[:, None], response, inputs["average"])
-        return choice_from(chances, masks, np.where(masks, values, -np.inf).max(axis=1), rng)
+        return choice_from(chances, masks, values.max(axis=1), rng)
 
     def _responds(self, inputs: dict[str, Array]) -> Array:
         """Whether the best response plays. Ids are uniform, and last through a seat's episode."""
@@ -98,7 +100,8 @@ class NFSP:
         self._response.train()
         figures = mean_figures([self._respond(tensors(batch), progress) for batch in batches])
 
-        seen = without_critic(trajectories.inputs) | {"cards": trajectories.cards}
+        # The best card is kept, not the one played: exploring would weaken the average for good.
+        seen = without_critic(trajectories.inputs)
         del seen["average"]
         responded = self._responds(trajectories.inputs)
         self._reservoir.add({name: column[responded] for name, column in seen.items()}, rng)
@@ -117,7 +120,7 @@ class NFSP:
         return {"q_loss": loss.detach()}
 
     def _imitate(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
-        loss = -of_cards(self._compute.run(self._average, batch)[1], batch["cards"]).mean()
+        loss = -of_cards(self._compute.run(self._average, batch)[1], batch["best"]).mean()
         self._imitating.step(loss, progress)
         return {"imitation_loss": loss.detach()}
 

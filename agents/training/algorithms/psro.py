@@ -16,7 +16,7 @@ from ...evaluation.nash import nash_mixture
 from ...models.networks import Network, tensors_of
 from ..compute import Choice, Compute
 from ..config import about
-from ..hyperparameters import Entropy, Games
+from ..hyperparameters import Entropy, GaeLambda, Games
 from ..learner import Mixture, Parts, Payoff
 from ..opponents import frozen_copy
 from ..trajectories import Trajectories
@@ -25,15 +25,20 @@ from .ppo import PPO, PPOSettings
 
 class PSROSettings(PPOSettings, frozen=True):
     games: Games = 1024
-    entropy: Entropy = 0.02
-    response_updates: Annotated[int, about("updates for each best response", ge=1)] = 60
+    learning_rate: Annotated[
+        float, about("Adam's; falls to 0 within each response", gt=0, le=1e6)
+    ] = 6e-3
+    muon_rate: Annotated[float, about("Muon's; falls likewise", gt=0, le=1e6)] = 0.02
+    gae_lambda: GaeLambda = 0.5
+    entropy: Entropy = 0.025
+    response_updates: Annotated[int, about("updates for each best response", ge=1)] = 25
     payoff_deals: Annotated[
         int, about("duplicate deals for each pair of members", ge=2, le=1_000_000)
-    ] = 1024
+    ] = 512
     exploration: Annotated[
         float, about("share of training games against any member alike", ge=0, le=1)
     ] = 0.1
-    members: Annotated[int, about("most kept; the one played least goes", ge=2, le=200)] = 20
+    members: Annotated[int, about("most kept; the one played least goes", ge=2, le=200)] = 12
 
 
 class PSRO:

@@ -1,0 +1,83 @@
+"""Sweeps of several learners: dicts as configs, cross-play, and the page."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from chinese_ten_agents import evaluate, exploit, sweep
+from chinese_ten_agents.arena.cross_play import _across_seeds
+from chinese_ten_agents.training.algorithms import ALGORITHMS
+from chinese_ten_agents.training.settings import load_config
+from chinese_ten_env import InputError
+
+QUIET = {"times": 2, "against": [], "snapshots": 0}
+
+
+def tiny(algorithm, rules="mini"):
+    return {"algorithm": algorithm, "rules": rules, algorithm: {"games": 32}, "evaluation": QUIET}
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    out = tmp_path_factory.mktemp("sweep")
+    configs = [tiny("mmd"), tiny("dmc"), tiny("mmd", "standard"), {"algorithm": "<b>"}]
+    numbers = {"seeds": np.array([3, 4]), "steps": np.int64(300), "cross_play": np.int32(30)}
+    return out, sweep(configs, out=out, deals=20, **numbers)
+
+
+def test_each_run_has_its_exploitability_against_time(swept):
+    out, report = swept
+    runs = [run for run in report["runs"] if run["config"] == "dmc"]
+    assert runs[0]["exploitability"] == exploit(out / "runs/dmc/seed-3")["gain"]
+    assert 0 < runs[0]["exploitability_curve"][0]["seconds"] < runs[0]["seconds"]
+    (config,) = (entry for entry in report["configs"] if entry["config"] == "dmc")
+    assert config["exploitability"] == pytest.approx(np.mean([r["exploitability"] for r in runs]))
+    assert json.loads((out / "results.json").read_text()) == report
+
+
+def test_the_runs_of_each_game_meet_each_other(swept):
+    out, report = swept
+    mini, full = report["cross_play"]
+    assert (mini["configs"], full["configs"]) == (["mmd", "dmc"], ["mmd #2"])
+    assert mini["agents"][2:] == ["dmc, seed 3", "dmc, seed 4", "greedy", "counter"]
+    margins = [
+        evaluate(out / f"runs/dmc/seed-{seed}", "counter", deals=30)["margin"] for seed in (3, 4)
+    ]
+    (cell,) = (c for c in mini["by_config"] if (c["config"], c["against"]) == ("dmc", "counter"))
+    assert cell["margin"] == pytest.approx(np.mean(margins), abs=1e-5)
+
+
+def test_the_errors_of_both_sides_seeds_add():
+    rows, columns = np.array([[0.0], [2]]), np.array([0.0, 4])
+    cell = _across_seeds(rows - columns)
+    assert cell["margin"] == -1
+    assert cell["ci95"][1] - cell["margin"] == pytest.approx(12.706 * (1 + 4) ** 0.5, abs=0.01)
+
+
+def test_the_page_is_one_file_and_shows_it_all(swept):
+    page = (swept[0] / "report.html").read_text()
+    assert not re.findall(r'(?:src|href)="(?!data:)|<script|<b>', page)
+    assert page.count("data:image/png") == 3
+    assert page.count("Cross-play of all runs") == 2
+    assert "Unknown algorithm &#39;&lt;b&gt;&#39;" in page
+
+
+def test_a_dict_of_configs_names_them(tmp_path):
+    report = sweep({"rate=1": tiny("mmd")}, out=tmp_path, seeds=1, steps=50, deals=2)
+    assert report["runs"][0]["config"] == "rate=1"
+    for configs, message in (({"../up": {}}, "can't name a folder"), (tiny("mmd"), "as a list")):
+        with pytest.raises(InputError, match=message):
+            sweep(configs, out=tmp_path)
+
+
+def test_the_published_comparison_gives_every_learner_the_same_time():
+    files = (Path(__file__).parents[2] / "configs" / "comparison").glob("*.toml")
+    terms = {
+        (c.algorithm, c.rules["preset"], c.minutes, c.clock, c.network)
+        for c in map(load_config, files)
+    }
+    games, network = (("short", 2), ("standard", 5)), load_config().network
+    assert terms == {(name, *game, "processor", network) for name in ALGORITHMS for game in games}
