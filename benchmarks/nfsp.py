@@ -1,6 +1,6 @@
 """Our NFSP beside OpenSpiel's on `short`, by exact exploitability for the same processor time.
 
-With the `openspiel` and `train` extras: python benchmarks/nfsp.py
+With the `openspiel` and `train` extras and `pip install dm-tree`: python benchmarks/nfsp.py
 """
 
 import argparse
@@ -16,18 +16,21 @@ from open_spiel.python.pytorch import nfsp
 import chinese_ten_env.openspiel  # noqa: F401  # Registers the game.
 from chinese_ten_agents import exploit, train
 from chinese_ten_agents.evaluation.statistics import student_half_width
+from chinese_ten_agents.players.base import MixedPlayer
 from chinese_ten_env import observation_fields
 
-# The best of ten trials on seed 100, which began from the settings of OpenSpiel's example.
+# The best of eight trials on seed 100, which began from the settings of OpenSpiel's example.
 SETTINGS: dict[str, Any] = {
-    "hidden_layers_sizes": [128],
-    "reservoir_buffer_capacity": 200_000,
+    "hidden_layers_sizes": [64],
+    "reservoir_buffer_capacity": 2000,
     "replay_buffer_capacity": 200_000,
-    "anticipatory_param": 0.1,
-    "learn_every": 64,
-    "optimizer_str": "sgd",
-    "rl_learning_rate": 0.01,
-    "sl_learning_rate": 0.01,
+    "min_buffer_size_to_learn": 200,
+    "anticipatory_param": 0.75,
+    "learn_every": 32,
+    "update_target_network_every": 100,
+    "optimizer_str": "adam",
+    "rl_learning_rate": 3e-3,
+    "sl_learning_rate": 3e-3,
     "epsilon_start": 0.06,
     "epsilon_end": 0.001,
 }
@@ -36,24 +39,25 @@ POINTS_PER_REWARD = 10
 SHARES_OF_THE_TIME = (20, 80)
 
 
-class AveragePolicy:
+class AveragePolicy(MixedPlayer):
     """The average networks of OpenSpiel's two agents, asked in batches."""
 
     def __init__(self, agents: list[nfsp.NFSP]) -> None:
-        self._networks = [agent._avg_network for agent in agents]
+        super().__init__("OpenSpiel's NFSP")
+        self._networks = [agent._avg_network.model for agent in agents]
 
     @torch.no_grad()
-    def probabilities(self, observations: Any, masks: Any) -> Any:
-        seats, logits = (
-            observation_fields(observations)["place"].argmax(axis=1),
-            torch.empty(masks.shape),
-        )
-        for seat, network in enumerate(self._networks):
-            logits[seats == seat] = network(torch.from_numpy(observations[seats == seat]).float())
+    def _policy(self, observations: Any, masks: Any, seeds: Any) -> Any:
+        seats = observation_fields(observations)["place"].argmax(axis=1)
+        logits = torch.empty(masks.shape)
+        for seat in np.unique(seats):
+            ((first, relu), *rest), rows = self._networks[seat], observations[seats == seat]
+            # Few inputs differ within a batch, and there are ten million positions to ask about.
+            varying = np.flatnonzero(rows.min(axis=0) != rows.max(axis=0))
+            changes = torch.from_numpy(rows[:, varying].astype(np.float32) - rows[0, varying])
+            units = first(torch.from_numpy(rows[0]).float()) + changes @ first.weight[:, varying].T
+            logits[seats == seat] = torch.nn.Sequential(relu, *rest)(units)
         return logits.masked_fill(torch.from_numpy(masks == 0), -1e9).softmax(dim=1).numpy()
-
-    def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
-        raise NotImplementedError("The exact best response asks only for probabilities.")
 
 
 def theirs(seconds: float, seed: int, settings: dict[str, Any]) -> tuple[AveragePolicy, int]:

@@ -140,14 +140,12 @@ def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, Config
 
 def _named(configs: Any) -> dict[str, ConfigLike]:
     """A file is called by its stem, and a dict in a list by its algorithm."""
-    if isinstance(configs, Mapping):
-        if not all(isinstance(c, str | os.PathLike | Mapping | Config) for c in configs.values()):
-            raise InputError("Give the configs as a list, or as a dict of them by name.")
+    if isinstance(configs, Mapping) and configs.keys().isdisjoint(Config.__struct_fields__):
         for name in map(str, configs):
             if not re.fullmatch(r"\w[\w .,=+#-]{0,99}", name):
                 raise InputError(f"{brief(name)} can't name a folder. Use letters, digits and -.=+")
         return dict(zip(distinct(map(str, configs)), configs.values(), strict=True))
-    single = isinstance(configs, str) or not isinstance(configs, Iterable)
+    single = isinstance(configs, str | Mapping) or not isinstance(configs, Iterable)
     listed = [configs] if single else list(configs)
     return dict(zip(distinct(map(_name_of, listed)), listed, strict=True))
 

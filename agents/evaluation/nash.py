@@ -26,7 +26,7 @@ def nash_mixture(margins: NDArray[np.float64]) -> NDArray[np.float64]:
         log_total, shares = softmax(prices)
         return log_total, -rows @ shares
 
-    options = {"ftol": 0, "gtol": 1e-10, "maxiter": 5000}
+    options = {"ftol": 0, "gtol": 1e-10, "maxiter": 5000, "maxcor": 40}
     start, bounds = np.zeros(len(rows)), [(0, None)] * len(rows)
     prices = minimize(dual, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options).x
     mixture = np.zeros(len(payoffs))

@@ -68,9 +68,10 @@ def test_the_page_is_one_file_and_shows_it_all(swept):
 def test_a_dict_of_configs_names_them(tmp_path):
     report = sweep({"rate=1": tiny("mmd")}, out=tmp_path, seeds=1, steps=50, deals=2)
     assert report["runs"][0]["config"] == "rate=1"
-    for configs, message in (({"../up": {}}, "can't name a folder"), (tiny("mmd"), "as a list")):
-        with pytest.raises(InputError, match=message):
-            sweep(configs, out=tmp_path)
+    alone = sweep(tiny("mmd"), out=tmp_path, seeds=1, steps=50, deals=2)
+    assert alone["runs"][0]["config"] == "mmd"
+    with pytest.raises(InputError, match="can't name a folder"):
+        sweep({"../up": {}}, out=tmp_path)
 
 
 def test_the_published_comparison_gives_every_learner_the_same_time():

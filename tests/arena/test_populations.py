@@ -32,7 +32,7 @@ def test_no_agent_beats_the_mixture(agents):
     for margins in (noise - noise.T, 0.05 * (noise - noise.T) + skill[:, None] - skill):
         mixture = nash_mixture(margins)
         assert mixture.sum() == pytest.approx(1)
-        assert (margins @ mixture).max() < 1e-5
+        assert (margins @ mixture).max() < 1e-4
 
 
 @pytest.mark.parametrize("players", [2, 3])

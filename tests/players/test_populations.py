@@ -50,7 +50,9 @@ def test_ids_differ_between_the_pairings_of_a_tournament():
 
 
 def test_environments_batches_and_training_give_ids_too(tmp_path):
-    env = gymnasium.make("ChineseTen-v0", players=3, opponents=(diarist := Diarist())).unwrapped
+    env = gymnasium.make(
+        "chinese_ten/ChineseTen-v0", players=3, opponents=(diarist := Diarist())
+    ).unwrapped
     for seed in (0, None, None):
         env.reset(seed=seed)
         while not env.step(int(env.action_masks().argmax()))[2]:

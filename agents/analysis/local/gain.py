@@ -122,7 +122,9 @@ class _Deal:
                 gain += responder.advantage(array.games[0], card, policy)
             elif real and base:
                 episodes = episode_ids(keys, array.mover)
-                cards = chosen_cards(real, self.entrant.name, array, rng, episodes)
+                # The responder's own last card is forced, and is no episode of the agent's.
+                mover = real if turn % rules.players != seat else model.agent
+                cards = chosen_cards(mover, self.entrant.name, array, rng, episodes)
                 gain_watcher(array, base, _STOCK_ORDERS, keys, departures)(array.all_rows, cards)
                 card = int(cards[0])
             else:

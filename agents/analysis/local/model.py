@@ -30,7 +30,7 @@ class Model:
     def __init__(
         self, agent: Agent, name: str, rules: CompleteRules, rng: np.random.Generator
     ) -> None:
-        self._agent, self._name, self._rng = agent, name, rng
+        self.agent, self._name, self._rng = agent, name, rng
         self.rules, self.setups = rules, make_setup(rules, auto_capture=True)
         self.is_stated = hasattr(agent, "probabilities")
         self._compiled = self._cut_short = compiled_policy(agent)
@@ -42,9 +42,9 @@ class Model:
     def policy(self, games: Array) -> Array:
         """Chances[game, card]. An agent that states none is asked for one card."""
         array = GameArray(games, self.setups, self.rules)
-        stated = stated_policy(self._agent, self._name, array)
+        stated = stated_policy(self.agent, self._name, array)
         return (
-            one_hot(chosen_cards(self._agent, self._name, array, self._rng))
+            one_hot(chosen_cards(self.agent, self._name, array, self._rng))
             if stated is None
             else stated
         )
@@ -58,7 +58,7 @@ class Model:
         """A network's own guess at each card's worth in points, up to a constant."""
         if not self._compiled or self._compiled.layers is None:
             return None
-        network = unsampled(self._agent)
+        network = unsampled(self.agent)
         array = GameArray(games, self.setups, self.rules)
         return (
             POINTS_PER_LOGIT[self.rules.players] * network.logits(*array.observe(array.all_rows))[0]
@@ -72,9 +72,9 @@ class Model:
         array.apply(array.all_rows, cards.repeat(len(worlds)))
         seating = np.zeros((len(array.games), array.players), np.int64)
         try:
-            play_out(array, [self._agent], seating, np.tile(worlds["key"], len(cards)))
+            play_out(array, [self.agent], seating, np.tile(worlds["key"], len(cards)))
         except AgentFailure as failure:
-            raise located(failure, self._agent, self._name, array) from failure
+            raise located(failure, self.agent, self._name, array) from failure
         return array.margins[:, worlds["mover"][0]].reshape(len(cards), -1)
 
 
