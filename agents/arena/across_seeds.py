@@ -18,16 +18,17 @@ def compare(
     results: Mapping[str, Mapping[int, Result]], games: Mapping[str, Conditions]
 ) -> dict[str, Any]:
     """The `configs`, best first, and the `runs`, from results[config][seed]."""
-    margins = {
-        name: [result["margin"] for result in by_seed.values() if "error" not in result]
-        for name, by_seed in results.items()
-    }
-    order = sorted(margins, key=lambda name: -np.mean(margins[name] or -math.inf))
+
+    def figures(name: str, figure: str) -> list[float]:
+        return [result[figure] for result in results[name].values() if figure in result]
+
+    # Those who play matches are judged by winning them.
+    scores = {name: figures(name, "win_share") or figures(name, "margin") for name in results}
+    order = sorted(scores, key=lambda name: -np.mean(scores[name] or -math.inf))
     configs = []
     for name in order:
-        own, game = margins[name], games.get(name)
-        exact = [run["exploitability"] for run in results[name].values() if "exploitability" in run]
-        rivals = [other for other in order if other != name and margins[other] and own]
+        own, game = figures(name, "margin"), games.get(name)
+        rivals = [other for other in order if other != name and scores[other] and own]
         configs.append(
             {
                 "config": name,
@@ -40,14 +41,15 @@ def compare(
                 "not_separated_from": [
                     other
                     for other in rivals
-                    if games[other] == game and not _separated(own, margins[other])
+                    if games[other] == game and not _separated(scores[name], scores[other])
                 ],
             }
         )
-        if exact:
-            mean, interval = _mean_and_interval(exact)
-            bounds = interval and [max(bound, 0.0) for bound in interval]
-            configs[-1] |= {"exploitability": mean, "exploitability_ci95": bounds}
+        for figure in ("win_share", "exploitability"):
+            if by_seed := figures(name, figure):
+                mean, interval = _mean_and_interval(by_seed)
+                bounds = interval and [max(bound, 0.0) for bound in interval]
+                configs[-1] |= {figure: mean, f"{figure}_ci95": bounds}
     runs = [
         {"config": name, "seed": seed, **result}
         for name, by_seed in results.items()

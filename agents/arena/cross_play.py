@@ -14,8 +14,9 @@ from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import student_half_width
 from .fingerprints import digest
 from .runs import Run
-from .schedule import MAX_AGENTS, distinct
-from .tournament import tournament
+from .schedule import MAX_AGENTS, Settings, distinct, enter_all, round_robin
+from .standings import Standings
+from .tournament import Tournament
 
 YARDSTICKS = ("greedy", "counter")
 
@@ -43,19 +44,19 @@ def cross_tables(
         agents: dict[str, Any] = {f"{run.name}, seed {run.config.seed}": run.folder for run in own}
         agents |= {name: name for name in YARDSTICKS}
         # The games of a folder are fixed, and a later sweep may bring its configs in another order.
-        key = digest([repr((game.rules.to_dict(), game.match)).encode()])[:8]
-        results = tournament(
-            agents,
-            players=game.players,
-            rules=game.rules,
-            deals=max(deals, 2 * game.match),
-            seed=game.seed,
-            match=game.match,
-            win_by=game.win_by,
-            workers=workers,
-            ray=ray,
-            out=folder / "cross-play" / f"{game.rules.preset}-{key}",
-            progress=progress and (lambda share: progress((len(tables) + share) / len(played))),
+        key = digest([repr((game.rules.to_dict(), game.match, game.win_by)).encode()])[:8]
+        entrants, settings = (
+            enter_all(agents, game.rules),
+            Settings(game, max(deals, 2 * game.match), False),
+        )
+        results, standings = Tournament(
+            entrants, round_robin(entrants, settings, game.rules), settings
+        ).run(
+            workers,
+            ray,
+            folder / "cross-play" / f"{game.rules.preset}-{key}",
+            None,
+            progress and (lambda share: progress((len(tables) + share) / len(played))),
         )
         pairs = {(pair["agent"], pair["against"]): pair["margin"] for pair in results["pairs"]}
         margins = np.array([[pairs.get((one, other), 0.0) for other in agents] for one in agents])
@@ -69,7 +70,7 @@ def cross_tables(
                 "margins": margins.tolist(),
                 "by_config": [
                     {"config": one, "against": other}
-                    | _across_seeds(margins[np.ix_(groups == one, groups == other)])
+                    | _between(margins, standings, groups == one, groups == other)
                     for one in dict.fromkeys(configs)
                     for other in dict.fromkeys(groups.tolist())
                     if one != other
@@ -79,11 +80,15 @@ def cross_tables(
     return tables
 
 
-def _across_seeds(margins: Array) -> dict[str, Any]:
-    """Both sides' seeds are samples, so their errors add. A yardstick has none."""
-    mean = float(margins.mean())
+def _between(margins: Array, standings: Standings, some: Array, others: Array) -> dict[str, Any]:
+    mean, _, high = standings.lead_of(some, others)
+    half_width = _half_width(margins[np.ix_(some, others)], high - mean)
+    return {"margin": mean, "ci95": half_width and [mean - half_width, mean + half_width]}
+
+
+def _half_width(margins: Array, from_deals: float) -> float | None:
+    """The errors of the deals and of both sides' seeds add. A yardstick has no seeds."""
     if len(margins) < 2:
-        return {"margin": mean, "ci95": None}
+        return None
     sides = [means for means in (margins.mean(axis=1), margins.mean(axis=0)) if len(means) > 1]
-    half_width = float(np.linalg.norm([student_half_width(means) for means in sides]))
-    return {"margin": mean, "ci95": [mean - half_width, mean + half_width]}
+    return float(np.linalg.norm([from_deals, *map(student_half_width, sides)])) or None

@@ -74,14 +74,8 @@ class Run:
         if not self.config.start_from:  # An untrained network would squash the rest of the plot.
             files.pop(0, None)
         picked = np.linspace(len(files) - 1, 0, min(len(files), MAX_CURVE_POINTS)).round()
-        logged: list[dict[str, float]] = [{"step": 0, "seconds": 0}, *_figures_in(folder.metrics)]
-        clock = [row["step"] for row in logged], [row["seconds"] for row in logged]
         curve = [
-            {
-                "step": step,
-                "seconds": float(np.interp(step, *clock)),
-                "margin": self._play(file, min(self.deals, CURVE_DEALS))["margin"],
-            }
+            {"step": step, "margin": self._play(file, min(self.deals, CURVE_DEALS))["margin"]}
             for place, (step, file) in enumerate(sorted(files.items()))
             if place in picked
         ]
@@ -89,16 +83,13 @@ class Run:
         figures = {
             n: v for n, v in final.items() if n in ("margin", "ci95", "win_rate", "win_share")
         }
-        if exact := _figures_in(folder.exploitability):
-            figures |= {
-                "exploitability": exact[-1]["exploitability"],
-                "exploitability_curve": exact,
-            }
-        return {"steps": steps, "seconds": clock[1][-1], **figures, "curve": curve}
+        return with_logged_figures({"steps": steps, **figures, "curve": curve}, folder)
 
     def _play(self, weights: Path, deals: int) -> dict[str, Any]:
         conditions = conditions_for(self.config, self.evaluation_seed)
-        entrants = (enter(weights, conditions.rules, self.name), self.opponent)
+        # Episode ids follow from the names, so an opponent with memory meets new ones each time.
+        name = f"{self.name}, seed {self.config.seed}, {weights.stem}"
+        entrants = (enter(weights, conditions.rules, name), self.opponent)
         pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
         return Evaluation(pairing, conditions, max(deals, 2 * conditions.match)).run(Workers())
 
@@ -123,6 +114,20 @@ class Run:
 def conditions_for(config: Config, seed: int) -> Conditions:
     """A run is measured on the game that it has learnt."""
     return Conditions(rules_of(config), seed, match=config.match, win_by=config.win_by)
+
+
+def with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """Add the times, and any exploitability. Earlier releases' results lack them."""
+    logged = [{"step": 0, "seconds": 0.0}, *_figures_in(folder.metrics)]
+    steps, seconds = [row["step"] for row in logged], [row["seconds"] for row in logged]
+    curve = [
+        point | {"seconds": float(np.interp(point["step"], steps, seconds))}
+        for point in result["curve"]
+    ]
+    result = result | {"seconds": seconds[-1], "curve": curve}
+    if exact := _figures_in(folder.exploitability):
+        result |= {"exploitability": exact[-1]["exploitability"], "exploitability_curve": exact}
+    return result
 
 
 def _figures_in(path: Path) -> list[dict[str, float]]:

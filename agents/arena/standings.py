@@ -69,6 +69,11 @@ class Standings:
                 self._meetings[agent, other] += 1
                 self._tallies_against[agent, other] += tally
 
+    def lead_of(self, some: NDArray[np.bool_], others: NDArray[np.bool_]) -> list[float]:
+        """The mean lead of some agents over others, and the ends of its interval."""
+        leads = self._leads[:, some][:, :, others] / self._meetings[np.ix_(some, others)]
+        return self._bootstrap.estimates(leads.mean(axis=(1, 2))).tolist()
+
     def results(self) -> dict[str, Any]:
         names, estimates = self._names, self._bootstrap.estimates
         # The fit fixes only differences. Adding ones makes the ratings sum to zero.

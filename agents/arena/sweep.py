@@ -31,7 +31,7 @@ from .cluster import choose_workers
 from .cross_play import cross_tables, require_room
 from .fingerprints import fingerprint
 from .folders import claimed
-from .runs import Run, conditions_for, portable_settings
+from .runs import Run, conditions_for, portable_settings, with_logged_figures
 from .schedule import distinct
 from .sweep_report import write_sweep_reports
 
@@ -140,7 +140,7 @@ def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, Config
 
 def _named(configs: Any) -> dict[str, ConfigLike]:
     """A file is called by its stem, and a dict in a list by its algorithm."""
-    if isinstance(configs, Mapping) and configs.keys().isdisjoint(Config.__struct_fields__):
+    if isinstance(configs, Mapping) and all(map(_is_config, configs.values())):
         for name in map(str, configs):
             if not re.fullmatch(r"\w[\w .,=+#-]{0,99}", name):
                 raise InputError(f"{brief(name)} can't name a folder. Use letters, digits and -.=+")
@@ -148,6 +148,12 @@ def _named(configs: Any) -> dict[str, ConfigLike]:
     single = isinstance(configs, str | Mapping) or not isinstance(configs, Iterable)
     listed = [configs] if single else list(configs)
     return dict(zip(distinct(map(_name_of, listed)), listed, strict=True))
+
+
+def _is_config(value: Any) -> bool:
+    """As opposed to the value of a setting, in a dict that is itself one config."""
+    is_file = isinstance(value, str) and value.lower().endswith(".toml")
+    return is_file or isinstance(value, os.PathLike | Mapping | Config)
 
 
 def _name_of(config: ConfigLike) -> str:
@@ -180,8 +186,7 @@ def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
     try:
         saved = json.loads((run.folder / _RESULT_FILE).read_bytes())
         current = (saved["version"], saved["opponent"]) == (RESULTS_VERSION, opponent)
-        # Earlier releases noted no times. Measuring again adds them.
-        return dict(saved["result"]) if current and "seconds" in saved["result"] else None
+        return with_logged_figures(dict(saved["result"]), folder) if current else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

@@ -33,7 +33,7 @@ def _row(run: Result, config: Result) -> dict[str, Any]:
     return {
         **{name: run.get(name) for name in ("config", "seed", "steps", "margin", "win_rate")},
         **{"config_margin": config["margin"], "config_low": low, "config_high": high},
-        **{name: run.get(name) for name in ("error", "seconds", "exploitability")},
+        **{name: run.get(name) for name in ("error", "seconds", "exploitability", "win_share")},
     }
 
 

@@ -61,7 +61,7 @@ def tournament(
     entrants = enter_all(specs, conditions.rules)
     return Tournament(entrants, round_robin(entrants, settings, rules), settings).run(
         workers, ray, out, record, progress
-    )
+    )[0]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Tournament:
         out: str | os.PathLike[str] | None,
         record: str | os.PathLike[str] | None,
         progress: Progress | None,
-    ) -> dict[str, Any]:
+    ) -> tuple[dict[str, Any], Standings]:
         settings = self.settings.to_dict()
         bundle = Bundle()
         pairings = self.pairings if ray is None else self._packed(bundle)
@@ -100,7 +100,7 @@ class Tournament:
                 }
             if out is not None:
                 write_reports(folder, results)
-        return results
+        return results, standings
 
     def _packed(self, bundle: Bundle) -> list[Pairing]:
         """The pairings as a machine without our files can play them."""

@@ -11,6 +11,8 @@ from ..ui.console import console, printable, progress_bar
 from ..ui.results import add_row, interval_text, plain_table
 from .playing import AllCores, Ray, add_bar, resumable, worker_count
 
+_FURTHER = {"win_share": ".1%", "exploitability": ".3f"}
+
 
 def command(
     configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="Training configs.")],
@@ -86,8 +88,8 @@ def _parse_seeds(text: str) -> int | list[int]:
 def _show(report: Mapping[str, Any], folder: Path) -> None:
     title = f"Margin per deal against {report['settings']['against']}"
     figures = ["players", "seeds", "failed", "margin", "95% across seeds"]
-    is_exact = any("exploitability" in entry for entry in report["configs"])
-    figures += ["exploitability"] * is_exact
+    further = [name for name in _FURTHER if any(name in entry for entry in report["configs"])]
+    figures += [name.replace("_", " ") for name in further]
     table = plain_table(["config"], figures, title)
     table.add_column("not separated from", overflow="fold")
     for entry in report["configs"]:
@@ -99,7 +101,7 @@ def _show(report: Mapping[str, Any], folder: Path) -> None:
             entry["failed"],
             "-" if entry["margin"] is None else f"{entry['margin']:+.2f}",
             interval_text(entry["ci95"]),
-            *[f"{entry['exploitability']:.3f}" if "exploitability" in entry else "-"] * is_exact,
+            *(format(entry[name], _FURTHER[name]) if name in entry else "-" for name in further),
             ", ".join(entry["not_separated_from"]),
         )
     out = console()

@@ -73,7 +73,7 @@ def command(
     count = worker_count(workers, ray)
     with resumable(out), progress_bar() as bar:
         progress = add_bar(bar, f"{len(pairings):,} pairing{'s' * (len(pairings) > 1)}")
-        results = Tournament(entrants, pairings, settings).run(count, ray, out, record, progress)
+        results, _ = Tournament(entrants, pairings, settings).run(count, ray, out, record, progress)
     _show(results)
     if out:
         console().print(printable(f"Report: {out / 'report.html'}"), soft_wrap=True)

@@ -19,8 +19,10 @@ def locate(failure: AgentFailure, agent: Agent, array: GameArray) -> tuple[int, 
             if (same := (observations == view.observation).all(axis=1)).any():
                 return int(rows[same.argmax()]), reason
     for index, row in enumerate(rows.tolist()):
+        one = slice(index, index + 1)
+        episodes = None if failure.episodes is None else failure.episodes[one]
         try:
-            ask(agent, array, rows[index : index + 1], seeds[index : index + 1])
+            ask(agent, array, rows[one], seeds[one], episodes)
         except AgentFailure as alone:
             if alone.row is None:
                 return row, reason

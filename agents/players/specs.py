@@ -42,24 +42,24 @@ def game_of(
     specs: Iterable[Any], players: int | None, rules: RulesLike | None
 ) -> tuple[int, RulesLike]:
     """The players and rules given; else those of the first spec with weights; else the usual."""
-    trained = None if players is not None and rules is not None else trained_for(specs)
-    if trained is not None:
+    if (players is None or rules is None) and (weights := first_weights(specs)):
+        trained = weights.rules
         players = trained.players if players is None else players
         usual = resolve_rules("standard", trained.players)
-        # Weights are fit for any rules that differ only in who leads the next deal.
-        differs = set(trained.differences(usual)) - {"loser_leads"}
+        # Weights from single deals are fit for rules that differ only in who leads the next one.
+        differs = [n for n in trained.differences(usual) if weights.standing or n != "loser_leads"]
         if rules is None and differs and players == trained.players:
             rules = trained
     return 2 if players is None else players, "standard" if rules is None else rules
 
 
-def trained_for(specs: Iterable[Any]) -> CompleteRules | None:
+def first_weights(specs: Iterable[Any]) -> Weights | None:
     for spec in specs:
         if is_population_file(spec):
-            if rules := trained_for(member for _, member in read_population(spec)):
-                return rules
+            if weights := first_weights(member for _, member in read_population(spec)):
+                return weights
         elif file := weights_file(spec):
-            return Weights.load(file).rules
+            return Weights.load(file)
     return None
 
 

@@ -65,7 +65,8 @@ class Trainer:
             self._history = load_checkpoint(folder.checkpoint, self._play)
         self._saved_step = self._play.steps
         self._plot_is_stale = True
-        self._now = time.process_time if config.clock == "processor" else time.monotonic
+        processor = time.thread_time if config.threads == 1 else time.process_time
+        self._now = processor if config.clock == "processor" else time.monotonic
 
     @property
     def progress(self) -> float:

@@ -73,7 +73,9 @@ class Monitor:
             if folder.snapshot(step).exists():
                 name = _SNAPSHOT.format(age)
                 opponents[name] = stored_player(name, Weights.load(folder.snapshot(step)))
-        player, conditions = stored_player("the network", weights), self._conditions
+        # Episode ids follow from the names, so an opponent with memory meets new ones each time.
+        player = stored_player(f"the network at step {weights.steps}", weights)
+        conditions = self._conditions
         numbers = range(max(conditions.samples(self._config.deals), 2))
         rows = []
         for name, other in opponents.items():

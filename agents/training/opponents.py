@@ -62,7 +62,7 @@ class Lineup:
 class Opponents:
     def __init__(self, config: OpponentsConfig, rules: CompleteRules, live: LiveAgents) -> None:
         self._config, self._players = config, rules.players
-        self._fixed = [live.agent(spec, rules) for spec in config.agents]
+        self.fixed = [live.agent(spec, rules) for spec in config.agents]
         self.pool: list[Snapshot] = []
 
     def take_snapshot_if_due(self, network: Network, step: int) -> None:
@@ -85,7 +85,7 @@ class Opponents:
     ) -> Lineup:
         """`own_rivals`, a learner's, take the place of the current policy in the other seats."""
         config, players, current = self._config, self._players, self._config.current
-        rivals: list[Snapshot | Agent] = list(self._fixed)
+        rivals: list[Snapshot | Agent] = list(self.fixed)
         weights = config.weights or [1.0] * len(rivals)
         shares = [config.fixed * weight / sum(weights) for weight in weights]
         if config.pool:

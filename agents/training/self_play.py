@@ -18,6 +18,7 @@ from ..models.networks import MlpNetwork, Network, tensors_of
 from ..models.rank_network import RankNetwork
 from ..models.user_network import UserNetwork
 from ..models.weights import Architecture, Weights
+from ..players.population import is_own_player
 from .algorithms import ALGORITHMS, learner_class
 from .collecting import collect
 from .compute import Compute, Diverged
@@ -94,7 +95,8 @@ class SelfPlay:
     def _seeded(self, rng: np.random.Generator) -> AbstractContextManager[None]:
         """Our own code draws nothing from torch in an update, so threads need not take turns."""
         seed, config = _torch_seed(rng), self.config
-        if config.algorithm in ALGORITHMS and config.network.kind in BUILT_IN_NETWORKS:
+        is_ours = config.algorithm in ALGORITHMS and config.network.kind in BUILT_IN_NETWORKS
+        if is_ours and all(map(is_own_player, self.opponents.fixed)):
             return nullcontext()
         return seeded_torch(seed, self.compute.device)
 

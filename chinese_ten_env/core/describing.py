@@ -57,7 +57,8 @@ def _rules(view: Any) -> list[str]:
         "Of several matches, the one worth most is taken."
         if view._setups["auto_capture"][0]
         else "Of several matches, you pick one.": True,
-        f"This is a match of {view.deals} deals. "
+        f"This is a match of {view.deals} deals, won by the most points in all or, at some "
+        "tables, by the most deals above par. "
         + ("The worst scorer" if rules.loser_leads else "The next player")
         + " leads the next deal.": view.deals > 1,
     }

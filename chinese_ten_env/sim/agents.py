@@ -47,8 +47,11 @@ class AgentFailure(InputError):
     `row` is the game with an illegal card; otherwise it is None, and the cause is the agent's.
     """
 
-    def __init__(self, reason: str, rows: Rows, seeds: Seeds, row: int | None = None) -> None:
-        super().__init__(reason, rows, seeds, row)
+    def __init__(
+        self, reason: str, rows: Rows, seeds: Seeds, episodes: Seeds | None, row: int | None = None
+    ) -> None:
+        super().__init__(reason, rows, seeds, episodes, row)
+        self.episodes = episodes
         self.reason, self.rows, self.seeds, self.row = reason, rows, seeds, row
 
     def __str__(self) -> str:
@@ -114,8 +117,8 @@ def ask(
         return np.where(cards == NO_CARD, array.observe(rows)[1].argmin(axis=1), cards)
     except (Exception, SystemExit) as error:
         if answer and isinstance(error, IllegalAction):
-            raise AgentFailure(error.reason, rows, seeds, error.row) from None
-        raise AgentFailure(failure_reason(error), rows, seeds) from error
+            raise AgentFailure(error.reason, rows, seeds, episodes, error.row) from None
+        raise AgentFailure(failure_reason(error), rows, seeds, episodes) from error
     finally:
         FORGIVING.reset(before)
 

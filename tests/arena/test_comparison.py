@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, exploit, sweep
-from chinese_ten_agents.arena.cross_play import _across_seeds
+from chinese_ten_agents.arena.cross_play import _half_width
 from chinese_ten_agents.training.algorithms import ALGORITHMS
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
@@ -50,11 +50,9 @@ def test_the_runs_of_each_game_meet_each_other(swept):
     assert cell["margin"] == pytest.approx(np.mean(margins), abs=1e-5)
 
 
-def test_the_errors_of_both_sides_seeds_add():
+def test_the_errors_of_the_deals_and_both_sides_seeds_add():
     rows, columns = np.array([[0.0], [2]]), np.array([0.0, 4])
-    cell = _across_seeds(rows - columns)
-    assert cell["margin"] == -1
-    assert cell["ci95"][1] - cell["margin"] == pytest.approx(12.706 * (1 + 4) ** 0.5, abs=0.01)
+    assert _half_width(rows - columns, 2 * 12.706) == pytest.approx(12.706 * 3, abs=0.01)
 
 
 def test_the_page_is_one_file_and_shows_it_all(swept):
@@ -82,3 +80,11 @@ def test_the_published_comparison_gives_every_learner_the_same_time():
     }
     games, network = (("short", 2), ("standard", 5)), load_config().network
     assert terms == {(name, *game, "processor", network) for name in ALGORITHMS for game in games}
+
+
+def test_configs_that_play_matches_are_ranked_by_winning_them(tmp_path):
+    match = {"match": 2, "win_by": "deals"}
+    configs = {"match": tiny("mmd") | match, "rival": tiny("dmc") | match}
+    first, second = sweep(configs, out=tmp_path, seeds=2, steps=300, deals=40)["configs"]
+    assert first["win_share"] >= second["win_share"] > 0
+    assert "Win share" in (tmp_path / "report.html").read_text()

@@ -158,3 +158,20 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
     for use in (make_agent, evaluate):
         with pytest.raises(InputError, match=message):
             use(league(tmp_path, text))
+
+
+def test_each_evaluation_in_training_has_new_episodes(tmp_path):
+    evaluation = {"times": 2, "deals": 3, "against": [diarist := Diarist()]}
+    train(out=tmp_path, steps=700, ppo={"games": 16}, evaluation=evaluation)
+    diarist.assert_whole_episodes(2 * 3 * 2)
+
+
+def test_the_position_in_which_an_agent_with_memory_fails_is_found():
+    class Fussy:
+        def act(self, observations, masks, seeds=None, episodes=None):
+            assert len(episodes) == len(masks)
+            assert not (masks[:, 0] & masks[:, 51]).any()
+            return masks.argmax(axis=1)
+
+    with pytest.raises(InputError, match=r"legal: AC .* KS"):
+        evaluate(Fussy, deals=200)

@@ -113,3 +113,9 @@ def test_runs_in_threads_give_the_weights_that_they_give_alone(tmp_path):
     alone = [run(number, "alone") for number in range(len(configs))]
     with ThreadPoolExecutor(len(configs)) as pool:
         assert list(pool.map(run, range(len(configs)), ["together"] * len(configs))) == alone
+
+
+def test_a_psro_run_too_short_for_one_response_still_plays_what_it_learnt(tmp_path):
+    run = train(small("psro"), out=tmp_path, steps=500)
+    first, learnt = (RankNetwork.load(w).first.weight for w in (RunFolder(run).snapshot(0), run))
+    assert not first.equal(learnt)

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 
 from chinese_ten_agents import exploit, make_agent, train
 from chinese_ten_agents.models.weights import Weights
@@ -110,3 +111,12 @@ def test_a_live_function_can_be_measured_against_and_exploited(tiny_run, tmp_pat
     assert "<first>" in (run / "evaluations.csv").read_text()
     found = exploit(first, rules="mini", steps=100, deals=10, out=tmp_path / "response")
     assert (found["method"], found["agent"]) == ("train", "first")
+
+
+def test_an_opponent_that_draws_on_torch_is_seeded(tiny_run):
+    class Gambler:
+        def act(self, observations, masks, seeds=None):
+            return torch.multinomial(torch.tensor(masks).float(), 1)[:, 0].numpy()
+
+    opponents = {"fixed": 1, "agents": [Gambler]}
+    assert last(tiny_run(opponents=opponents)) == last(tiny_run(opponents=opponents))

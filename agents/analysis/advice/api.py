@@ -9,7 +9,7 @@ from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.view import View
 
-from ...players.specs import AgentSpec, default_agent, game_of, make_agent, name_of, trained_for
+from ...players.specs import AgentSpec, default_agent, first_weights, game_of, make_agent, name_of
 from .estimates import Advice, value_cards
 from .position import Position, TypedCards, read_card, read_cards, typed_position
 from .wording import verdict
@@ -66,7 +66,7 @@ def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> 
 
 def typed_game(agent: Any, players: Any, rules: Any) -> tuple[int | None, RulesLike]:
     """As `game_of`, but where no weights settle the players, the cards do."""
-    if trained_for([agent]):
+    if first_weights([agent]):
         return game_of([agent], players, rules)
     return players, "standard" if rules is None else rules
 

@@ -80,4 +80,7 @@ class Model:
 
 def _critic_of(agent: Any) -> Critic | None:
     weights = getattr(unsampled(agent), "_weights", None)
-    return critic_layers(weights) if weights and weights.network.critic == "hidden" else None
+    # A match's critic values the win, not points, and NFSP's sampled policy never trains its own.
+    if not weights or weights.standing or weights.temperature:
+        return None
+    return critic_layers(weights) if weights.network.critic == "hidden" else None

@@ -1,8 +1,11 @@
 """Neural fictitious self-play (Heinrich and Silver, 2016).
 
-A Q-network learns a best response, and the run's network learns to imitate all the best responses
-so far. That average policy is what approaches an equilibrium, and what the run plays. The Q-network
-learns by Peng's Q(λ) from each update's new deals, so it needs no replay and no target network.
+A Q-network learns a best response, and the run's network learns to imitate a reservoir of the best
+responses' decisions. That average policy is what the run plays. By default old decisions fade,
+which does better in runs of minutes. Fictitious play proper, the even average that approaches an
+equilibrium, is a `least_chance` of 0.
+
+The Q-network learns by Peng's Q(λ) from each update's new deals, with no replay or target network.
 """
 
 import copy

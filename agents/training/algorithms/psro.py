@@ -84,6 +84,8 @@ class PSRO:
         self._shares = nash_mixture(self._payoffs)
 
     def mixture(self) -> Mixture:
+        if len(self._members) == 1:  # Too short for one response: better than the first weights.
+            return [(1.0, self._network)]
         return [pair for pair in zip(self._shares.tolist(), self._members, strict=True) if pair[0]]
 
     def rivals(self) -> Mixture:
