@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 import msgspec
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import brief, whole_number
+from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import DEFAULT_DEALS
@@ -28,11 +27,11 @@ from ..training.settings import ConfigLike, load_config, rules_of
 from .across_seeds import compare
 from .bundle import Bundle
 from .cluster import choose_workers
+from .config_names import named_configs
 from .cross_play import cross_tables, require_room
 from .fingerprints import fingerprint
 from .folders import claimed
 from .runs import Run, conditions_for, portable_settings, with_logged_figures
-from .schedule import distinct
 from .sweep_report import write_sweep_reports
 
 RESULTS_VERSION = 1
@@ -127,7 +126,7 @@ def sweep(
 
 def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, ConfigLike], list[int]]:
     """The configs by name, and the seeds."""
-    files = _named(configs)
+    files = named_configs(configs)
     if not isinstance(seeds, Iterable):
         seeds = range(whole_number("seeds", seeds, 1, MAX_RUNS))
     numbers = [whole_number("Each seed", number, 0) for number in seeds]
@@ -136,32 +135,6 @@ def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, Config
     if not 1 <= (count := len(files) * len(numbers)) <= MAX_RUNS:
         raise InputError(f"A sweep takes 1 to {MAX_RUNS:,} runs, not {count:,}.")
     return files, numbers
-
-
-def _named(configs: Any) -> dict[str, ConfigLike]:
-    """A file is called by its stem, and a dict in a list by its algorithm."""
-    if isinstance(configs, Mapping) and all(map(_is_config, configs.values())):
-        for name in map(str, configs):
-            if not re.fullmatch(r"\w[\w .,=+#-]{0,99}", name):
-                raise InputError(f"{brief(name)} can't name a folder. Use letters, digits and -.=+")
-        return dict(zip(distinct(map(str, configs)), configs.values(), strict=True))
-    single = isinstance(configs, str | Mapping) or not isinstance(configs, Iterable)
-    listed = [configs] if single else list(configs)
-    return dict(zip(distinct(map(_name_of, listed)), listed, strict=True))
-
-
-def _is_config(value: Any) -> bool:
-    """As opposed to the value of a setting, in a dict that is itself one config."""
-    is_file = isinstance(value, str) and value.lower().endswith(".toml")
-    return is_file or isinstance(value, os.PathLike | Mapping | Config)
-
-
-def _name_of(config: ConfigLike) -> str:
-    if isinstance(config, str | os.PathLike):
-        return Path(config).stem
-    is_dict = isinstance(config, Mapping)
-    algorithm = config.get("algorithm") if is_dict else getattr(config, "algorithm", None)  # type: ignore[union-attr]
-    return re.split(r"\W", str(algorithm or "ppo"))[-1] or "config"
 
 
 def _with_seed(run: Run, seed: int) -> Run:

@@ -1,7 +1,6 @@
 """The training loop: update, measure, save, and stop safely."""
 
 import shlex
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -23,33 +22,13 @@ from .live_agents import LiveAgents
 from .metrics import Metrics
 from .monitor import Measurement, Monitor
 from .self_play import SelfPlay
+from .stopping import Callback, Hook, Interrupted, stop_requests
 
 Progress = Callable[[float, str], object]
 """Is told the share of the run that is done, from 0 to 1, and a line of status."""
 
-Callback = Callable[[dict[str, Any]], object]
 
 _SECONDS_BETWEEN_LOGS = 2.0
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM stopped a run, which was saved."""
-
-
-class _Hook:
-    """A user's callback. Once it has asked to stop or has raised, it is not called again."""
-
-    def __init__(self, callback: Callback | None) -> None:
-        self._callback, self.stopped = callback, False
-        self.error: Exception | None = None
-
-    def __call__(self, figures: dict[str, Any]) -> None:
-        if self._callback and not self.stopped:
-            try:
-                answer = self._callback(figures)
-                self.stopped = answer is False or answer is np.False_
-            except Exception as error:  # Raised again when the run is saved.
-                self.stopped, self.error = True, error
 
 
 class Trainer:
@@ -75,13 +54,13 @@ class Trainer:
         return min(self._history.seconds / 60 / (self._config.minutes or 0), 1.0)
 
     def run(self, report: Progress, callback: Callback | None = None) -> None:
-        self._hook = _Hook(callback)
+        self._hook = Hook(callback)
         resume = f"chinese-ten train --resume {shlex.quote(str(self._folder.path))}"
         self._folder.write_config(self._config)
         cut_short = False
         try:
             with (
-                _stop_requests() as stop,
+                stop_requests() as stop,
                 _torch_threads(self._config.threads),
                 Metrics(
                     self._folder, self._play.steps, self._play.learner.figures
@@ -203,29 +182,6 @@ class Trainer:
         if (rows or self._history.exploitability) and self._plot_is_stale:
             plot_curve(folder.curve, rows, self._history.exploitability)
             self._plot_is_stale = False
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """The first Ctrl-C asks to stop after this update. The second stops at once."""
-    stop = threading.Event()
-
-    def request(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    if threading.current_thread() is not threading.main_thread():
-        numbers = ()  # type: ignore[assignment]
-    # A worker process that ignores a signal leaves it to its parent.
-    heeded = [n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)]
-    previous = {number: signal.signal(number, request) for number in heeded}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

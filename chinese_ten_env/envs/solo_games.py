@@ -18,7 +18,7 @@ from ..core.setups import forfeits, make_setup
 from ..core.threads import usable_cores
 from ..engine.calls import deal_one
 from ..engine.state import NOBODY
-from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent
+from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent, takes_episodes
 from ..sim.array import Cards, GameArray, Rows
 from .infos import as_info, standings
 
@@ -145,7 +145,9 @@ class SoloGames:
                     self._play_opponent(agent, own)
 
     def _play_opponent(self, agent: Agent, rows: Rows) -> None:
-        episodes = episode_ids(self._episode_keys[rows], self.array.games["mover"][rows])
+        episodes = None
+        if takes_episodes(agent):  # They would cost a single game a good part of its step.
+            episodes = episode_ids(self._episode_keys[rows], self.array.games["mover"][rows])
         try:
             self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows), episodes))
         except AgentFailure as failure:
