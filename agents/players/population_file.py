@@ -54,7 +54,7 @@ def _members(path: Path, within: tuple[Path, ...]) -> list[tuple[float, str]]:
 
 def _read(path: Path) -> _File:
     settings = read_toml(path)
-    if settings.get("version", POPULATION_VERSION) != POPULATION_VERSION:
+    if isinstance(settings.get("version"), int) and settings["version"] > POPULATION_VERSION:
         raise InputError(
             f"{path} has version {brief(settings['version'])}, and this release reads version "
             f"{POPULATION_VERSION}. Upgrade chinese-ten."
