@@ -58,6 +58,8 @@ def _upgrading(kind: type, **added: Any) -> type:
                 name.replace("tables", "array"),
                 _current(value) if name.endswith("setups") else value,
             )
+        if kind is SoloGames:
+            self._episode_keys = self._agent_keys.copy()
 
     return type(kind.__name__, (kind,), {"__slots__": (), "__setstate__": restore})
 

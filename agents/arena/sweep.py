@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +103,9 @@ def sweep(
         runs = [dataclasses.replace(r, opponent=bundle.add_entrant(r.opponent)) for r in runs]
 
     settings = {"against": name_of(against), "deals": deals, "seed": seed}
-    pool = choose_workers(workers, ray, bundle)
-    with claimed(out, "sweep", settings) as folder:
+    with ExitStack() as claim, ExitStack() as training:
+        pool = training.enter_context(choose_workers(workers, ray, bundle))
+        folder = claim.enter_context(claimed(out, "sweep", settings))
         known = {(run.name, run.config.seed): _earlier(run, opponent_print) for run in runs}
         for key in keys:
             if result := {"error": errors[key[0]]} if key[0] in errors else known[key]:
@@ -111,8 +113,8 @@ def sweep(
         # Seed by seed, so that an interrupted sweep has looked at every config.
         waiting = [run for run in runs if (run.name, run.config.seed) not in results]
         waiting.sort(key=lambda run: seed_list.index(run.config.seed))
-        with pool:
-            _train_all(waiting, pool, opponent_print, note)
+        _train_all(waiting, pool, opponent_print, note)
+        training.close()  # Cross-play has other files to send to its workers.
         by_config = {name: {s: results[name, s] for s in seed_list} for name in files}
         report = {"version": RESULTS_VERSION, "settings": settings, **compare(by_config, games)}
         write_sweep_reports(folder, report)

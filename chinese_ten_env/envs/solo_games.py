@@ -74,9 +74,6 @@ class SoloGames:
         self._episode_keys = np.zeros(size, np.uint64)
         self.seed(self.array.all_rows, None)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_episode_keys": state["_agent_keys"].copy()} | state)  # Older pickles.
-
     def seed(self, rows: Rows, seed: int | None) -> None:
         """Seed the deals, seats and opponents of `rows`, each game differently."""
         seed, indices = checked_seed(seed), np.arange(len(rows))

@@ -10,6 +10,7 @@ from scipy import stats
 from chinese_ten_agents import evaluate, sweep
 from chinese_ten_agents.arena import runs
 from chinese_ten_agents.arena.across_seeds import compare
+from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_env import InputError, Rules
 from tests.arena.training import TINY
 
@@ -58,7 +59,11 @@ def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
     (run,) = first["runs"]
     assert first["configs"][0]["ci95"] is None
     assert len(run["curve"]) == 2
-    assert run["curve"][-1] == {"step": run["steps"], "margin": run["margin"]}
+    assert run["curve"][-1] == {
+        "step": run["steps"],
+        "margin": run["margin"],
+        "seconds": run["seconds"],
+    }
 
     assert sweep(seeds=2, **settings)["runs"][0] == run
     (folder / "out/runs/=$good_$/seed-0/result.json").unlink()
@@ -84,7 +89,9 @@ def test_configs_are_separated_by_welchs_test():
         samples = {"a": rng.normal(1, 0.3, 3), "b": rng.normal(0, 1, 5)}
         results = {n: {s: {"margin": m} for s, m in enumerate(ms)} for n, ms in samples.items()}
         verdicts.append(
-            not compare(results, {"a": rules, "b": rules})["configs"][0]["not_separated_from"]
+            not compare(results, dict.fromkeys("ab", Conditions(rules)))["configs"][0][
+                "not_separated_from"
+            ]
         )
         assert verdicts[-1] == (stats.ttest_ind(*samples.values(), equal_var=False).pvalue < 0.05)
     assert set(verdicts) == {True, False}

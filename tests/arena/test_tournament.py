@@ -17,7 +17,7 @@ SCRIPTS = ["random", "greedy", "counter"]
 
 
 def schedule(agents, players, mixed, deals=2):
-    settings = Settings(Conditions(Rules().for_players(players)), deals, mixed, "points")
+    settings = Settings(Conditions(Rules().for_players(players)), deals, mixed)
     entrants = enter_all({str(n): "greedy" for n in range(agents)}, settings.conditions.rules)
     return settings, round_robin(entrants, settings, "standard")
 
@@ -135,7 +135,7 @@ def test_results_are_the_same_for_any_number_of_workers(folder):
 @pytest.mark.parametrize(
     ("agents", "settings", "complaint"),
     [
-        (["greedy"], {}, "2 to 32 agents"),
+        (["greedy"], {}, "2 to 200 agents"),
         ("greedy", {}, "as a list"),
         (["greedy"] * 20, {"players": 4, "mixed": True}, "4,845 mixed tables"),
         (SCRIPTS, {"players": 4, "mixed": True, "deals": 10**7}, "at most"),

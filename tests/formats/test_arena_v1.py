@@ -8,6 +8,7 @@ from chinese_ten_agents import evaluate, sweep, tournament
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.settings import load_config
+from tests.released.test_released import leaves
 
 HERE = Path(__file__).parent
 
@@ -26,8 +27,11 @@ def test_a_version_1_tournament_goes_on_without_playing_again(tmp_path, monkeypa
     shutil.copytree(old, out)
     monkeypatch.setattr(Job, "__call__", lambda job: pytest.fail(f"played {job}"))
     tournament(["greedy", "counter"], deals=6, out=out)
-    for name in ("results.json", "results.csv"):
-        assert (out / name).read_text() == (old / name).read_text()
+    # Later releases add figures, and columns at the end.
+    before, after = (leaves(json.loads((at / "results.json").read_text())) for at in (old, out))
+    assert before.items() <= after.items()
+    before, after = ((at / "results.csv").read_text().splitlines() for at in (old, out))
+    assert all(line.startswith(f"{start},") for start, line in zip(before, after, strict=True))
 
 
 def test_a_version_1_sweep_goes_on_without_training_again(tmp_path):

@@ -65,7 +65,8 @@ def test_a_file_that_is_cut_short_is_refused(path, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
+        ({"shares": [0.5, 0.5]}, "does not fit"),
         ({"observation_version": 1}, "observation version 1"),
         ({"format": "checkpoint"}, "not a weights file"),
         ({"rules": 3}, "damaged header"),

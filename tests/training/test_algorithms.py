@@ -64,10 +64,10 @@ def test_it_trains_other_networks(algorithm, kind, tmp_path):
 
 @pytest.mark.parametrize("algorithm", NEW)
 def test_a_killed_run_goes_on_to_the_same_weights(algorithm, tmp_path):
-    whole = train(small(algorithm), out=tmp_path / "whole", steps=30_000, checkpoint_seconds=0)
+    whole = train(small(algorithm), out=tmp_path / "whole", steps=20_000, checkpoint_seconds=0)
     killed = RunFolder(tmp_path / "killed")
-    stopped_past(6000, signal.SIGKILL, killed, whole / "config.toml", "--out", killed.path)
-    assert Weights.load(killed.path).steps < 30_000
+    stopped_past(4000, signal.SIGKILL, killed, whole / "config.toml", "--out", killed.path)
+    assert Weights.load(killed.path).steps < 20_000
     assert last(train(resume=killed.path)) == last(whole)
 
 

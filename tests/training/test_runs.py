@@ -11,6 +11,7 @@ from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
+from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.monitor import Measurement, Monitor
 from chinese_ten_agents.training.settings import load_config, rules_of
 from chinese_ten_env import InputError
@@ -70,7 +71,7 @@ def test_without_fixed_agents_the_best_is_found_from_the_snapshots():
     config = load_config(evaluation={"against": []})
     gains = {10: 5.0, 20: 1.0, 30: -2.0, 40: 1.5}
     rows = [Measurement(step, 0, "snapshot -1", 9, gain, 0, 0) for step, gain in gains.items()]
-    assert Monitor(config, rules_of(config)).best_step(rows) == 20
+    assert Monitor(config, rules_of(config), LiveAgents()).best_step(rows) == 20
 
 
 def test_a_seed_repeats_to_the_byte_and_no_seeded_global_rngs_is_touched(tiny_run, tmp_path):
