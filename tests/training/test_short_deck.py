@@ -1,9 +1,10 @@
 import csv
+from types import SimpleNamespace
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from chinese_ten_agents import exploit, train
+from chinese_ten_agents import exploit, make_agent, train
 
 
 def test_each_evaluation_logs_the_exact_exploitability(tiny_run):
@@ -21,3 +22,10 @@ def test_the_full_game_logs_none(tiny_run):
     run = tiny_run(**{"evaluation.times": 1, "evaluation.deals": 10})
     assert (run / "evaluations.csv").exists()
     assert not (run / "exploitability.csv").exists()
+
+
+def test_merging_suits_changes_nothing_for_a_sampled_network(tiny_run):
+    sampled = make_agent(f"{tiny_run(rules='mini', steps=600)}~1")
+    with_suits_apart = SimpleNamespace(act=sampled.act, probabilities=sampled.probabilities)
+    merged, apart = (exploit(agent, rules="mini") for agent in (sampled, with_suits_apart))
+    assert merged["by_seat"] == pytest.approx(apart["by_seat"], abs=1e-5)
