@@ -83,6 +83,8 @@ class Weights:
         later = self.temperature, self.shares, self.standing
         first = OBSERVATION_VERSION, self.rules.to_dict(), self.network, self.auto_capture
         header = msgspec.to_builtins(_Header(*first, self.steps, *later))
+        if not self.temperature:
+            header.pop("temperature", None)  # `omit_defaults` misses a computed 0.0.
         write_tensors(path, "weights", WEIGHTS_VERSION if any(later) else 1, header, self.tensors)
 
     @classmethod

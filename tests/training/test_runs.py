@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.models.weights import Weights, read_tensors
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.monitor import Measurement, Monitor
@@ -155,3 +155,8 @@ def test_exploit_finds_a_gain_and_says_what_it_is(tmp_path, capsys):
     assert f"{result['margin']:+.2f}" in printed
     assert "lower bound" in printed
     assert "one seat's gain" in printed
+
+
+def test_plain_weights_have_only_the_keys_of_version_1(tiny_run):
+    header, _ = read_tensors(tiny_run(steps=100) / "last.safetensors", "weights", 1)
+    assert not header.keys() & {"temperature", "shares", "standing"}
