@@ -13,10 +13,13 @@ from ..engine.state import Array
 ROWS_WORTH_A_THREAD = 4096
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def usable_cores(physical: bool = False) -> int:
+    """Within this process's affinity and its container's quota. `physical` skips hyperthreads."""
+    import loky
+    import psutil
+
+    cores: int = loky.cpu_count()
+    return min(cores, psutil.cpu_count(logical=False) or cores) if physical else cores
 
 
 @cache

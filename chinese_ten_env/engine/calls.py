@@ -1,11 +1,15 @@
 """The kernels that Python calls: for the chosen rows of an array of games, or for one game."""
 
+import numpy as np
+
+from .bytes import finish_streaming, on_stack, stream
 from .dealing import deal_out, start_episode
 from .episodes import finish_deal, forfeit, step
 from .intrinsics import lowest
-from .jit import kernel
-from .observing import observe
-from .state import NO_CARD, NOBODY, Array
+from .jit import kernel, noalias_kernel
+from .layout import OBSERVATION_SIZE
+from .observing import blank_observation, observe
+from .state import NO_CARD, NOBODY, Array, Setup, State
 from .turns import act, deal_is_over, lay, legal_cards, seat_after, take, taken_by
 
 ILLEGAL = -2
@@ -19,12 +23,17 @@ def start_rows(games: Array, setups: Array, rows: Array) -> None:
 
 @kernel
 def first_illegal(games: Array, setups: Array, rows: Array, actions: Array, lenient: bool) -> int:
-    """The first index whose action is no card or, unless `lenient`, not legal; else -1."""
+    """The first index whose action is no card or, unless `lenient`, not legal; else -1.
+
+    A game that is over ignores its action.
+    """
     for index in range(len(rows)):
-        card = actions[index]
+        game, card = games[np.uint64(rows[index])], actions[index]
+        if game.mover == NOBODY:
+            continue
         if not 0 <= card < 52:
             return index
-        if not lenient and not legal_cards(games[rows[index]], setups[0]) >> card & 1:
+        if not lenient and not legal_cards(game, setups[0]) >> card & 1:
             return index
     return -1
 
@@ -40,17 +49,55 @@ def step_rows(
     rewards: Array,
     done: Array,
 ) -> None:
-    """Step games that are not over. An illegal card forfeits."""
-    setup = setups[0]
+    """An illegal card forfeits. A game that is over stays so, and is paid nothing."""
     for index in range(len(rows)):
         game = games[rows[index]]
-        if legal_cards(game, setup) >> actions[index] & 1:
-            step(game, setup, actions[index], stop, rewards[index])
-        else:
-            forfeit(game, setup, rewards[index])
-        done[index] = game.mover == NOBODY
-        if deal_again and done[index]:
-            start_episode(game, setup)
+        done[index] = _advance(
+            game, setups[0], deal_again, stop, actions[index] & 63, rewards[index]
+        )
+
+
+@noalias_kernel
+def _advance(
+    game: State, setup: Setup, deal_again: bool, stop: bool, card: int, rewards: Array
+) -> bool:
+    if game.mover == NOBODY:
+        for seat in range(setup.players):
+            rewards[seat] = 0
+    elif legal_cards(game, setup) >> card & 1:
+        step(game, setup, card, stop, rewards)
+    else:
+        forfeit(game, setup, rewards)
+    done = game.mover == NOBODY
+    if deal_again and done:
+        start_episode(game, setup)
+    return bool(done)
+
+
+@noalias_kernel
+def step_and_observe_rows(
+    games: Array,
+    setups: Array,
+    deal_again: bool,
+    streamed: bool,
+    rows: Array,
+    actions: Array,
+    out: Array,
+    masks: Array,
+    rewards: Array,
+    done: Array,
+) -> None:
+    """`streamed` observations go past the cache, and `out` must then start on 16 bytes."""
+    setup, blank, staged = setups[0], on_stack(OBSERVATION_SIZE), on_stack(OBSERVATION_SIZE)
+    blank_observation(setup, blank)
+    for index in range(len(rows)):
+        game, card = games[np.uint64(rows[index])], actions[index] & 63
+        done[index] = _advance(game, setup, deal_again, False, card, rewards[index])
+        observation = staged if streamed else out[index]
+        observe(game, setup, max(game.mover, 0) & 3, blank, observation, masks[index])
+        if streamed:
+            stream(staged, out[index])
+    finish_streaming()
 
 
 @kernel
@@ -58,10 +105,12 @@ def observe_rows(
     games: Array, setups: Array, rows: Array, seats: Array, out: Array, masks: Array
 ) -> None:
     """Observe for the given seats, where NOBODY stands for the mover."""
+    blank = on_stack(OBSERVATION_SIZE)
+    blank_observation(setups[0], blank)
     for index in range(len(rows)):
         game = games[rows[index]]
         seat = seats[index] if seats[index] != NOBODY else max(game.mover, 0)
-        observe(game, setups[0], seat, out[index], masks[index])
+        observe(game, setups[0], seat, blank, out[index], masks[index])
 
 
 @kernel
@@ -90,7 +139,9 @@ def forfeit_one(games: Array, setups: Array, rewards: Array) -> None:
 
 @kernel
 def observe_one(games: Array, setups: Array, seat: int, out: Array, mask: Array) -> None:
-    observe(games[0], setups[0], seat, out, mask)
+    blank = on_stack(OBSERVATION_SIZE)
+    blank_observation(setups[0], blank)
+    observe(games[0], setups[0], seat, blank, out, mask)
 
 
 @kernel

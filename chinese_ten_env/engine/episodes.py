@@ -2,7 +2,7 @@
 
 from .dealing import deal_out, shuffle
 from .jit import inline_kernel, kernel
-from .state import DENSE, HIGHEST, NOBODY, PAR, POINTS, SEATS, Array, Setup, State
+from .state import DENSE, HIGHEST, NOBODY, PAR, POINTS, Array, Setup, State
 from .turns import act, deal_is_over, seat_after
 
 
@@ -13,8 +13,9 @@ def step(game: State, setup: Setup, card: int, stop: bool, rewards: Array) -> No
     if setup.reward == DENSE:
         _pay_change(game, setup, rewards)
     else:
-        for seat in range(SEATS):  # A loop of fixed length is unrolled.
-            rewards[min(seat, setup.players - 1)] = 0.0
+        rewards[0] = rewards[1] = 0.0
+        if setup.players > 2:
+            rewards[2] = rewards[setup.players - 1] = 0.0
     if deal_is_over(game, setup):
         _pay_result(game, setup, rewards)
         finish_deal(game, setup, stop)

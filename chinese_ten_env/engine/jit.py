@@ -7,11 +7,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+from .compiler import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENGINE_FOLDER = Path(__file__).parent
+# An option that is left out would be taken from whichever caller is compiled first.
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": False,
+    "forceinline": False,
+}
 
 
 @cache
@@ -27,11 +36,7 @@ def _compile(function: Function, **options: Any) -> Function:
     # old code. Its cache files are named after __qualname__: put the sources' hash there.
     # A kernel may therefore use only what is in its own folder and in the engine's.
     function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)).parent)
-    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **settings, **options)(function))
-    except RuntimeError:  # No folder is writable: compile in each process.
-        return cast(Function, numba.njit(**settings, **options)(function))
+    return cast(Function, Kernel(function, _OPTIONS | options))
 
 
 def kernel(function: Function) -> Function:
@@ -42,6 +47,12 @@ def kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """As `kernel`, for a small function on a hot path."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def noalias_kernel(function: Function) -> Function:
+    """As `inline_kernel`, for arguments that share no memory. Fields then stay in registers."""
+    function.noalias = True  # type: ignore[attr-defined]
+    return inline_kernel(function)
 
 
 def float_kernel(function: Function) -> Function:

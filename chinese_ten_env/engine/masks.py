@@ -1,8 +1,7 @@
 """Kernels on batches of action masks."""
 
-from .intrinsics import count, read_cards
+from .intrinsics import count, nth_card, read_cards
 from .jit import kernel
-from .matching import nth_card
 from .rng import draw_below
 from .state import Array
 

@@ -1,6 +1,6 @@
 """Which cards match, and what a capture is worth."""
 
-from .intrinsics import count, lowest
+from .intrinsics import count, lowest, reverse_bits
 from .jit import inline_kernel
 from .state import NO_CARD, Setup
 
@@ -10,6 +10,7 @@ TEN = 9
 RED_FIVES = 0b0110 << 4 * FIVE
 
 _ONE_OF_EACH_RANK = sum(1 << 4 * rank for rank in range(RANKS))
+_BELOW_TEN = _ONE_OF_EACH_RANK & (1 << 4 * TEN) - 1
 # A lookup table in one word, four bits for each rank.
 _PARTNERS = sum((8 - rank if rank < TEN else rank) << 4 * rank for rank in range(RANKS))
 
@@ -17,15 +18,6 @@ _PARTNERS = sum((8 - rank if rank < TEN else rank) << 4 * rank for rank in range
 @inline_kernel
 def cards_of(rank: int) -> int:
     return 0b1111 << 4 * rank
-
-
-@inline_kernel
-def nth_card(cards: int, n: int) -> int:
-    """The card of a set that has n lower ones, found by halving."""
-    card = 0
-    for width in (32, 16, 8, 4, 2, 1):
-        card += width * (count(cards & (1 << card + width) - 1) <= n)
-    return card
 
 
 @inline_kernel
@@ -48,9 +40,8 @@ def is_sweep(card: int, matched: int) -> bool:
 def capturing_cards(table: int) -> int:
     """Every card that has a match on `table`."""
     present = (table | table >> 1 | table >> 2 | table >> 3) & _ONE_OF_EACH_RANK
-    partners = 0
-    for rank in range(RANKS):
-        partners |= (present >> 4 * rank & 1) << 4 * partner(rank)
+    # Ace to nine match in reverse order, and the rest match themselves.
+    partners = (reverse_bits(present) >> 63 - 4 * (TEN - 1) & _BELOW_TEN) | (present & ~_BELOW_TEN)
     return partners * 0b1111
 
 

@@ -1,11 +1,17 @@
 """Writing what one seat knows as an observation."""
 
 from . import layout
+from .bytes import copy_bytes, on_stack
 from .intrinsics import write_bit_field, write_cards, write_marks
-from .jit import inline_kernel, kernel
+from .jit import inline_kernel, kernel, noalias_kernel
+from .layout import OBSERVATION_SIZE
 from .matching import capturing_cards
 from .state import ALL_CARDS, NO_CARD, NOBODY, SEATS, Array, Setup, State
 from .turns import legal_cards, places_from, seat_after, stock_size
+
+_BLANK_FROM = (
+    layout.VALUES // 32 * 32
+)  # Whole stores, whose first bytes the planes then write over.
 
 
 @inline_kernel
@@ -37,18 +43,26 @@ def _write_number(out: Array, start: int, digits: int, number: int) -> None:
 
 
 @inline_kernel
-def observe(game: State, setup: Setup, seat: int, out: Array, mask: Array) -> None:
-    write_cards(mask, 0, legal_cards(game, setup) if seat == game.mover else 0)
-    _write_planes(game, setup, seat, out)
+def blank_observation(setup: Setup, out: Array) -> None:
+    """Write what the rules settle, which is the same in every game of a batch."""
+    for digit in range(layout.VALUE_DIGITS):
+        write_bit_field(out, layout.VALUES + 52 * digit, setup.values, 2 * digit, 3)
     for position in range(layout.PLAYERS, layout.OBSERVATION_SIZE):
         out[position] = 0
-    out[layout.PLACE + places_from(setup, game.leader, seat)] = 1
+    _write_setup(setup, out)
+
+
+@noalias_kernel
+def observe(game: State, setup: Setup, seat: int, blank: Array, out: Array, mask: Array) -> None:
+    write_cards(mask, 0, legal_cards(game, setup) if seat == game.mover else 0)
+    copy_bytes(blank, out, _BLANK_FROM, OBSERVATION_SIZE)
+    _write_planes(game, setup, seat, out)
+    out[layout.PLACE + (places_from(setup, game.leader, seat) & 3)] = 1
     if game.mover != NOBODY:
-        out[layout.MOVER + places_from(setup, seat, game.mover)] = 1
+        out[layout.MOVER + (places_from(setup, seat, game.mover) & 3)] = 1
     if game.bonus_taker != NOBODY:
         out[layout.BONUS_TAKER + places_from(setup, seat, game.bonus_taker)] = 1
     _write_number(out, layout.LAYS, layout.LAY_DIGITS, game.lays)
-    _write_setup(setup, out)
     if game.deals_done:
         _write_standing(game, setup, seat, out)
 
@@ -60,15 +74,21 @@ def _write_planes(game: State, setup: Setup, seat: int, out: Array) -> None:
     write_marks(out, layout.TABLE, game.table, layout.FACE_UP, 0)
     write_marks(out, layout.PENDING, pending_cards(game), layout.FACE_UP, 0)
     write_cards(out, layout.UNSEEN, unseen_cards(game, setup, seat))
-    write_cards(out, layout.BOTTOM, seen_bottom(game, setup, seat))
+    bottom = seen_bottom(game, setup, seat)
+    if bottom:
+        write_cards(out, layout.BOTTOM, bottom)
+    else:  # Plain zeros are quicker.
+        write_cards(out, layout.BOTTOM, 0)
     for place in range(SEATS):
-        pile = game.piles[seat_after(setup, seat, place)] if place < setup.players else 0
-        write_cards(out, layout.PILES + 52 * place, pile)
+        if place < setup.players:
+            write_cards(
+                out, layout.PILES + 52 * place, game.piles[seat_after(setup, seat, place) & 3]
+            )
+        else:
+            write_cards(out, layout.PILES + 52 * place, 0)
     for digit in range(layout.LAY_DIGITS):
         write_bit_field(out, layout.LAID_AT + 52 * digit, game.laid_at, 2 * digit, 3)
     write_bit_field(out, layout.TOOK, game.took, 0, 7)
-    for digit in range(layout.VALUE_DIGITS):
-        write_bit_field(out, layout.VALUES + 52 * digit, setup.values, 2 * digit, 3)
 
 
 @inline_kernel
@@ -102,10 +122,12 @@ def _write_standing(game: State, setup: Setup, seat: int, out: Array) -> None:
 @kernel
 def write_states(games: Array, setups: Array, rows: Array, out: Array) -> None:
     """Fill zeroed rows with seat 0's observation, the hands and the stock's order."""
-    setup = setups[0]
+    setup, blank = setups[0], on_stack(OBSERVATION_SIZE)
+    blank_observation(setup, blank)
     for index in range(len(rows)):
         game, state = games[rows[index]], out[index]
-        observe(game, setup, 0, state, state[layout.ALL_HANDS :])  # The mask is overwritten next.
+        mask = state[layout.ALL_HANDS :]  # It is overwritten next.
+        observe(game, setup, 0, blank, state, mask)
         for seat in range(setup.players):
             write_cards(state, layout.ALL_HANDS + 52 * seat, game.hands[seat])
         flips = game.lays >> 1

@@ -1,7 +1,10 @@
-"""The play of one deal: legal cards, plays, flips, picks and sweeps."""
+"""The play of one deal: legal cards, plays, flips, picks and sweeps.
+
+An index is masked, as in `& 3`, to spare it Numba's check for a negative one.
+"""
 
 from .intrinsics import count, lowest
-from .jit import inline_kernel, kernel
+from .jit import inline_kernel, noalias_kernel
 from .matching import (
     best_match,
     bonus,
@@ -64,16 +67,12 @@ def taken_by(game: State, card: int) -> int:
 
 @inline_kernel
 def legal_cards(game: State, setup: Setup) -> int:
-    if game.mover == NOBODY:
-        return 0
-    if game.pending != NO_CARD:
-        return matches(game.pending, game.table)
-    hand = game.hands[game.mover]
+    hand = game.hands[game.mover & 3]
     if setup.must_capture:
-        capturing = hand & capturing_cards(game.table)
-        if capturing:
-            return capturing
-    return hand
+        hand = hand & capturing_cards(game.table) or hand
+    # Multiplying by 0 or 1 replaces a branch that the processor would often guess wrong.
+    picks = matches(game.pending & 63, game.table)
+    return (hand + (picks - hand) * (game.pending != NO_CARD)) * (game.mover != NOBODY)
 
 
 @inline_kernel
@@ -83,7 +82,7 @@ def take(game: State, setup: Setup, card: int, taken: int) -> None:
     hit = int(taken != 0)
     other = lowest(taken | 1 << 51)
     game.took[card] = hit * (1 + (other & 3))
-    game.points[game.mover] += hit * (setup.values[card] + setup.values[other])
+    game.points[game.mover & 3] += hit * (setup.values[card] + setup.values[other])
     game.table |= 1 << card
     _collect(game, setup, hit * (taken | 1 << card))
 
@@ -98,7 +97,7 @@ def sweep(game: State, setup: Setup, card: int, taken: int) -> None:
 @inline_kernel
 def _collect(game: State, setup: Setup, captured: int) -> None:
     game.table &= ~captured
-    game.piles[game.mover] |= captured
+    game.piles[game.mover & 3] |= captured
     if bonus(setup, captured):
         pay_bonus(game, setup, game.mover)
 
@@ -127,16 +126,16 @@ def lay(game: State, setup: Setup, card: int) -> None:
         game.pending = card
 
 
-@kernel
+@noalias_kernel
 def act(game: State, setup: Setup, card: int) -> None:
     """Apply a legal action, and all that follows by itself up to the next decision."""
     if game.pending == NO_CARD:
-        game.hands[game.mover] &= ~(1 << card)
+        game.hands[game.mover & 3] &= ~(1 << card)
         lay(game, setup, card)
     else:
         take(game, setup, game.pending, 1 << card)
         game.pending = NO_CARD
     if game.pending == NO_CARD and game.lays & 1:
-        lay(game, setup, game.deck[game.lays >> 1])
+        lay(game, setup, game.deck[game.lays >> 1 & 63] & 63)
     if game.pending == NO_CARD:
         game.mover = seat_after(setup, game.mover, 1)

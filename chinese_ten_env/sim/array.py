@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.cards import DECK_SIZE
 from ..core.errors import InputError
 from ..core.rules import CompleteRules
 from ..core.threads import run_split
 from ..engine import calls
-from ..engine.layout import OBSERVATION_SIZE, STATE_SIZE
+from ..engine.bytes import STREAM_ALIGNMENT
+from ..engine.layout import STATE_SIZE
 from ..engine.observing import write_states
 from ..engine.state import NOBODY, STATE, Array
 from .actions import action_array, why_illegal
+from .buffers import buffers, result_layouts, seen_layouts
 from .game import Game
 
 Rows = NDArray[np.int64]
 Cards = NDArray[np.int64]
+
+_ROWS_PAST_THE_CACHE = 25_000
 
 
 class IllegalAction(InputError):
@@ -80,11 +83,10 @@ class GameArray:
         return np.flatnonzero(self.games["mover"] != NOBODY)
 
     def observe(
-        self, rows: Rows, seats: NDArray[np.int64] | None = None
+        self, rows: Rows, seats: NDArray[np.int64] | None = None, out: Any = None
     ) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
         """Observations and masks for `seats`, by default the movers."""
-        observations = np.empty((len(rows), OBSERVATION_SIZE), np.uint8)
-        masks = np.empty((len(rows), DECK_SIZE), np.int8)
+        observations, masks = buffers(seen_layouts(len(rows)), out)
         if seats is None:
             seats = np.full(len(rows), NOBODY, np.int64)
         by_row = (rows, seats, observations, masks)
@@ -106,13 +108,31 @@ class GameArray:
         return cards
 
     def apply(
-        self, rows: Rows, cards: Cards, *, deal_again: bool = False, stop_at_deal_end: bool = False
+        self,
+        rows: Rows,
+        cards: Cards,
+        *,
+        deal_again: bool = False,
+        stop_at_deal_end: bool = False,
+        out: Any = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Play checked cards in games that are not over. Returns rewards[row, seat] and done."""
-        rewards, done = np.empty((len(rows), self.players)), np.empty(len(rows), np.bool_)
+        """Play checked cards. Returns rewards[row, seat] and done."""
+        rewards, done = buffers(result_layouts(len(rows), self.players), out)
         shared = (self.games, self.setups, deal_again, stop_at_deal_end)
         run_split(calls.step_rows, shared, (rows, cards, rewards, done), self.threads)
         return rewards, done
+
+    def apply_and_observe(
+        self, rows: Rows, cards: Cards, deal_again: bool, out: Any
+    ) -> tuple[Any, ...]:
+        """As `apply` and then `observe`: observations, masks, rewards and done."""
+        arrays = buffers(seen_layouts(len(rows)) + result_layouts(len(rows), self.players), out)
+        streamed = (
+            len(rows) >= _ROWS_PAST_THE_CACHE and not arrays[0].ctypes.data % STREAM_ALIGNMENT
+        )
+        shared = (self.games, self.setups, deal_again, streamed and out is not None)
+        run_split(calls.step_and_observe_rows, shared, (rows, cards, *arrays), self.threads)
+        return arrays
 
     def step(self, rows: Rows, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         return self.apply(rows, self.checked_cards(rows, actions))

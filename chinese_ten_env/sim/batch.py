@@ -13,8 +13,6 @@ from ..core.rules import CompleteRules, RulesLike, resolve_rules
 from ..core.seeding import checked_seed, deal_keys, stream
 from ..core.setups import forfeits, make_setup
 from ..core.threads import usable_cores
-from ..engine.state import NOBODY
-from .actions import action_array
 from .agents import Agent, checked_agent
 from .array import GameArray, Rows
 from .game import Game
@@ -26,6 +24,7 @@ class GameBatch:
 
     A finished game is dealt again at once or, without `autoreset`, waits and ignores its actions.
     A game's deals depend on the seed and its index alone: not on `size`, nor on `threads`.
+    Calls return new arrays, unless they are given as `out` what an earlier call returned.
     """
 
     def __init__(
@@ -83,31 +82,33 @@ class GameBatch:
         self._array.start(self._array.all_rows)
 
     def observe(
-        self, seat: int | None = None, *, rows: Any = None
+        self, seat: int | None = None, *, rows: Any = None, out: Any = None
     ) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
-        """New arrays of observations and masks: for each game's mover, or for one seat."""
+        """Observations and masks: for each game's mover, or for one seat."""
         rows, seats = self._rows(rows), None
         if seat is not None:
             seats = np.full(len(rows), whole_number("seat", seat, 0, self.players - 1), np.int64)
-        return self._array.observe(rows, seats)
+        return self._array.observe(rows, seats, out)
 
     def state(self, *, rows: Any = None) -> NDArray[np.uint8]:
         """For each game, seat 0's observation followed by every hand and the order of the stock."""
         return self._array.states(self._rows(rows))
 
     def step(
-        self, actions: Any, *, rows: Any = None
+        self, actions: Any, *, rows: Any = None, out: Any = None
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Play one card in each game. Returns rewards[game, seat], and which games are over."""
-        array, rows = self._array, self._rows(rows)
-        if self._autoreset:
-            cards = array.checked_cards(rows, actions, self._forfeit)
-            return array.apply(rows, cards, deal_again=True)
-        live, actions = array.games["mover"][rows] != NOBODY, action_array(actions, len(rows))
-        rewards, done = np.zeros((len(rows), self.players)), ~live
-        cards = array.checked_cards(rows[live], actions[live], self._forfeit)
-        rewards[live], done[live] = array.apply(rows[live], cards)
-        return rewards, done
+        rows = self._rows(rows)
+        cards = self._array.checked_cards(rows, actions, self._forfeit)
+        return self._array.apply(rows, cards, deal_again=self._autoreset, out=out)
+
+    def step_and_observe(
+        self, actions: Any, *, rows: Any = None, out: Any = None
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int8], NDArray[np.float64], NDArray[np.bool_]]:
+        """`step` and then `observe`, in one pass. Returns observations, masks, rewards and done."""
+        rows = self._rows(rows)
+        cards = self._array.checked_cards(rows, actions, self._forfeit)
+        return self._array.apply_and_observe(rows, cards, self._autoreset, out)
 
     def play_out(
         self, agents: Agent | Sequence[Agent], *, seed: int = 0, stop_at_deal_end: bool = False

@@ -1,11 +1,13 @@
-"""Numba's cache never serves a kernel whose callee has changed."""
+"""Numba's cache never serves a kernel whose callee has changed, and never stops a program."""
 
 import os
 import shutil
 import subprocess
 import sys
 
-from chinese_ten_env.engine import jit
+import pytest
+
+from chinese_ten_env.engine import compiler, jit
 
 CALLEE = """
 from engine.jit import kernel
@@ -21,7 +23,7 @@ from .neighbour import neighbour
 
 @kernel
 def caller():
-    return rule() + neighbour()
+    return max(rule() + neighbour(), 0)
 """
 REPORT = "from user.caller import caller; print(caller(), len(caller.stats.cache_hits))"
 
@@ -29,7 +31,8 @@ REPORT = "from user.caller import caller; print(caller(), len(caller.stats.cache
 def make_project(folder):
     for package in ("engine", "user"):
         (folder / package).mkdir()
-    shutil.copy(jit.__file__, folder / "engine")
+    for module in (jit, compiler):
+        shutil.copy(module.__file__, folder / "engine")
     (folder / "user" / "caller.py").write_text(CALLER)
     write_callee(folder / "engine", "rule", 1)
     write_callee(folder / "user", "neighbour", 10)
@@ -65,3 +68,35 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     home = str(tmp_path / "home")
     assert value_and_cache_hits(tmp_path, HOME=home, XDG_CACHE_HOME=home) == (11, 0)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("kept", [0, 40])
+def test_a_damaged_cache_is_compiled_again(suffix, kept, tmp_path):
+    make_project(tmp_path)
+    value_and_cache_hits(tmp_path)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:kept])
+    assert value_and_cache_hits(tmp_path) == (11, 0)
+    assert value_and_cache_hits(tmp_path) == (11, 1)
+
+
+def test_a_cache_whose_files_cannot_be_replaced_is_passed_by(tmp_path):
+    make_project(tmp_path)
+    value_and_cache_hits(tmp_path)
+    for file in list(tmp_path.rglob("*.nb?")):
+        file.unlink()
+        file.mkdir()
+    assert value_and_cache_hits(tmp_path) == (11, 0)
+
+
+def test_kernels_are_compiled_even_with_the_jit_turned_off(tmp_path):
+    make_project(tmp_path)
+    assert value_and_cache_hits(tmp_path, NUMBA_DISABLE_JIT="1") == (11, 0)
+
+
+def test_only_the_first_run_says_that_it_compiles(tmp_path, capfd):
+    make_project(tmp_path)
+    for times in (1, 0):
+        value_and_cache_hits(tmp_path)
+        assert capfd.readouterr().err.count("Compiling") == times
