@@ -3,7 +3,11 @@
 PYTHON ?= python3
 ARGS ?=
 
-PIP_INSTALL = $(@D)/bin/python -m pip install --disable-pip-version-check
+# Installs its argument, and shows pip's output only if that fails.
+install = @echo "Installing into $(@D). The first time takes some minutes." >&2; \
+	$(@D)/bin/python -m pip install --disable-pip-version-check $(1) >$(@D)/pip.log 2>&1 \
+	|| { cat $(@D)/pip.log; echo "Error: pip failed. Its output is above, and in $(@D)/pip.log."; exit 1; } >&2
+EXTRAS = train,openspiel,ray,web,dev
 # Two test workers, each with a pool of threads, would only get in each other's way.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PIN = .venv-pins/bin/uv pip compile pyproject.toml --quiet --upgrade --universal --system-certs \
@@ -52,19 +56,19 @@ pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versi
 	$(PIN) requirements/bench.in -o requirements/bench.txt
 
 .venv/installed: pyproject.toml requirements/main.txt | .venv/bin/pip
-	$(PIP_INSTALL) -c requirements/main.txt -e ".[train,openspiel,ray,web,dev]"
+	$(call install,-c requirements/main.txt -e ".[$(EXTRAS)]")
 	@touch $@
 
 .venv-frameworks/installed: pyproject.toml requirements/frameworks.txt | .venv-frameworks/bin/pip
-	$(PIP_INSTALL) -c requirements/frameworks.txt -r requirements/frameworks.in -e ".[train]"
+	$(call install,-c requirements/frameworks.txt -r requirements/frameworks.in -e ".[train]")
 	@touch $@
 
 .venv-bench/installed: pyproject.toml requirements/bench.txt | .venv-bench/bin/pip
-	$(PIP_INSTALL) -c requirements/bench.txt -r requirements/bench.in -e .
+	$(call install,-c requirements/bench.txt -r requirements/bench.in -e .)
 	@touch $@
 
 %/bin/pip:
 	@command -v $(PYTHON) >/dev/null && $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
 		echo "Error: this needs Python 3.11 or newer, and $(PYTHON) is $$($(PYTHON) --version 2>&1 | grep '^Python' || echo missing)."; \
 		echo "Name a newer one, as in: make $(or $(MAKECMDGOALS),setup) PYTHON=python3.12"; exit 1; } >&2
-	$(PYTHON) -m venv $*
+	@$(PYTHON) -m venv $*

@@ -57,18 +57,23 @@ def our_env() -> Loop:
     return _aec_loop(_named("chinese-ten", "`env()`"), "Chinese Ten", chinese_ten_env.env())
 
 
-def our_batch(size: int = BATCH, threads: int | None = None) -> Loop:
+def our_batch(size: int = BATCH, threads: int | None = None, reuse: bool = True) -> Loop:
+    """With `reuse`, one call steps and observes, into the same arrays each time."""
     games = chinese_ten_env.GameBatch(size, seed=0, threads=threads)
     agent = make_agent("random")
+    out = games.step_and_observe(agent.act(*games.observe())) if reuse else None
 
     def play() -> int:
         for _ in range(STEPS_OF_A_BATCH):
-            observations, masks = games.observe()
-            games.step(agent.act(observations, masks))
+            if out:
+                games.step_and_observe(agent.act(out[0], out[1]), out=out)
+            else:
+                observations, masks = games.observe()
+                games.step(agent.act(observations, masks))
         return STEPS_OF_A_BATCH * size
 
-    library = _named("chinese-ten", f"`GameBatch`, {size:,} games")
-    return Loop(library, "Chinese Ten", games.observe()[0][0].copy(), play)
+    way = f"`GameBatch`, {size:,} games, {'reused' if reuse else 'new'} arrays"
+    return Loop(_named("chinese-ten", way), "Chinese Ten", games.game(0).observe()[0], play)
 
 
 def pettingzoo_leduc() -> Loop:

@@ -1,6 +1,6 @@
 """Measure speed, and print it as Markdown tables.
 
-    make bench                        everything, in about two minutes
+    make bench                        everything, in about four minutes
     make bench ARGS="peers start"     some parts
 
 Only `peers` needs the other libraries.
@@ -20,6 +20,7 @@ from typing import Any
 import loops
 import numpy as np
 from numpy.typing import NDArray
+from release import RELEASE, release_variables
 
 from chinese_ten_agents import evaluate
 from chinese_ten_env import GameBatch, InputError
@@ -65,16 +66,18 @@ def race(entrants: Sequence[loops.Loop], rounds: int) -> NDArray[np.float64]:
 
 
 def measure_peers(options: argparse.Namespace) -> None:
-    env, batch = loops.our_env(), loops.our_batch()
+    env, batch, fresh = loops.our_env(), loops.our_batch(), loops.our_batch(reuse=False)
+    pgx = loops.pgx_leduc()
     # Our path, the peer, and the bar and goal for our speed as a multiple of the peer's.
     contests = [
         (env, loops.pettingzoo_leduc(), 12, 20),
         (env, loops.rlcard_leduc(), 1, None),
         (env, loops.open_spiel_gin_rummy(reuse_buffer=False), 1, None),
         (env, loops.open_spiel_gin_rummy(reuse_buffer=True), 1, None),
-        (batch, loops.pgx_leduc(), 5, 15),
+        (batch, pgx, 10, 15),
     ]
     entrants = list({id(loop): loop for contest in contests for loop in contest[:2]}.values())
+    entrants.append(fresh)
     race(entrants, 1)  # Compiles.
     rates = dict(zip(map(id, entrants), race(entrants, options.rounds), strict=True))
     verdicts = {id(batch): ["", against("2,000,000", np.median(rates[id(batch)]) >= 2e6), ""]}
@@ -82,6 +85,7 @@ def measure_peers(options: argparse.Namespace) -> None:
         ratio = np.median(rates[id(ours)] / rates[id(peer)])
         limits = [against(f"{limit}x", ratio >= limit) if limit else "" for limit in (bar, goal)]
         verdicts[id(peer)] = [f"{ratio:.1f}x", *limits]
+    verdicts[id(fresh)] = [f"{np.median(rates[id(fresh)] / rates[id(pgx)]):.1f}x Pgx", "", ""]
     rows = []
     for loop in entrants:
         size = f"{loop.observation.size:,} {loop.observation.dtype}"
@@ -91,22 +95,25 @@ def measure_peers(options: argparse.Namespace) -> None:
 
 
 def measure_sizes(options: argparse.Namespace) -> None:
-    loops.our_batch(1).play()  # Compiles.
+    yardsticks = [loops.our_batch(1000, reuse=reuse) for reuse in (True, False)]
+    race(yardsticks, 1)  # Compiles.
     rows, size = [], 1
     while size <= options.largest:
-        tracemalloc.start()  # It sees NumPy's arrays, and the kernels allocate nothing.
-        entrants = [loops.our_batch(size, threads=1)]
-        entrants[0].play()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        entrants.append(loops.our_batch(size, threads=2))
-        rounds = max(1, min(options.rounds // 3, 500_000 // size))
-        one, two = np.median(race(entrants, rounds), axis=1)
-        speeds = [f"{1000 * size / one:,.3f}", rounded(one), rounded(two)]
-        rows.append([f"{size:,}", *speeds, f"{peak / 1e6:,.2f}", f"{peak // size:,}"])
+        rounds = max(1, min(options.rounds // 3, 700_000 // size))
+        rows.append([f"{size:,}"])
+        for reuse, yardstick in zip((True, False), yardsticks, strict=True):
+            tracemalloc.start()  # It sees NumPy's arrays, and the kernels allocate nothing.
+            entrants = [loops.our_batch(size, 1, reuse)]
+            entrants[0].play()
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            entrants += [loops.our_batch(size, None, reuse), yardstick]
+            alone, shared, usual = race(entrants, rounds)
+            rows[-1] += [rounded(np.median(shared)), f"{np.median(shared / usual):.2f}x"]
+            rows[-1] += [f"{np.median(alone / usual):.2f}x", f"{peak // size:,}"]
         size *= 10
-    header = ["ms a batch, 1 thread", "steps/s, 1 thread", "steps/s, 2 threads"]
-    show_table(["games", *header, "peak MB", "bytes a game"], rows)
+    header = ["to 1,000 games", "on 1 thread", "bytes a game"]
+    show_table(["games", "reused arrays, steps/s", *header, "new arrays, steps/s", *header], rows)
     start = time.perf_counter()
     try:
         GameBatch(10**12)
@@ -129,6 +136,18 @@ def measure_start(options: argparse.Namespace) -> None:
     show_table(["from starting Python to the first step", "seconds", "bar"], rows)
 
 
+def measure_first_evaluation(options: argparse.Namespace) -> None:
+    command = [sys.executable, "-P", "-m", "chinese_ten_agents", "evaluate", "ppo"]
+    rows, seconds = [], []
+    with release_variables() as released:
+        for name, variables in ((RELEASE, released), ("this one", dict(os.environ))):
+            with tempfile.TemporaryDirectory() as cache:
+                quietly = {"env": variables | {"NUMBA_CACHE_DIR": cache}, "capture_output": True}
+                seconds.append(seconds_of(subprocess.run, command, check=True, **quietly))
+            rows.append([name, f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}x"])
+    show_table(["the first `evaluate ppo`", "seconds", f"to {RELEASE}"], rows)
+
+
 def measure_evaluation(options: argparse.Namespace) -> None:
     evaluate("counter", "greedy", deals=2)  # Compiles.
     times = [
@@ -145,6 +164,7 @@ PARTS = {
     "peers": measure_peers,
     "sizes": measure_sizes,
     "start": measure_start,
+    "first": measure_first_evaluation,
     "evaluation": measure_evaluation,
 }
 

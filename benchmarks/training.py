@@ -1,72 +1,102 @@
-"""The trainer's speed beside stock MaskablePPO, and its memory.
+"""The trainer's speed beside the first release's, and what more cores would give.
 
 Run on an idle machine: python benchmarks/training.py
 """
 
-import statistics
+import csv
+import os
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import psutil
 import torch
-from sb3_contrib import MaskablePPO
+from release import RELEASE, release_variables
+from run import rounded, show_table
 
-from chinese_ten_agents import make_agent
-from chinese_ten_agents.sb3 import ChineseTenVecEnv
+from chinese_ten_agents.training.follower import send_run
+from chinese_ten_agents.training.launch import local_team
+from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 
-ROUNDS = 12
-
-Learn = Callable[[], int]
-"""Plays and learns for one update, and returns the steps learned from."""
-
-
-def ours(precision: str) -> Learn:
-    model = SelfPlay(load_config(precision=precision))
-
-    def learn() -> int:
-        before = model.steps
-        model.update(0)
-        return model.steps - before
-
-    return learn
+ROUNDS, MINUTES, UPDATES = 3, 0.15, 60
+ENTRANTS: dict[str, dict[str, Any]] = {
+    "one process": {"processes": 1},
+    "two processes": {"processes": 2},
+    "one process, `compiled = false`": {"processes": 1, "compiled": False},
+}
 
 
-def stock() -> Learn:
-    games = ChineseTenVecEnv(512, opponents=make_agent("greedy"), reward="dense", auto_capture=True)
-    settings = {"net_arch": [128, 128]}
-    model = MaskablePPO(
-        "MlpPolicy", games, n_steps=24, batch_size=1024, n_epochs=1, policy_kwargs=settings
-    )
-
-    def learn() -> int:
-        model.learn(512 * 24, reset_num_timesteps=False)
-        return 512 * 24
-
-    return learn
+def steps_per_second(settings: Mapping[str, Any], variables: Mapping[str, str]) -> float:
+    """Of a short run of the default config, without evaluations, after its first two seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"out": folder, "minutes": MINUTES, "evaluation": {"times": 0}, **settings}
+        code = f"from chinese_ten_agents import train; train(**{settings})"
+        subprocess.run([sys.executable, "-P", "-c", code], env=variables, check=True)
+        first, *_, last = csv.DictReader(Path(folder, "metrics.csv").read_text().splitlines())
+    steps, seconds = (float(last[name]) - float(first[name]) for name in ("step", "seconds"))
+    return steps / seconds
 
 
-def main() -> None:
-    np.empty(30 << 20, np.uint8)  # As the training loop does, to settle glibc's allocator.
-    learners = {"stock MaskablePPO, MLP 128 x 128": stock()}
-    learners |= {f"`train`, precision `{name}`": ours(name) for name in ("auto", "float32")}
-    speeds: dict[tuple[str, int], list[float]] = {(n, t): [] for n in learners for t in (1, 2)}
-    for _ in range(ROUNDS + 1):
-        for (name, threads), rounds in speeds.items():
-            torch.set_num_threads(threads)
+def compare() -> None:
+    with release_variables() as released:
+        runs = [({}, released), *((settings, dict(os.environ)) for settings in ENTRANTS.values())]
+        speeds = np.array([[steps_per_second(*run) for run in runs] for _ in range(ROUNDS)]).T
+    rows = [
+        [name, rounded(np.median(own)), *(f"{np.median(own / peer):.2f}x" for peer in speeds[:2])]
+        for name, own in zip([RELEASE, *ENTRANTS], speeds, strict=True)
+    ]
+    show_table(["trainer", "learned steps/s", f"to {RELEASE}", "to one process"], rows)
+
+
+def estimate() -> None:
+    """Time the leader's exchanges in a run of two, and scale them as a ring's would."""
+    config, exchanges = load_config(processes=2), list[tuple[float, int]]()
+    torch.set_num_threads(1)
+    with local_team(config, LiveAgents()) as team:
+        play, total = SelfPlay(config, team=team), team.total
+        send_run(team, play, Path())
+
+        def timed(tensor: torch.Tensor, *patience: float) -> torch.Tensor:
             started = time.perf_counter()
-            rounds.append(learners[name]() / (time.perf_counter() - started))
+            total(tensor, *patience)
+            exchanges.append((time.perf_counter() - started, tensor.nbytes))
+            return tensor
 
-    print("| learner | threads | learned steps/s | to stock |\n|---|---|---|---|")
-    for (name, threads), rounds in speeds.items():
-        peer = speeds[next(iter(learners)), threads]
-        ratio = statistics.median(np.divide(rounds, peer)[1:])  # The first round compiles.
-        speed = round(statistics.median(rounds[1:]), -3)
-        print(f"| {name} | {threads} | {speed:,.0f} | {ratio:.1f}x |")
-    print(f"\nMemory with all three loaded: {psutil.Process().memory_info().rss / 1e6:,.0f} MB")
+        team.total = timed  # type: ignore[method-assign, assignment]
+        for updates in (3, UPDATES):  # The first ones compile.
+            exchanges.clear()
+            started = time.perf_counter()
+            for _ in range(updates):
+                team.next_update(0, False)
+                play.update(0)
+        elapsed = time.perf_counter() - started
+
+    seconds, sizes = np.transpose(exchanges)
+    count, compute = len(seconds) / UPDATES, (elapsed - seconds.sum()) / UPDATES
+    # The quickest exchanges are those in which the leader came last, and waited for nobody.
+    latency = np.quantile(seconds, 0.25)
+    waiting = seconds.sum() / UPDATES - count * latency
+    print(
+        f"An update: {1000 * compute:.0f} ms of compute, {count:.0f} exchanges of "
+        f"{1000 * latency:.2f} ms with {sizes.sum() / UPDATES / 1000:.0f} KB in all, and "
+        f"{1000 * waiting:.0f} ms of waiting for the slower process.\n"
+    )
+    rows = []
+    for cores in (2, 16, 64):
+        # The lead of the slowest of so many normal times over their mean.
+        slowest = np.random.default_rng(0).normal(size=(10_000, cores)).max(axis=1).mean()
+        parts = compute, count * latency * (cores - 1), waiting * slowest * np.sqrt(np.pi)
+        speedup = f"{cores * compute / sum(parts):.1f}x"
+        rows.append([str(cores), *(f"{1000 * part:.0f}" for part in parts), speedup])
+    show_table(["processes", "compute, ms", "exchanges, ms", "waiting, ms", "to one process"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    compare()
+    estimate()

@@ -165,3 +165,19 @@ def test_make_explains_an_unfit_python(old, tmp_path):
     assert run.returncode != 0
     assert f"3.11 or newer, and {fake} is {'Python 3.10.4' if old else 'missing'}." in run.stderr
     assert not (tmp_path / ".venv").exists()
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_make_shows_pips_output_only_if_it_fails(status, tmp_path):
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    shutil.copytree(ROOT / "requirements", tmp_path / "requirements")
+    (programs := tmp_path / ".venv" / "bin").mkdir(parents=True)
+    (programs / "pip").touch()
+    (programs / "python").write_text(f'#!/bin/sh\necho "Collecting $*"\nexit {status}\n')
+    (programs / "python").chmod(0o755)
+    run = subprocess.run(["make", "setup"], cwd=tmp_path, capture_output=True, text=True)
+    output = run.stdout + run.stderr
+    assert output.count("Installing into .venv") == 1
+    assert ("-e .[train,openspiel,ray,web,dev]" in output) == bool(status)
+    assert (tmp_path / ".venv" / "installed").exists() == (not status) == (not run.returncode)

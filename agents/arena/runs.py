@@ -25,6 +25,7 @@ from .bundle import Bundle, with_network_kind
 
 CURVE_DEALS = 2_000
 MAX_CURVE_POINTS = 16
+ONE_CORE = {"processes": 1, "threads": 1}
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ class Run:
             if self.portable is not None:
                 train(out=folder.path, **self.portable)
             elif folder.config.exists():
-                train(resume=folder.path)
+                train(resume=folder.path, processes=1)
             else:
-                train(self.config, out=folder.path)
+                train(self.config, out=folder.path, processes=1)
             return self._measure(folder)
         except (Exception, SystemExit) as error:
             return {"error": str(error) if isinstance(error, InputError) else describe_error(error)}

@@ -32,7 +32,7 @@ from .config_names import named_configs
 from .cross_play import cross_tables, require_room
 from .fingerprints import fingerprint
 from .folders import claimed
-from .runs import Run, conditions_for, portable_settings, with_logged_figures
+from .runs import ONE_CORE, Run, conditions_for, portable_settings, with_logged_figures
 from .sweep_report import write_sweep_reports
 
 RESULTS_VERSION = 1
@@ -72,7 +72,7 @@ def sweep(
     if cross_play is not None:
         cross_play = whole_number("cross_play", cross_play, 2, MAX_DEALS)
     files, seed_list = _checked(configs, seeds)
-    overrides = {"players": players, "steps": steps, "minutes": minutes, "threads": 1}
+    overrides = {"players": players, "steps": steps, "minutes": minutes, **ONE_CORE}
     keys = [(name, number) for number in seed_list for name in files]
     results: dict[Key, dict[str, Any]] = {}
 
@@ -153,7 +153,7 @@ def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
     folder = RunFolder(run.folder)
     if not folder.config.exists():
         return None
-    if changed := _differences(load_config(folder.config), run.config):
+    if changed := _differences(load_config(folder.config, **ONE_CORE), run.config):
         raise InputError(
             f"{run.folder} holds a run that differs in {', '.join(changed)}. "
             "Remove it to train it again, or choose another folder."

@@ -75,6 +75,7 @@ def command(
     Example: chinese-ten evaluate counter --against greedy --precision 0.1
     """
     from chinese_ten_env import InputError
+    from chinese_ten_env.core.threads import usable_cores
     from chinese_ten_env.records import RecordWriter
 
     from ..evaluation import duplicate
@@ -116,7 +117,7 @@ def command(
         with pool, progress_bar() as bar:
             for evaluation in evaluations:
                 progress = add_bar(bar, f"against {evaluation.pairing.entrants[1].name}")
-                results.append(evaluation.run(pool, writer, progress))
+                results.append(evaluation.run(pool, writer, progress, usable_cores()))
     finally:  # What was finished before a failure or Ctrl-C is still worth seeing.
         if results:
             _show(results, precision, duplicate.DEFAULT_TOLERANCE)

@@ -51,6 +51,10 @@ def command(
     ] = None,
     start_from: StartFrom = None,
     device: Annotated[str | None, typer.Option(metavar="D", help="cpu, cuda, mps, auto.")] = None,
+    processes: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="[default: one for each core; with --steps, 1]"),
+    ] = None,
     settings: Settings = None,
 ) -> None:
     """Train a network by self-play, by default for two players and two minutes.
@@ -64,13 +68,16 @@ def command(
     from ..training.folder import RunFolder
     from ..training.run import train
     from ..training.settings import parse_override, rules_of
+    from ..training.torchrun import torchrun_place
 
     flags = {"players": players, "rules": rules, "minutes": minutes, "steps": steps, "seed": seed}
-    flags |= {"start_from": start_from, "device": device}
+    flags |= {"start_from": start_from, "device": device, "processes": processes}
     flags |= {"algorithm": algorithm, "match": match, "win_by": win_by}
     overrides: dict[str, Any] = flags | dict(map(parse_override, settings or ()))
     with training_bar() as progress:
         folder = train(config, out=out, resume=resume, progress=progress, **overrides)
+    if (place := torchrun_place(overrides["processes"])) and place.rank:
+        return
 
     run = RunFolder(folder).read_config()
     # A short trial gets a short evaluation.
@@ -93,7 +100,7 @@ def command(
 def training_bar() -> Iterator[Callable[[float, str], None]]:
     """A progress bar that appears once training is under way, and Ctrl-C's parting words."""
     bar = progress_bar()
-    task = bar.add_task("compiling", total=1)
+    task = bar.add_task("starting", total=1)
 
     def show(share: float, status: str) -> None:
         bar.update(task, completed=share, description=printable(status))

@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +16,11 @@ from chinese_ten_env.core.errors import brief, flag, one_of, whole_number
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.core.setups import MAX_MATCH, forfeits
+from chinese_ten_env.core.threads import usable_cores
 from chinese_ten_env.records import RecordWriter
 
+from ..players.compiled import compiled_policy
+from ..players.scripted import RandomPlayer
 from ..players.specs import AgentSpec, game_of, name_of
 from .entrants import Entrant, enter
 from .jobs import Job
@@ -31,12 +35,13 @@ from .pairings import (
 )
 from .statistics import estimate, typical_swing
 from .stopping import Precision, SequentialTest
-from .workers import Workers, local_workers
+from .workers import Threads, Workers, local_workers
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done, from 0 to 1."""
 
 DEFAULT_DEALS = 20_000
+_MOST_THREADS = 4  # Python between the kernels leaves no work for more.
 DEFAULT_TOLERANCE = 0.1
 
 
@@ -72,7 +77,9 @@ def evaluate(
     pairing = head_to_head(agent, against, conditions, rules)
     evaluation = Evaluation(pairing, conditions, deals, precision, flag("sequential", sequential))
     with local_workers(workers) as pool:
-        return evaluation.run(pool, None if record is None else RecordWriter(record), progress)
+        return evaluation.run(
+            pool, None if record is None else RecordWriter(record), progress, usable_cores()
+        )
 
 
 def conditions_of(
@@ -136,7 +143,11 @@ class Evaluation:
             )
 
     def run(
-        self, workers: Workers, writer: RecordWriter | None = None, progress: Progress | None = None
+        self,
+        workers: Workers,
+        writer: RecordWriter | None = None,
+        progress: Progress | None = None,
+        threads: int = 1,
     ) -> dict[str, Any]:
         pairing, conditions = self.pairing, self.conditions.recorded(writer is not None)
         own, other = pairing.entrants
@@ -151,18 +162,19 @@ class Evaluation:
 
         parts = []
         jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
-        for job, part in workers.in_order(jobs):
-            needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
-            part = part.first(needed or len(part))
-            parts.append(Outcome(part.scores, part.effort))
-            if writer:
-                writer.write_lines(part.records)
-            if progress:
-                progress(
-                    1.0 if needed else max(job.deals.stop / limit, rule.progress if rule else 0)
-                )
-            if needed:
-                break
+        with _with_threads(workers, pairing, threads) as workers:
+            for job, part in workers.in_order(jobs):
+                needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
+                part = part.first(needed or len(part))
+                parts.append(Outcome(part.scores, part.effort))
+                if writer:
+                    writer.write_lines(part.records)
+                if progress:
+                    progress(
+                        1.0 if needed else max(job.deals.stop / limit, rule.progress if rule else 0)
+                    )
+                if needed:
+                    break
 
         outcome = Outcome.joined(parts)
         summary = outcome.summary(conditions, swing)
@@ -174,6 +186,17 @@ class Evaluation:
         if isinstance(rule, SequentialTest):
             result |= {"ci95": rule.interval(by_deal), "verdict": rule.verdict}
         return result
+
+
+def _with_threads(
+    workers: Workers, pairing: Pairing, threads: int
+) -> AbstractContextManager[Workers]:
+    """One process may still use several cores, if kernels play every seat."""
+    players = [entrant.player for entrant in pairing.entrants]
+    is_compiled = all(type(each) is RandomPlayer or compiled_policy(each) for each in players)
+    if is_compiled and threads > 1 and type(workers) is Workers:
+        return Threads(min(threads, _MOST_THREADS))
+    return nullcontext(workers)
 
 
 def duplicate_outcome(

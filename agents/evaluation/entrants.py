@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, cast
 
-from chinese_ten_env import Agent, Game
+from chinese_ten_env import Agent
 from chinese_ten_env.core.errors import naming
 from chinese_ten_env.core.rules import CompleteRules
 
+from ..models.features import opening_position
 from ..players.base import Player
 from ..players.lookahead import LookaheadPlayer
 from ..players.network import NetworkPlayer, unsampled
@@ -68,8 +69,7 @@ class Entrant:
             return as_agent(self.load(), self.name, rules, seed)
         if (kind := (type(self.player), self.player.name)) not in _warmed_up:
             # Loading compiled code must not count as time per move.
-            observation, mask = Game(rules.players, rules, seed=0).observe()
-            self.player.act(observation[None], mask[None], [0])
+            self.player.act(*opening_position(rules), [0])
             _warmed_up.add(kind)
         return self.player
 

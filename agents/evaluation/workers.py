@@ -1,5 +1,6 @@
 """Running jobs: in this process, or in several on this machine."""
 
+import logging
 import os
 import queue
 import signal
@@ -72,6 +73,19 @@ class Workers:
                 job, future = early.pop(due)
                 yield job, self.result(job, future)
                 due += 1
+
+
+class Threads(Workers):
+    """For jobs that spend their time in kernels, which release the GIL."""
+
+    def __init__(self, count: int) -> None:
+        self.slots, self._threads = count, ThreadPoolExecutor(count)
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def submit(self, job: Callable[[], Any]) -> Future[Any]:
+        return self._threads.submit(job)
 
 
 class Processes(Workers):
@@ -159,4 +173,5 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.getLogger("chinese_ten").setLevel(logging.ERROR)  # The parent says that it compiles.
     threading.Thread(target=watch, daemon=True).start()

@@ -8,7 +8,7 @@ from chinese_ten_env.engine.jit import float_kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array, Setup, State
 
-from .dense import layer
+from .dense import aligned_empty, layer
 from .features import ONE
 from .hidden import write_hidden
 
@@ -37,8 +37,8 @@ def make_critic_workspace(critic: Critic, width: int) -> CriticWorkspace:
     return CriticWorkspace(
         np.empty((RANKS, len(critic.first) - width), np.int8),
         np.empty((RANKS, len(critic.first)), np.float32),
-        np.empty((RANKS, CRITIC_WIDTH), np.float32),
-        np.empty(CRITIC_WIDTH, np.float32),
+        aligned_empty(RANKS, CRITIC_WIDTH),
+        aligned_empty(CRITIC_WIDTH),
     )
 
 

@@ -1,18 +1,18 @@
-"""The rank network without torch. models/networks.py has the same sums, for learning."""
+"""The rank network without torch. models/rank_network.py has the same sums, for learning."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chinese_ten_env.engine.intrinsics import lowest, read_cards
-from chinese_ten_env.engine.jit import allocating_kernel, float_kernel, inline_kernel, kernel
+from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.reading import read_observation
 from chinese_ten_env.engine.rng import draw_fraction
 from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
 from chinese_ten_env.engine.turns import legal_cards
 
-from .dense import layer
+from .dense import aligned_empty, layer
 from .features import ONE, distinct_choices, write_features
 
 POOLING = 0.2
@@ -39,15 +39,14 @@ class Workspace(NamedTuple):
     sums: Array  # [2, width]
 
 
-@allocating_kernel
 def make_workspace(layers: Layers) -> Workspace:
     inputs, width = layers.first.shape
     return Workspace(
         np.empty((RANKS, inputs), np.int8),
         np.empty((2, 64), np.int64),
         np.empty((RANKS, inputs), np.float32),
-        np.empty((len(layers.own) + 1, RANKS, width), np.float32),
-        np.empty((2, width), np.float32),
+        aligned_empty(len(layers.own) + 1, RANKS, width),
+        aligned_empty(2, width),
     )
 
 

@@ -5,9 +5,8 @@ The holders are the seats, and then the bottom of the stock where another seat h
 
 from typing import Any
 
-from chinese_ten_env.engine.intrinsics import count, lowest
+from chinese_ten_env.engine.intrinsics import count, lowest, nth_card
 from chinese_ten_env.engine.jit import inline_kernel, kernel
-from chinese_ten_env.engine.matching import nth_card
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.rng import draw, draw_below
 from chinese_ten_env.engine.sampling import shuffle_stock

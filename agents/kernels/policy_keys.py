@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.engine.intrinsics import count, lowest
+from chinese_ten_env.engine.intrinsics import count, lowest, nth_card
 from chinese_ten_env.engine.jit import inline_kernel, kernel
-from chinese_ten_env.engine.matching import nth_card
 from chinese_ten_env.engine.reading import read_observation
 from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.state import NOBODY, SEATS, Array, State

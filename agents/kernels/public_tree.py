@@ -12,9 +12,9 @@ import numpy as np
 
 from chinese_ten_env.core.cards import DECK, Card, to_bits
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.engine.intrinsics import count, lowest
+from chinese_ten_env.engine.intrinsics import count, lowest, nth_card
 from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
-from chinese_ten_env.engine.matching import FIVE, capturing_cards, nth_card
+from chinese_ten_env.engine.matching import FIVE, capturing_cards
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.state import Array, Setup, State
 from chinese_ten_env.engine.turns import act

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.engine.intrinsics import count
+from chinese_ten_env.engine.intrinsics import count, nth_card
 from chinese_ten_env.engine.jit import allocating_kernel, inline_kernel, kernel
-from chinese_ten_env.engine.matching import best_worth, nth_card
+from chinese_ten_env.engine.matching import best_worth
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.sampling import fill_hidden, layer_of, rewind

@@ -14,11 +14,12 @@ from chinese_ten_env.core.observations import (
     refuse_malformed,
 )
 from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.core.view import View
 from chinese_ten_env.engine import layout
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import SETUP, STATE, Array
-from chinese_ten_env.sim.game import Game
+from chinese_ten_env.sim.array import GameArray
 
 from ..kernels.features import feature_size, features_of_observations, standing_size
 
@@ -76,9 +77,15 @@ def awaits_pick(observations: Array) -> Array:
     return np.asarray(observations[:, layout.PENDING : layout.PENDING + DECK_SIZE].any(axis=1))
 
 
+def opening_position(rules: CompleteRules) -> tuple[Array, Array]:
+    """Observations and masks of one row. A `Game` would have more code compiled for it."""
+    array = GameArray.dealt(np.zeros(1, np.uint64), make_setup(rules), rules)
+    return array.observe(array.all_rows)
+
+
 def rules_signature(rules: CompleteRules) -> list[Array]:
     """The parts of an observation that state the rules within a deal."""
-    opening = Game(rules.players, rules, seed=0).observe()[0]
+    opening = opening_position(rules)[0][0]
     return [opening[part] for part in _RULES_WITHIN_A_DEAL]
 
 

@@ -12,7 +12,7 @@ from chinese_ten_env.engine.state import SETUP, STATE, Array
 
 from ..extras import require_extra
 from ..kernels.critic import CRITIC_WIDTH, Critic
-from ..kernels.dense import LANES
+from ..kernels.dense import LANES, aligned
 from ..kernels.hidden import hidden_size
 from ..kernels.network import Layers, logits_of_rows, make_workspace
 from ..kernels.scripts import no_scores
@@ -54,7 +54,7 @@ def rank_layers(weights: Weights) -> Layers:
         checked_tensor(weights, "heads.weight", 2 * players, width),
         checked_tensor(weights, "heads.bias", 2 * players),
     )
-    return Layers(*(np.array(array, np.float32, order="C") for array in arrays))
+    return Layers(*map(aligned, arrays))
 
 
 def critic_layers(weights: Weights) -> Critic:
@@ -70,7 +70,7 @@ def critic_layers(weights: Weights) -> Critic:
         checked_tensor(weights, "critic_value.2.weight", 1, 2 * CRITIC_WIDTH)[0],
         checked_tensor(weights, "critic_value.2.bias", 1),
     )
-    return Critic(*(np.array(array, np.float32, order="C") for array in arrays))
+    return Critic(*map(aligned, arrays))
 
 
 class RankLogits:

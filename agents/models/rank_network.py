@@ -36,9 +36,9 @@ class RankNetwork(Network):
     """
 
     card_values: Tensor
-    _ranks: Tensor
-    _alike: Tensor
-    _copies: Tensor
+    ranks: Tensor
+    alike: Tensor
+    copies: Tensor
 
     def __init__(
         self,
@@ -158,9 +158,9 @@ class RankNetwork(Network):
         for own, pooled in zip(self.own, self.pooled, strict=True):
             units = own(units).add_(pooled(self._summed(units) * POOLING).unsqueeze(1)).relu_()
         heads = self.heads(units).float()
-        heads = (heads[:, self._alike] if self._is_short else heads).transpose(1, 2).unsqueeze(3)
+        heads = (heads[:, self.alike] if self._is_short else heads).transpose(1, 2).unsqueeze(3)
 
-        values = belief_loss = None
+        values = beliefs = None
         if self.sees_hidden == ("hidden" in inputs):
             known = self.critic_own(units)
             if self.sees_hidden:
@@ -170,17 +170,21 @@ class RankNetwork(Network):
             values = self.critic_value(self._summed(known.relu_())).float()[:, 0]
         if "holders" in inputs:
             in_hands = (heads[:, 2::2] + heads[:, 3::2] * self.card_values).flatten(2)
-            with_stock = functional.pad(in_hands, (0, 0, 1, 0))
-            holders = inputs["holders"].long()
-            belief_loss = functional.cross_entropy(with_stock, holders, ignore_index=SEEN)
+            beliefs = belief_loss(in_hands, inputs["holders"])
         logits = (heads[:, 0] + heads[:, 1] * self.card_values).flatten(1)
-        return Output(logits, values, belief_loss)
+        return Output(logits, values, beliefs)
 
     def _distinct(self, by_rank: Tensor) -> Tensor:
-        return by_rank[:, self._ranks] if self._is_short else by_rank
+        return by_rank[:, self.ranks] if self._is_short else by_rank
 
     def _summed(self, units: Tensor) -> Tensor:
-        return (units * self._copies if self._is_short else units).sum(1)
+        return (units * self.copies if self._is_short else units).sum(1)
+
+
+def belief_loss(in_hands: Tensor, holders: Tensor) -> Tensor:
+    """From logits[row, other place, card] that a hand holds a card, and not the stock."""
+    with_stock = functional.pad(in_hands, (0, 0, 1, 0))
+    return functional.cross_entropy(with_stock, holders.long(), ignore_index=SEEN)
 
 
 def _distinct_ranks(rules: CompleteRules) -> dict[str, Tensor]:
@@ -188,7 +192,7 @@ def _distinct_ranks(rules: CompleteRules) -> dict[str, Tensor]:
     present = {card.rank for card in rules.deck}
     kinds = [rank if rank in present else RANKS + (partner(rank) == rank) for rank in range(RANKS)]
     _, ranks, alike, copies = map(torch.tensor, np.unique(kinds, True, True, True))
-    return {"_ranks": ranks, "_alike": alike, "_copies": copies[:, None].float()}
+    return {"ranks": ranks, "alike": alike, "copies": copies[:, None].float()}
 
 
 def _from_tenths(layer: nn.Linear, tenths: Tensor) -> Tensor:

@@ -17,6 +17,8 @@ Masks = NDArray[np.int8]
 Scores = NDArray[np.float32]
 Probabilities = NDArray[np.float64]
 
+_ONE = np.uint64(1)
+
 
 class Player(abc.ABC):
     """An `Agent` with a name. It deep-copies and pickles, so it can go to a worker."""
@@ -42,7 +44,11 @@ class Player(abc.ABC):
         observations = observation_array(observations, 2)
         rows = len(observations)
         masks = mask_array(masks, rows)
-        seeds = self._rng.integers(1 << 63, size=rows) if seeds is None else np.asarray(seeds)
+        if seeds is None:  # The same as `integers(1 << 63)`, in a quarter of the time.
+            bits = self._rng.bit_generator.random_raw(rows)
+            bits >>= _ONE
+            return observations, masks, bits.view(np.int64)
+        seeds = np.asarray(seeds)
         if seeds.shape != (rows,) or (rows and seeds.dtype.kind not in "iu"):
             raise InputError(f"Expected one whole-number seed for each row, shape ({rows},).")
         return observations, masks, np.ascontiguousarray(seeds, np.int64)

@@ -6,7 +6,7 @@ from torch import Tensor
 from chinese_ten_env.core.observations import Array
 
 from ..models.networks import Output
-from .compute import Choice, draw
+from .compute import Choice, draw, of_cards
 
 
 def action_values(output: Output, chances: Tensor, logit_scale: float) -> Tensor:
@@ -28,3 +28,9 @@ def epsilon_greedy(scores: Array, masks: Array, epsilon: float) -> Array:
 def choice_from(chances: Array, masks: Array, values: Array, rng: np.random.Generator) -> Choice:
     cards = draw(chances.cumsum(axis=1), masks, rng, values)
     return Choice(cards, np.log(chances[np.arange(len(cards)), cards]), values)
+
+
+def q_loss(output: Output, chances: Tensor, logit_scale: float, batch: dict[str, Tensor]) -> Tensor:
+    """The mean squared error of the played cards' values, against their returns."""
+    values = action_values(output, chances, logit_scale)
+    return (of_cards(values, batch["cards"]) - batch["returns"]).square().mean()

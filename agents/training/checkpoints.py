@@ -32,6 +32,8 @@ class _Header(msgspec.Struct):
     updates: int
     pool: list[tuple[int, float]]
     history: History
+    episodes: int | None = None
+    """Those dealt so far. Earlier releases had one process, and so no need to count."""
 
 
 def save_checkpoint(path: Path, run: SelfPlay, history: History) -> None:
@@ -46,7 +48,7 @@ def save_checkpoint(path: Path, run: SelfPlay, history: History) -> None:
     if hasattr(run.learner, "state"):
         tensors |= {_STATE + name: array for name, array in run.learner.state().items()}
     snapshots = [(snapshot.step, snapshot.margin) for snapshot in run.opponents.pool]
-    header = _Header(run.steps, run.updates, snapshots, history)
+    header = _Header(run.steps, run.updates, snapshots, history, run.episodes)
     write_tensors(path, "checkpoint", CHECKPOINT_VERSION, msgspec.to_builtins(header), tensors)
 
 
@@ -70,6 +72,7 @@ def load_checkpoint(path: Path, run: SelfPlay) -> History:
             "network or its learner."
         ) from None
     run.steps, run.updates = header.steps, header.updates
+    run.episodes = header.episodes or run.updates * run.episodes_per_process
     return header.history
 
 

@@ -1,8 +1,10 @@
 """Running a network on the run's device, at its precision, and drawing cards from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from statistics import fmean
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -12,9 +14,13 @@ from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.observations import Array
 
 from ..models.networks import Network, Output
+from ..models.rank_network import RankNetwork
+from .compiled_network import CompiledNetwork
 from .config import BUILT_IN_NETWORKS, Config
+from .team import Team
 
 _MASKED = -1e9
+_WIDEST_COMPILED = 256
 
 
 class Diverged(InputError):
@@ -28,42 +34,69 @@ class Choice(NamedTuple):
 
 
 class Compute:
-    def __init__(self, config: Config) -> None:
-        self.device = _checked_device(config.device)
+    def __init__(self, config: Config, team: Team | None = None) -> None:
+        self.team = team or Team()
+        self.device = _checked_device(config.device, self.team)
+        on_cpu, network = self.device.type == "cpu", config.network
+        self.compiled = on_cpu and config.compiled and config.precision != "bfloat16"
+        # Our kernels use one thread, and lose to BLAS once the weights outgrow the cache.
+        is_small = network.width <= _WIDEST_COMPILED // min(config.threads, 2) ** 2
+        self._compiles_network = self.compiled and network.kind == "ranks" and is_small
+        self._compiled_networks = WeakKeyDictionary[Network, CompiledNetwork]()
         # Only on CPUs: it halves their time where they have it, and a GPU has speed to spare.
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-        suits = config.precision == "auto" and native and config.network.kind in BUILT_IN_NETWORKS
-        self.bfloat16 = self.device.type == "cpu" and bool(suits or config.precision == "bfloat16")
+        suits = native and network.kind in BUILT_IN_NETWORKS and not self._compiles_network
+        wanted = {"auto": bool(suits), "bfloat16": True, "float32": False}[config.precision]
+        self.bfloat16 = on_cpu and wanted
 
     def tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
         return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
 
     def run(self, network: Network, inputs: dict[str, Tensor]) -> tuple[Output, Tensor]:
         """The network's output, and the log-probabilities of its softmax over the legal cards."""
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
-            output = network.outputs(inputs)
+        if compiled := self._compiled(network):
+            output = compiled.outputs(inputs)
+        else:
+            with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+                output = network.outputs(inputs)
         return output, torch.where(inputs["masks"], output.logits, _MASKED).log_softmax(dim=1)
 
-    @torch.no_grad()
     def sample(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
     ) -> Choice:
-        output, log_probs = self.run(network, self.tensors(inputs))
+        if compiled := self._compiled(network):
+            choice = Choice(*compiled.sample(inputs, rng))
+            _require_finite(choice.log_probs + choice.values)
+            return choice
+        with torch.no_grad():
+            output, log_probs = self.run(network, self.tensors(inputs))
         totals = log_probs.softmax(dim=1).cumsum(dim=1).cpu().numpy()
         values = output.values.cpu().numpy()
         cards = draw(totals, inputs["masks"], rng, values)
         return Choice(cards, log_probs.cpu().numpy()[np.arange(len(cards)), cards], values)
 
+    def _compiled(self, network: Network) -> CompiledNetwork | None:
+        if not self._compiles_network or type(network) is not RankNetwork:
+            return None
+        known = self._compiled_networks.get(network)
+        if not (known and known.is_current()):
+            known = self._compiled_networks[network] = CompiledNetwork(network)
+        return known
+
 
 def draw(totals: Array, masks: Array, rng: np.random.Generator, values: Any = 0) -> Array:
     """A card for each row of cumulative chances. Those and `values` must be finite."""
-    if not np.isfinite(totals[:, -1] + values).all():
-        raise Diverged("The network's output became NaN.")
+    _require_finite(totals[:, -1] + values)
     points = rng.random(len(totals)) * totals[:, -1]
     cards = (totals > points[:, None]).argmax(axis=1)
     if not masks[np.arange(len(cards)), cards].all():
         raise Diverged("The network's output grew without bound.")
     return np.asarray(cards)
+
+
+def _require_finite(numbers: Array) -> None:
+    if not np.isfinite(numbers).all():
+        raise Diverged("The network's output became NaN.")
 
 
 def of_cards(by_card: Tensor, cards: Tensor) -> Tensor:
@@ -84,12 +117,26 @@ def mean_figures(steps: Sequence[dict[str, Tensor]]) -> dict[str, float]:
     return {name: fmean(step[name].item() for step in steps) for name in steps[0]}
 
 
-def _checked_device(name: str) -> torch.device:
+def _checked_device(name: str, team: Team) -> torch.device:
     if name.lower() == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name.lower() == "cuda" and team.size > 1 and torch.cuda.is_available():
+        name = team.own_gpu()
     try:
         probe = torch.zeros(1, device=name.lower())
         probe.cpu()  # "meta" holds no numbers.
         return probe.device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"This machine's torch has no device {brief(name)}. Use cpu.") from None
+
+
+@contextmanager
+def tuned_for_training(threads: int) -> Iterator[None]:
+    # Once it has seen so large a block freed, glibc stops asking the system for each tensor.
+    np.empty(30 << 20, np.uint8)
+    previous = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(previous)

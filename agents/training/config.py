@@ -12,6 +12,7 @@ from .algorithms import USER_SECTION, learner_class, section_of
 
 CONFIG_VERSION = 1
 DEFAULT_MINUTES = 2.0
+MAX_PROCESSES = 256
 BUILT_IN_NETWORKS = ("ranks", "mlp")
 
 
@@ -94,9 +95,17 @@ class Config(Struct, frozen=True):
     start_from: Annotated[str | None, about("`ppo`, a run folder or a weights file")] = None
     device: Annotated[str, about("`cpu`, `cuda`, `cuda:1`, `mps` or `auto`")] = "cpu"
     precision: Annotated[
-        Literal["auto", "float32", "bfloat16"], about("`auto` is bfloat16 where the CPU has it")
+        Literal["auto", "float32", "bfloat16"],
+        about("`auto` is bfloat16 where the CPU has it and torch runs the network"),
     ] = "auto"
-    threads: Annotated[int, about("torch's threads", ge=1, le=256)] = 1
+    compiled: Annotated[
+        bool, about("on a CPU, use our kernels where they are quicker than torch")
+    ] = True
+    processes: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_PROCESSES)] | Literal["auto"],
+        about("that train together; `auto` is one for each core in a run by `minutes`"),
+    ] = "auto"
+    threads: Annotated[int, about("torch's threads, in each process", ge=1, le=256)] = 1
     checkpoint_seconds: Annotated[float, about("time between checkpoints", ge=0, le=1e6)] = 15.0
     network: NetworkConfig = field(default_factory=NetworkConfig)
     opponents: OpponentsConfig = field(default_factory=OpponentsConfig)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from .config import about
 
-Games = Annotated[int, about("deals played for each update", ge=16, le=8192)]
-BatchSize = Annotated[int, about("decisions in a gradient step", ge=16, le=65536)]
+Games = Annotated[int, about("deals that a process plays for each update", ge=16, le=8192)]
+BatchSize = Annotated[int, about("a process's decisions in a gradient step", ge=16, le=65536)]
 Epochs = Annotated[int, about("passes over each update's decisions", ge=1, le=100)]
 LearningRate = Annotated[float, about("Adam's; falls linearly to 0", gt=0, le=1e6)]
 MuonRate = Annotated[float, about("Muon's; falls linearly to 0", gt=0, le=1e6)]

@@ -28,7 +28,8 @@ class Learner(Protocol):
     - `temperature`, itself or as a setting: the run then draws from the network's softmax.
     - `mixture() -> Mixture`: what the run plays instead of the network.
     - `rivals() -> Mixture`: who takes the other seats in its own games.
-    - `state()` and `restore(state)`: named arrays for the checkpoint.
+    - `state()` and `restore(state)`: named arrays for the checkpoint. Such a learner trains in
+      one process, unless `state_is_shared` says that all processes come to the same arrays.
     - a parameter `payoff` in its constructor, which gets a `Payoff`.
     """
 

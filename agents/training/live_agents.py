@@ -1,7 +1,7 @@
 """Agents that are Python objects. A config is stored as text, so it holds only their names."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chinese_ten_env.core.errors import InputError
@@ -39,6 +39,20 @@ class LiveAgents:
             copy += 1
             name = f"<{own} #{copy}>"
         return name
+
+    def pickled(self, specs: Sequence[str]) -> bytes:
+        """Those among `specs`, for another process."""
+        import cloudpickle
+
+        chosen = LiveAgents()
+        chosen._agents = {name: agent for name, agent in self._agents.items() if name in specs}
+        try:
+            return cloudpickle.dumps(chosen)
+        except Exception as error:
+            raise InputError(
+                f"An opponent can't be sent to another process: {error}. "
+                "Give it as file.py:name, or use one process."
+            ) from error
 
     def agent(self, spec: str, rules: CompleteRules) -> Agent:
         if spec.startswith("<") and spec.endswith(">") and spec not in self._agents:

@@ -3,26 +3,24 @@
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
-import torch
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.files import write_atomically
 
 from .checkpoints import History, load_checkpoint, save_checkpoint
-from .compute import Diverged
+from .compute import Diverged, tuned_for_training
 from .config import Config
 from .curve import plot_curve
 from .folder import RunFolder
+from .follower import send_run
 from .live_agents import LiveAgents
 from .metrics import Metrics
 from .monitor import Measurement, Monitor
 from .self_play import SelfPlay
 from .stopping import Callback, Hook, Interrupted, stop_requests
+from .team import ProcessLost, Team
 
 Progress = Callable[[float, str], object]
 """Is told the share of the run that is done, from 0 to 1, and a line of status."""
@@ -34,10 +32,9 @@ _SECONDS_BETWEEN_LOGS = 2.0
 class Trainer:
     """Making one checks the whole config and writes nothing."""
 
-    def __init__(self, config: Config, folder: RunFolder, live: LiveAgents | None = None) -> None:
-        self._config, self._folder = config, folder
-        live = live or LiveAgents()
-        self._play = SelfPlay(config, folder.checkpoint.exists(), live)
+    def __init__(self, config: Config, folder: RunFolder, live: LiveAgents, team: Team) -> None:
+        self._config, self._folder, self._team = config, folder, team
+        self._play = SelfPlay(config, folder.checkpoint.exists(), live, team)
         self._monitor = Monitor(config, self._play.rules, live)
         self._history = History()
         if folder.checkpoint.exists():
@@ -61,7 +58,7 @@ class Trainer:
         try:
             with (
                 stop_requests() as stop,
-                _torch_threads(self._config.threads),
+                tuned_for_training(self._config.threads),
                 Metrics(
                     self._folder, self._play.steps, self._play.learner.figures
                 ) as self._metrics,
@@ -73,6 +70,10 @@ class Trainer:
             raise InputError(
                 f"{error} The checkpoint at step {self._saved_step:,} is kept. Lower the rates "
                 f"in {self._folder.config}, then run: {resume}"
+            ) from None
+        except ProcessLost as error:
+            raise ProcessLost(
+                f"{error} The checkpoint at step {self._saved_step:,} is kept. Go on: {resume}"
             ) from None
         except OSError as error:
             raise InputError(
@@ -90,22 +91,25 @@ class Trainer:
         play, folder = self._play, self._folder
         if not folder.about.exists():
             precision = "bfloat16" if play.compute.bfloat16 else "float32"
-            folder.write_about(self._config, device=str(play.compute.device), precision=precision)
-        report(self.progress, "compiling")
+            facts = {"device": str(play.compute.device), "precision": precision}
+            folder.write_about(self._config, **facts, processes=self._team.size)
+        report(self.progress, "starting")
         if not folder.checkpoint.exists():
             play.weights().save(folder.snapshot(0))
             if self._config.start_from and self._config.evaluation.times:
                 self._evaluate(report)
             self._save()
-        # Once it has seen so large a block freed, glibc stops asking the system for each tensor.
-        np.empty(30 << 20, np.uint8)
+        if self._team.size > 1:
+            send_run(self._team, play, folder.path)
 
     def _learn(self, report: Progress, stop: threading.Event) -> None:
         play, history = self._play, self._history
         logged_step, logged_at = play.steps, history.seconds
         saved_at, clock = history.seconds, None
-        while self.progress < 1 and not (stop.is_set() or self._hook.stopped):
-            before = self.progress
+        while True:
+            done = self.progress == 1 or stop.is_set() or self._hook.stopped
+            if (before := self._team.next_update(self.progress, done)) is None:
+                return
             figures = play.update(before)
             now = self._now()  # The first update, which compiles, is not on the clock.
             history.seconds += now - (clock or now)
@@ -126,6 +130,8 @@ class Trainer:
 
     def _status(self) -> str:
         status = f"{self._play.steps:,} steps"
+        if self._team.size > 1:
+            status += f" in {self._team.size} processes"
         rows = self._history.measurements
         if latest := [row for row in rows if row.step == rows[-1].step]:
             status += f", {latest[0].margin:+.1f} against {latest[0].against[-24:]}"
@@ -182,13 +188,3 @@ class Trainer:
         if (rows or self._history.exploitability) and self._plot_is_stale:
             plot_curve(folder.curve, rows, self._history.exploitability)
             self._plot_is_stale = False
-
-
-@contextmanager
-def _torch_threads(threads: int) -> Iterator[None]:
-    previous = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(previous)

@@ -10,8 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..kernels.dense import LANES, aligned_empty
+from ..kernels.learning import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, orthogonalise
+from .compute import Compute
+
 MOMENTUM = 0.95
 _SMALLEST_SIDE = 16
+_LONGEST_COMPILED = 128
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
@@ -19,21 +24,37 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalised(matrices.mT).mT
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
+    linear, cubic, quintic = NEWTON_SCHULZ
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matrices @ matrices.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=linear)
     return matrices
+
+
+def orthogonalised_by_kernel(matrix: Tensor) -> Tensor | None:
+    """As `orthogonalised`, for one matrix. None unless a side suits the kernel."""
+    sides = [side for side in matrix.shape if side % LANES == 0 and side <= _LONGEST_COMPILED]
+    if not sides or matrix.dtype != torch.float32:
+        return None
+    side, flip = min(sides), matrix.shape[1] != min(sides)
+    array = matrix.numpy().T if flip else matrix.numpy()
+    pair, squares = aligned_empty(2, *array.shape), aligned_empty(4, side, side)
+    pair[0], squares[0] = array, 0
+    orthogonalise(pair, squares)
+    return torch.from_numpy(pair[1].T if flip else pair[1])
 
 
 class MuonAdam(torch.optim.Adam):
     """Muon's rate is `muon_factor` times Adam's, so one schedule moves both. 0 is plain Adam."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, muon_factor: float) -> None:
-        self._muon_factor = muon_factor
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, muon_factor: float, compiled: bool = False
+    ) -> None:
+        self._muon_factor, self._compiled = muon_factor, compiled
         self._matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
-        others = []
-        for parameter in parameters:
+        self.parameters, others = list(parameters), []
+        for parameter in self.parameters:
             if muon_factor and parameter.ndim == 2 and min(parameter.shape) >= _SMALLEST_SIDE:
                 self._matrices[parameter.shape].append(parameter)
             else:
@@ -56,8 +77,13 @@ class MuonAdam(torch.optim.Adam):
                 if matrix.grad is not None:
                     momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
                     momentum.lerp_(matrix.grad, 1 - MOMENTUM)
-                    moved.append(matrix)
-                    directions.append(matrix.grad.lerp(momentum, MOMENTUM))
+                    direction = matrix.grad.lerp(momentum, MOMENTUM)
+                    change = orthogonalised_by_kernel(direction) if self._compiled else None
+                    if change is None:
+                        moved.append(matrix)
+                        directions.append(direction)
+                    else:
+                        matrix.sub_(change, alpha=rate)
             if moved:
                 for matrix, change in zip(
                     moved, orthogonalised(torch.stack(directions)), strict=True
@@ -66,17 +92,25 @@ class MuonAdam(torch.optim.Adam):
         return loss
 
 
-class Descent:
-    """Clipped steps of `MuonAdam` down a loss, at a rate that falls linearly over the run."""
+class Descent(MuonAdam):
+    """Clipped steps down the team's mean loss, at a rate that falls linearly over the run."""
 
-    def __init__(self, network: torch.nn.Module, settings: Any) -> None:
-        self._parameters, self._settings = list(network.parameters()), settings
-        factor = settings.muon_rate / settings.learning_rate
-        self.optimizer = MuonAdam(self._parameters, settings.learning_rate, factor)
+    def __init__(self, network: torch.nn.Module, settings: Any, compute: Compute) -> None:
+        self._settings, self._team = settings, compute.team
+        super().__init__(
+            network.parameters(), settings.learning_rate, muon_factor(settings), compute.compiled
+        )
 
-    def step(self, loss: Tensor, progress: float) -> None:
-        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * (1 - progress)
-        self.optimizer.zero_grad()
+    def descend(self, loss: Tensor, progress: float) -> None:
+        self.param_groups[0]["lr"] = self._settings.learning_rate * (1 - progress)
+        for parameter in self.parameters:
+            parameter.grad = None
         torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.max_grad_norm)
-        self.optimizer.step()
+        gradient = self._team.average_gradients(self.parameters)
+        gradient *= (self._settings.max_grad_norm / (gradient.norm() + 1e-6)).clamp_(max=1)
+        self.step()
+
+
+def muon_factor(settings: Any) -> float:
+    uses_muon = getattr(settings, "optimizer", "muon") == "muon"
+    return float(settings.muon_rate / settings.learning_rate * uses_muon)

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,6 +16,10 @@ from .config import Config
 from .folder import RunFolder, given_or_new
 from .live_agents import LiveAgents
 from .settings import ConfigLike, checked_config, load_config, plain, plain_settings
+from .torchrun import torchrun_place
+
+if TYPE_CHECKING:
+    from .team import Team
 
 
 def train(
@@ -30,6 +35,7 @@ def train(
 
     `progress` is told the share of the run that is done, and a line of status. `callback` gets the
     figures of each update and evaluation. If it returns False or raises, the run saves and stops.
+    Under torchrun all the processes train one run, and only the first reports and writes.
     """
     require_extra("train", "Training")
     if callback is not None and not callable(callback):
@@ -38,39 +44,39 @@ def train(
     if isinstance(config, Mapping):
         config = live.taken_from(config)
     overrides = live.taken_from({k: value for k, value in overrides.items() if value is not None})
-    if resume is None:
-        return _start(load_config(config, **overrides), out, live, report, callback)
-    if config is not None or out is not None:
+    if resume is not None and (config is not None or out is not None):
         raise InputError("A resumed run keeps its own config and folder. Give only --resume.")
-    folder = RunFolder(resume)
-    settings = _resumed(folder.read_config(), overrides)
-    folder.require_resumable()
+    with ExitStack() as stack:
+        team: Team | None = None
+        if place := torchrun_place(overrides.get("processes")):
+            from .follower import follow
+            from .launch import torchrun_team
 
-    from .loop import Trainer
+            team = stack.enter_context(torchrun_team(place))
+            if team.rank:
+                return follow(team, live)
+        if resume is None:
+            settings = load_config(config, **overrides)
+            folder = RunFolder(stack.enter_context(given_or_new(out, f"{settings.players}p")))
+            folder.require_unused()
+        else:
+            folder = RunFolder(resume)
+            settings = _resumed(folder.read_config(), overrides)
+            folder.require_resumable()
+            stack.enter_context(folder.locked())
 
-    with folder.locked():
-        Trainer(settings, folder, live).run(report, callback)
-    return folder.path
-
-
-def _start(
-    config: Config,
-    out: str | os.PathLike[str] | None,
-    live: LiveAgents,
-    report: Callable[[float, str], object],
-    callback: Callable[[dict[str, Any]], object] | None,
-) -> Path:
-    with given_or_new(out, f"{config.players}p") as path:
-        folder = RunFolder(path)
-        folder.require_unused()
-
+        from .launch import local_team, require_shareable
         from .loop import Trainer
 
-        trainer = Trainer(config, folder, live)  # It checks the config, and writes nothing.
-        with folder.locked():
+        if team:
+            require_shareable(settings)
+        team = team or stack.enter_context(local_team(settings, live))
+        trainer = Trainer(settings, folder, live, team)  # It checks the config, and writes nothing.
+        if resume is None:
+            stack.enter_context(folder.locked())
             folder.require_unused()
-            trainer.run(report, callback)
-    return path
+        trainer.run(report, callback)
+    return folder.path
 
 
 def _resumed(config: Config, overrides: dict[str, Any]) -> Config:
@@ -80,7 +86,7 @@ def _resumed(config: Config, overrides: dict[str, Any]) -> Config:
         for key, value in overrides.items()
         if not (key.startswith(("opponents", "evaluation")) and _agrees(config, key, value))
     }
-    if fixed := overrides.keys() - {"minutes", "steps", "device", "threads"}:
+    if fixed := overrides.keys() - {"minutes", "steps", "device", "threads", "processes"}:
         raise InputError(
             f"A resumed run can't change its {', '.join(sorted(fixed))}. "
             "To start a new run from its weights, use --start-from."

@@ -1,13 +1,16 @@
 """One update after another: line up opponents, play deals, and hand them to the learner."""
 
+import zlib
 from contextlib import AbstractContextManager, nullcontext
 from inspect import signature
+from typing import Any
 
 import msgspec
 import numpy as np
 import torch
 
 from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
@@ -25,7 +28,9 @@ from .compute import Compute, Diverged
 from .config import BUILT_IN_NETWORKS, Config
 from .live_agents import LiveAgents
 from .opponents import Lineup, Opponents, Snapshot
+from .optimizer import Descent
 from .settings import rules_of, starting_weights
+from .team import Team
 
 _FEWEST_GAMES = 16
 _PAYOFF_DEALS_AT_ONCE = 512
@@ -35,13 +40,18 @@ class SelfPlay:
     """Every draw in an update comes from the seed and the update's number, so resuming is exact."""
 
     def __init__(
-        self, config: Config, resuming: bool = False, live: LiveAgents | None = None
+        self,
+        config: Config,
+        resuming: bool = False,
+        live: LiveAgents | None = None,
+        team: Team | None = None,
     ) -> None:
         self.config, self.rules = config, rules_of(config)
         if self.rules.hand_size < 2:
             raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
-        self.compute = Compute(config)
-        self.steps = self.updates = 0
+        self.compute = Compute(config, team)
+        self.team = self.compute.team
+        self.steps = self.updates = self.episodes = 0
         self.opponents = Opponents(config.opponents, self.rules, live or LiveAgents())
         reward = "dense" if config.reward == "match" else config.reward
         self._setups = make_setup(self.rules, config.match, reward, auto_capture=True)
@@ -58,14 +68,23 @@ class SelfPlay:
                 self._start_from(starting_weights(config.start_from, config.players))
             wanted = {"payoff": self._payoff} if "payoff" in signature(kind).parameters else {}
             self.learner = kind(self.network, config.learner_settings, self.compute, **wanted)
+        if self.team.size > 1:
+            self._average_before_each_step()
+
+    @property
+    def episodes_per_process(self) -> int:
+        return int(max(self.config.learner_settings.games // self.config.match, _FEWEST_GAMES))
 
     def update(self, progress: float) -> dict[str, float]:
         """Play one batch of deals and learn from it, `progress` of the way through the run."""
         rng = np.random.default_rng([self.config.seed, self.updates, 1])
-        games = max(self.config.learner_settings.games // self.config.match, _FEWEST_GAMES)
+        games, team = self.episodes_per_process, self.team
         self.opponents.take_snapshot_if_due(self.network, self.steps)
+        # All processes draw the same seating, and so take the same number of gradient steps.
         lineup = self.opponents.lineup(games, rng, getattr(self.learner, "rivals", list)())
-        keys = deal_keys(self.config.seed, self.updates * games + lineup.deals)
+        if team.rank:
+            rng = np.random.default_rng([self.config.seed, self.updates, 1, team.rank])
+        keys = deal_keys(self.config.seed, self.episodes + team.rank * games + lineup.deals)
         array = GameArray.dealt(keys, self._setups, self.rules)
         with self._seeded(rng):
             trajectories = collect(
@@ -75,10 +94,45 @@ class SelfPlay:
             figures = self.learner.learn(trajectories, progress, rng)
         if not all(parameter.isfinite().all() for parameter in self.network.parameters()):
             raise Diverged("The weights became NaN.")
-        self.opponents.note_results(lineup, array.margins)
+        margins = array.margins
+        if team.size > 1:
+            figures, margins = self._pooled(figures, margins)
+        self.opponents.note_results(lineup, margins)
         self.updates += 1
-        self.steps += len(trajectories.cards)
+        self.episodes += team.size * games
+        self.steps += team.size * len(trajectories.cards)
         return figures
+
+    def _pooled(self, figures: dict[str, float], margins: Array) -> tuple[dict[str, float], Array]:
+        """The team's means. Buffers, such as a batch norm's, become its means too."""
+        if self.config.network.kind not in BUILT_IN_NETWORKS:
+            for buffer in self.network.buffers():
+                if buffer.is_floating_point():
+                    buffer.copy_(self.team.total(buffer.double()) / self.team.size)
+        names = self.learner.figures
+        digest = sum(
+            zlib.crc32(each.numpy(force=True).tobytes()) for each in self.network.parameters()
+        )
+        means = self.team.mean(np.r_[digest, [float(figures[n]) for n in names], margins.ravel()])
+        if means[0] != digest:
+            raise InputError(
+                "The processes' weights have drifted apart. They must have the same kind of "
+                "processor, and the learner must change weights only through the optimizers in "
+                "its parts(). Or use --processes 1."
+            )
+        pooled = dict(zip(names, means[1:].tolist(), strict=False))
+        return pooled, means[1 + len(names) :].reshape(margins.shape)
+
+    def _average_before_each_step(self) -> None:
+        """So that any learner is data-parallel. `Descent` does it itself, before it clips."""
+
+        def average(optimizer: Any, *_: object) -> None:
+            listed = (each for group in optimizer.param_groups for each in group["params"])
+            self.team.average_gradients(getattr(optimizer, "parameters", listed))
+
+        for part in self.learner.parts().values():
+            if isinstance(part, torch.optim.Optimizer) and not isinstance(part, Descent):
+                part.register_step_pre_hook(average)
 
     def weights(self) -> Weights:
         """What the run plays."""
@@ -111,7 +165,7 @@ class SelfPlay:
             keys = deal_keys(int(rng.integers(1 << 62)), lineup.deals)
             array = GameArray.dealt(keys, self._setups, self.rules)
             total += collect(self.learner, network, array, lineup, self.config, rng).total_reward()
-        return total / episodes / players
+        return float(self.team.mean([total / episodes / players])[0])
 
     def _start_from(self, weights: Weights) -> None:
         """Take over `weights`. Parts of a critic that they lack stay as they were drawn."""

@@ -68,7 +68,7 @@ def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
     assert sweep(seeds=2, **settings)["runs"][0] == run
     (folder / "out/runs/=$good_$/seed-0/result.json").unlink()
     assert sweep(seeds=1, **settings) == first
-    assert calls == [["out"], ["out"], ["resume"]]
+    assert [call[0] for call in calls] == ["out", "out", "resume"]
     with pytest.raises(InputError, match="differs in steps"):
         sweep(seeds=1, steps=3000, **settings)
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from chinese_ten_env.core.observations import Array
 
 from ...models.networks import Network
-from ..action_values import action_values, choice_from, epsilon_greedy
-from ..compute import Choice, Compute, mean_figures, of_cards, without_critic
+from ..action_values import choice_from, epsilon_greedy, q_loss
+from ..compute import Choice, Compute, mean_figures, without_critic
 from ..hyperparameters import (
     BatchSize,
     Epsilon,
@@ -40,7 +40,7 @@ class DMC:
 
     def __init__(self, network: Network, settings: DMCSettings, compute: Compute) -> None:
         self._network, self._settings, self._compute = network, settings, compute
-        self._descent = Descent(network, settings)
+        self._descent = Descent(network, settings, compute)
 
     @torch.no_grad()
     def choose(
@@ -63,13 +63,12 @@ class DMC:
 
     def _step(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
         output, _ = self._compute.run(self._network, batch)
-        values = action_values(output, batch["chances"], self._settings.logit_scale)
-        loss = (of_cards(values, batch["cards"]) - batch["returns"]).square().mean()
-        self._descent.step(loss, progress)
+        loss = q_loss(output, batch["chances"], self._settings.logit_scale, batch)
+        self._descent.descend(loss, progress)
         return {"q_loss": loss.detach()}
 
     def parts(self) -> Parts:
-        return {"optimizer": self._descent.optimizer}
+        return {"optimizer": self._descent}
 
 
 LEARNER = DMC

@@ -57,7 +57,7 @@ class MMD:
 
     def __init__(self, network: Network, settings: MMDSettings, compute: Compute) -> None:
         self._network, self._settings, self._compute = network, settings, compute
-        self._descent = Descent(network, settings)
+        self._descent = Descent(network, settings, compute)
 
     def choose(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
@@ -94,11 +94,11 @@ class MMD:
             (ratio * batch["advantages"]).mean() + magnet * entropy - kl / self._settings.step_size
         )
         value_loss = (output.values - batch["returns"]).square().mean()
-        self._descent.step(self._settings.value_weight * value_loss - gain, progress)
+        self._descent.descend(self._settings.value_weight * value_loss - gain, progress)
         return {"entropy": entropy.detach(), "kl": kl.detach(), "value_loss": value_loss.detach()}
 
     def parts(self) -> Parts:
-        return {"optimizer": self._descent.optimizer}
+        return {"optimizer": self._descent}
 
 
 LEARNER = MMD

@@ -19,7 +19,7 @@ from torch import Tensor
 from chinese_ten_env.core.observations import Array
 
 from ...models.networks import Network
-from ..action_values import action_values, choice_from, epsilon_greedy
+from ..action_values import action_values, choice_from, epsilon_greedy, q_loss
 from ..compute import Choice, Compute, mean_figures, of_cards, without_critic
 from ..config import about
 from ..hyperparameters import (
@@ -66,8 +66,8 @@ class NFSP:
     def __init__(self, network: Network, settings: NFSPSettings, compute: Compute) -> None:
         self._average, self._response = network, copy.deepcopy(network)
         self._settings, self._compute = settings, compute
-        self._imitating = Descent(self._average, settings)
-        self._responding = Descent(self._response, settings)
+        self._imitating = Descent(self._average, settings, compute)
+        self._responding = Descent(self._response, settings, compute)
         self._reservoir = Reservoir(settings.reservoir, settings.least_chance)
 
     @torch.no_grad()
@@ -117,21 +117,20 @@ class NFSP:
 
     def _respond(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
         output, _ = self._compute.run(self._response, batch)
-        values = action_values(output, batch["average"], self._settings.logit_scale)
-        loss = (of_cards(values, batch["cards"]) - batch["returns"]).square().mean()
-        self._responding.step(loss, progress)
+        loss = q_loss(output, batch["average"], self._settings.logit_scale, batch)
+        self._responding.descend(loss, progress)
         return {"q_loss": loss.detach()}
 
     def _imitate(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
         loss = -of_cards(self._compute.run(self._average, batch)[1], batch["best"]).mean()
-        self._imitating.step(loss, progress)
+        self._imitating.descend(loss, progress)
         return {"imitation_loss": loss.detach()}
 
     def parts(self) -> Parts:
         return {
-            "optimizer": self._imitating.optimizer,
+            "optimizer": self._imitating,
             "response": self._response,
-            "response_optimizer": self._responding.optimizer,
+            "response_optimizer": self._responding,
         }
 
     def state(self) -> dict[str, Array]:

@@ -1,24 +1,17 @@
-"""Proximal policy optimisation (Schulman et al., 2017), with sb3-contrib's loss and update."""
+"""Proximal policy optimisation (Schulman et al., 2017)."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from msgspec import Struct
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.type_aliases import Schedule
-from stable_baselines3.common.utils import FloatSchedule
 from torch import Tensor
+from torch.nn import functional
 
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.envs import spaces
 
 from ...models.networks import Network
-from ..compute import Choice, Compute, entropy_of, of_cards
+from ..compute import Choice, Compute, entropy_of, mean_figures, of_cards
 from ..config import about
 from ..hyperparameters import (
     BatchSize,
@@ -32,7 +25,7 @@ from ..hyperparameters import (
     ValueWeight,
 )
 from ..learner import Parts
-from ..optimizer import MuonAdam
+from ..optimizer import Descent
 from ..trajectories import Trajectories
 
 
@@ -53,6 +46,9 @@ class PPOSettings(Struct, frozen=True):
         float, about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)
     ] = 0.0
     max_grad_norm: MaxGradNorm = 0.5
+    update: Annotated[
+        Literal["plain", "sb3"], about("`sb3` is the same update, by `MaskablePPO.train`")
+    ] = "plain"
 
 
 class PPO:
@@ -68,24 +64,12 @@ class PPO:
     )
 
     def __init__(self, network: Network, settings: PPOSettings, compute: Compute) -> None:
-        self._settings, self._compute = settings, compute
-        self._model = model = MaskablePPO(
-            _Policy,
-            None,  # type: ignore[arg-type]  # The loop plays the games, not a VecEnv.
-            learning_rate=lambda remaining: settings.learning_rate * remaining,
-            batch_size=settings.batch_size,
-            n_epochs=settings.epochs,
-            clip_range=FloatSchedule(settings.clip_range),
-            ent_coef=settings.entropy,
-            vf_coef=settings.value_weight,
-            max_grad_norm=settings.max_grad_norm,
-            device=compute.device,
-            _init_setup_model=False,
-        )
-        model.policy = _Policy(network, settings, compute)
-        model.action_space = model.policy.action_space
-        model._setup_lr_schedule()
-        model.set_logger(Logger(None, []))
+        self._network, self._settings, self._compute = network, settings, compute
+        self._descent, self._sb3 = Descent(network, settings, compute), None
+        if settings.update == "sb3":
+            from ..maskable_ppo import MaskableUpdate
+
+            self._sb3 = MaskableUpdate(network, settings, compute)
 
     def choose(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
@@ -95,78 +79,50 @@ class PPO:
     def learn(
         self, trajectories: Trajectories, progress: float, rng: np.random.Generator
     ) -> dict[str, float]:
-        advantages = trajectories.advantages(self._settings.gae_lambda)
-        buffer = _Buffer(trajectories, advantages, self._compute, rng)
-        self._model.rollout_buffer = buffer  # type: ignore[assignment]
-        self._model._current_progress_remaining = 1 - progress
-        self._model.train()
-        logged = {k.removeprefix("train/"): n for k, n in self._model.logger.name_to_value.items()}
-        return logged | {"entropy": -logged["entropy_loss"]}
-
-    def parts(self) -> Parts:
-        return {"optimizer": self._model.policy.optimizer}
-
-
-class _Buffer:
-    """Trajectories as MaskablePPO.train expects its rollout buffer."""
-
-    def __init__(
-        self,
-        trajectories: Trajectories,
-        advantages: Array,
-        compute: Compute,
-        rng: np.random.Generator,
-    ) -> None:
-        self._trajectories, self._compute, self._rng = trajectories, compute, rng
-        self.values, self.returns = trajectories.values, trajectories.values + advantages
-        self._columns = {
-            "actions": trajectories.cards,
-            "old_values": self.values,
-            "old_log_prob": trajectories.log_probs,
-            "advantages": advantages,
-            "returns": self.returns,
+        settings = self._settings
+        advantages = trajectories.advantages(settings.gae_lambda)
+        if self._sb3:
+            return self._sb3.learn(trajectories, advantages, progress, rng)
+        returns = trajectories.values + advantages
+        columns = {"cards": trajectories.cards, "old_log_probs": trajectories.log_probs}
+        columns |= {"advantages": advantages, "returns": returns}
+        steps = [
+            self._step(self._compute.tensors(batch), progress)
+            for _ in range(settings.epochs)
+            for batch in trajectories.batches(settings.batch_size, rng, **columns)
+        ]
+        last_epoch = steps[-len(steps) // settings.epochs :]
+        return mean_figures(steps) | {
+            "approx_kl": mean_figures(last_epoch)["approx_kl"],
+            "learning_rate": settings.learning_rate * (1 - progress),
+            "explained_variance": float(1 - advantages.var() / (returns.var() or np.nan)),
         }
 
-    def get(self, batch_size: int) -> Iterator[MaskableRolloutBufferSamples]:
-        for batch in self._trajectories.batches(batch_size, self._rng, **self._columns):
-            inputs: Any = self._compute.tensors(batch)
-            columns = {name: inputs.pop(name) for name in self._columns}
-            yield MaskableRolloutBufferSamples(inputs, **columns, action_masks=inputs["masks"])
-
-
-class _Policy(MaskableActorCriticPolicy):
-    """Its observations are the dictionaries that `Network.inputs` makes."""
-
-    def __init__(self, network: Network, settings: PPOSettings, compute: Compute) -> None:
-        super().__init__(spaces.observation_space(), spaces.action_space(), lambda _: 0.0)
-        self.network, self._settings, self._compute = network, settings, compute
-        factor = settings.muon_rate / settings.learning_rate * (settings.optimizer == "muon")
-        self.optimizer = MuonAdam(network.parameters(), settings.learning_rate, factor)
-
-    def _build(self, lr_schedule: Schedule) -> None:
-        """The network comes ready-made."""
-
-    def evaluate_actions(
-        self, obs: Any, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        output, log_probs = self._compute.run(self.network, obs)
-        values = output.values
+    def _step(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
+        settings, advantages = self._settings, batch["advantages"]
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        output, log_probs = self._compute.run(self._network, batch)
+        log_ratio = of_cards(log_probs, batch["cards"]) - batch["old_log_probs"]
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
+        policy_loss = -torch.min(advantages * ratio, advantages * clipped).mean()
+        value_loss = functional.mse_loss(output.values, batch["returns"])
+        entropy = entropy_of(log_probs).mean()
+        loss = policy_loss - settings.entropy * entropy + settings.value_weight * value_loss
         if output.belief_loss is not None:
-            values = _WithSideLoss.apply(values, self._settings.belief_weight * output.belief_loss)
-        entropy = entropy_of(log_probs)
-        return values, of_cards(log_probs, actions), entropy
+            loss += settings.belief_weight * output.belief_loss
+        self._descent.descend(loss, progress)
+        with torch.no_grad():
+            return {
+                "policy_gradient_loss": policy_loss.detach(),
+                "value_loss": value_loss.detach(),
+                "entropy": entropy.detach(),
+                "approx_kl": (ratio - 1 - log_ratio).mean(),
+                "clip_fraction": (ratio != clipped).float().mean(),
+            }
 
-
-class _WithSideLoss(torch.autograd.Function):
-    """Passes a tensor on, and has a second loss minimised along with whatever loss it joins."""
-
-    @staticmethod
-    def forward(_: Any, tensor: Tensor, side_loss: Tensor) -> Tensor:
-        return tensor.clone()
-
-    @staticmethod
-    def backward(_: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
-        return gradients[0], gradients[0].new_ones(())
+    def parts(self) -> Parts:
+        return {"optimizer": self._sb3.optimizer if self._sb3 else self._descent}
 
 
 LEARNER = PPO

@@ -45,6 +45,7 @@ class PSRO:
     Settings = PSROSettings
     figures = (*PPO.figures, "members", "support")
     temperature = 1.0
+    state_is_shared = True
 
     def __init__(
         self, network: Network, settings: PSROSettings, compute: Compute, payoff: Payoff

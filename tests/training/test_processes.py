@@ -1,0 +1,259 @@
+"""One run in several processes: started by us, and by torchrun as two machines on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from torch import distributed
+
+from chinese_ten_agents import train
+from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.training import launch, self_play
+from chinese_ten_agents.training.folder import RunFolder
+from chinese_ten_agents.training.self_play import SelfPlay
+from chinese_ten_agents.training.settings import load_config
+from chinese_ten_agents.training.team import DistributedTeam
+from chinese_ten_env import InputError
+
+CONFIG = """
+steps = 60_000
+checkpoint_seconds = 0
+[ppo]
+games = 32
+[opponents]
+pool = 1
+pool_every = 3000
+pool_sampling = "hardest"
+[evaluation]
+times = 0
+"""
+TRAIN = ["-m", "chinese_ten_agents", "train"]
+REINFORCE = f"{Path(__file__).with_name('reinforce.py')}:Reinforce"
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    path = tmp_path_factory.mktemp("config") / "run.toml"
+    path.write_text(CONFIG)
+    return path
+
+
+@pytest.fixture(scope="module")
+def undisturbed(config):
+    return RunFolder(train(config, out=config.parent / "run", processes=2)).last.read_bytes()
+
+
+@contextmanager
+def started(*arguments):
+    command = [sys.executable, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with psutil.Popen(command, **pipes) as process:
+        try:
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                kill([*process.children(recursive=True), process])
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def wait_past(step, folder, *processes):
+    while not (folder.last.exists() and Weights.load(folder.last).steps > step):
+        for process in processes:
+            assert process.poll() is None, process.stdout.read()
+        time.sleep(0.003)
+
+
+def assert_ended(processes):
+    deadline = time.monotonic() + 30
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline, "an orphan"
+                time.sleep(0.05)
+
+
+def test_a_death_stops_the_others_and_the_run_goes_on_exactly(config, undisturbed, tmp_path):
+    folder = RunFolder(tmp_path / "run")
+    with started(*TRAIN, config, "--processes", 2, "--out", folder.path) as leader:
+        wait_past(5000, folder, leader)
+        (follower,) = leader.children()
+        for process in (leader, follower):
+            listening = [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
+            assert set(listening) <= {"127.0.0.1"}
+        follower.kill()
+        output = leader.communicate(timeout=60)[0]
+    assert leader.returncode == 2
+    assert "Process 1 of the run's 2 was killed by signal 9" in output
+    assert f"--resume {folder.path}" in output
+    assert "Traceback" not in output
+
+    with started(*TRAIN, "--resume", folder.path) as leader:
+        wait_past(20_000, folder, leader)
+        followers = leader.children()
+        leader.kill()
+        assert_ended(followers)
+    assert len(followers) == 1
+    assert Weights.load(folder.last).steps < 60_000
+
+    train(resume=folder.path)
+    assert folder.last.read_bytes() == undisturbed
+    assert json.loads(folder.about.read_text())["processes"] == 2
+
+
+@contextmanager
+def two_nodes(*arguments):
+    """The second has no use for the first's files."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    torchrun = ["-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
+    torchrun.append(f"--master-port={port}")
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(started(*torchrun, f"--node-rank={rank}", *TRAIN, *own))
+            for rank, own in enumerate([arguments, ("--resume", "elsewhere")])
+        ]
+
+
+def test_two_torchrun_nodes_survive_losing_one(config, undisturbed, tmp_path):
+    folder = RunFolder(tmp_path / "run")
+    with two_nodes(config, "--out", folder.path) as (first, second):
+        wait_past(5000, folder, first, second)
+        workers = first.children(recursive=True)
+        kill([second, *second.children(recursive=True)])
+        output = first.communicate(timeout=60)[0]
+        assert_ended(workers)
+    assert first.returncode != 0
+    assert "One of the run's 2 processes has died" in output
+    assert f"--resume {folder.path}" in output
+    assert Weights.load(folder.last).steps < 60_000
+
+    with two_nodes("--resume", folder.path) as nodes:
+        outputs = [node.communicate(timeout=300)[0] for node in nodes]
+    assert [node.returncode for node in nodes] == [0, 0], outputs
+    assert ["The run is in" in output for output in outputs] == [True, False]
+    assert folder.last.read_bytes() == undisturbed
+
+
+def test_a_run_goes_on_with_any_number_of_processes_and_no_deal_twice(tiny_run, monkeypatch):
+    dealt, deal_keys = [], self_play.deal_keys
+    monkeypatch.setattr(self_play, "deal_keys", lambda s, n: dealt.append(n[0]) or deal_keys(s, n))
+    run = tiny_run(steps=1, processes=1)
+    per_process = Weights.load(RunFolder(run).last).steps
+    train(resume=run, steps=2 * per_process, processes=3)
+    train(resume=run, steps=5 * per_process, processes=1)
+    assert dealt == [0, 48, 4 * 48]
+    assert Weights.load(RunFolder(run).last).steps == 5 * per_process
+    assert not [
+        child for child in psutil.Process().children() if "follower" in str(child.cmdline())
+    ]
+
+
+def test_a_followers_error_is_shown_by_the_leader(tiny_run):
+    leader = os.getpid()
+
+    def homesick(view):
+        if os.getpid() != leader:
+            raise RuntimeError("far from home")
+        return view.legal[0]
+
+    with pytest.raises(InputError, match=r"(?s)Process 1 failed.*far from home.*--resume"):
+        tiny_run(processes=2, opponents={"fixed": 9, "agents": [homesick]})
+
+
+def in_two_threads(work):
+    """As two processes would, without the seconds that those take to start."""
+    store = distributed.HashStore()
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(lambda r: work(DistributedTeam(store, r, 2, r, True)), range(2)))
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "mmd", "dmc", "psro"])
+def test_processes_play_different_deals_and_keep_the_same_weights(algorithm, monkeypatch):
+    settings = {"games": 32} | (
+        {"response_updates": 1, "payoff_deals": 8} if algorithm == "psro" else {}
+    )
+    config = load_config(algorithm=algorithm, **{algorithm: settings})
+    keys, collect = [], self_play.collect
+
+    def noting(learner, network, array, *rest):
+        keys.append(set(array.games["key"].tolist()))
+        return collect(learner, network, array, *rest)
+
+    def updated(team):
+        play = SelfPlay(config, team=team)
+        return [play.update(0) for _ in range(3)], play.weights().tensors
+
+    monkeypatch.setattr(self_play, "collect", noting)
+    one, other = in_two_threads(updated)
+    np.testing.assert_equal(one, other)
+    assert len(set.union(*keys)) == sum(map(len, keys))
+
+
+def test_gradients_are_the_mean_of_the_processes():
+    def averaged(team):
+        parameters = [torch.zeros(2, 3), torch.zeros(1), torch.zeros(4)]
+        parameters[0].grad = torch.full((2, 3), 1.0 + 2 * team.rank)
+        parameters[2].grad = torch.arange(4.0) * team.rank
+        team.average_gradients(parameters)
+        return [None if each.grad is None else each.grad.tolist() for each in parameters]
+
+    assert in_two_threads(averaged) == 2 * [[[[2, 2, 2]] * 2, None, [0, 0.5, 1, 1.5]]]
+
+
+def test_weights_that_drift_apart_are_refused():
+    def drifted(team):
+        play = SelfPlay(load_config(ppo={"games": 16}), team=team)
+        play.network.first.bias.data += team.rank
+        with pytest.raises(InputError, match="drifted apart"):
+            play.update(0)
+
+    in_two_threads(drifted)
+
+
+def test_a_learner_of_ones_own_trains_in_several_processes(tmp_path):
+    settings = {"algorithm": REINFORCE, "steps": 8000, "evaluation": {"times": 0}}
+    assert Weights.load(RunFolder(train(settings, out=tmp_path, processes=2)).last).steps >= 8000
+
+
+@pytest.mark.parametrize(
+    ("settings", "count"),
+    [
+        ({}, 6),
+        ({"algorithm": "psro", "opponents": {"fixed": 1, "agents": ["counter"]}}, 6),
+        ({"processes": 3, "steps": 10}, 3),
+        ({"steps": 10}, 1),
+        ({"threads": 2}, 1),
+        ({"clock": "processor"}, 1),
+        ({"algorithm": "nfsp"}, 1),
+        ({"algorithm": REINFORCE}, 1),
+    ],
+)
+def test_a_run_by_minutes_takes_the_cores_that_it_may(settings, count, monkeypatch):
+    monkeypatch.setattr(launch, "usable_cores", lambda physical: 6)
+    monkeypatch.setattr(launch, "free_memory", lambda: 10**11)
+    assert launch.process_count(load_config(**settings)) == count
+
+
+def test_what_cannot_be_shared_is_refused_at_once(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="--processes 1"):
+        train(algorithm="nfsp", processes=2, out=tmp_path)
+    monkeypatch.setattr(launch, "free_memory", lambda: 10**9)
+    with pytest.raises(InputError, match="room for 3"):
+        train(processes=64, out=tmp_path)
+    assert not list(tmp_path.iterdir())
