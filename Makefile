@@ -13,7 +13,7 @@ ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PIN = .venv-pins/bin/uv pip compile pyproject.toml --quiet --upgrade --universal --system-certs \
 	--python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help setup train test lint bench compare test-frameworks test-install pins
+.PHONY: help setup train test lint bench compare test-frameworks test-install test-lowest pins
 .PRECIOUS: %/bin/pip
 
 help: ## Show this list
@@ -49,6 +49,9 @@ test-frameworks: .venv-frameworks/installed ## Test with RLlib, TorchRL, Optuna 
 test-install: .venv/installed ## Install the last commit as a wheel and from git, and use each
 	.venv/bin/python -m pytest tests/install/check_install.py $(ARGS)
 
+test-lowest: .venv-lowest/installed ## Test with the oldest version of each dependency that is allowed
+	$(ONE_THREAD) .venv-lowest/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+
 pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versions
 	.venv-pins/bin/python -m pip install --quiet --upgrade uv
 	$(PIN) -c requirements/held.in --all-extras -o requirements/main.txt
@@ -65,6 +68,15 @@ pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versi
 
 .venv-bench/installed: pyproject.toml requirements/bench.txt | .venv-bench/bin/pip
 	$(call install,-c requirements/bench.txt -r requirements/bench.in -e .)
+	@touch $@
+
+# torch stays as it is pinned, since each of its versions is a large download.
+.venv-lowest/installed: pyproject.toml requirements/held.in | .venv-lowest/bin/pip
+	$(call install,uv)
+	$(@D)/bin/uv pip compile pyproject.toml --quiet --system-certs --python $(@D)/bin/python \
+		--resolution lowest-direct --no-deps -c requirements/held.in \
+		--extra train --extra openspiel --extra ray --extra web >$(@D)/lowest.txt
+	$(call install,-c $(@D)/lowest.txt -e ".[$(EXTRAS)]")
 	@touch $@
 
 %/bin/pip:

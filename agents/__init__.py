@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .arena.sweep import sweep
     from .arena.tournament import tournament
     from .evaluation.benchmark import benchmark
+    from .evaluation.data_set import record_games
     from .evaluation.duplicate import evaluate
     from .players.specs import make_agent
     from .training.run import train
@@ -22,6 +23,7 @@ __all__ = [
     "evaluate",
     "exploit",
     "make_agent",
+    "record_games",
     "solve",
     "sweep",
     "tournament",
@@ -35,6 +37,7 @@ _HOMES = {
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",
     "make_agent": ".players.specs",
+    "record_games": ".evaluation.data_set",
     "solve": ".analysis.exact.solve",
     "sweep": ".arena.sweep",
     "tournament": ".arena.tournament",

@@ -17,12 +17,16 @@ def seeded_torch(seed: int = 0, device: Any = None) -> Iterator[None]:
     """Seed torch, and leave its state as it was. Other threads wait for their turn."""
     import torch
 
-    on_gpu = device is not None and device.type == "cuda"
-    with _LOCK, torch.random.fork_rng(devices=[device] if on_gpu else []):
+    kind = getattr(device, "type", "cpu")
+    with _LOCK, ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng(devices=[device] if kind == "cuda" else []))
         torch.default_generator.manual_seed(seed)
-        if on_gpu:
+        if kind == "cuda":
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
+        elif kind == "mps":
+            stack.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+            torch.mps.manual_seed(seed)
         yield
 
 

@@ -15,6 +15,7 @@ from .sim.agents import RandomPlay
 from .sim.array import GameArray
 from .sim.batch import GameBatch
 from .sim.game import Game
+from .sim.locking import Turns
 
 _MOVED = {
     "core": ("cards", "errors", "rules", "view"),
@@ -58,8 +59,11 @@ def _upgrading(kind: type, **added: Any) -> type:
                 name.replace("tables", "array"),
                 _current(value) if name.endswith("setups") else value,
             )
+        if kind in (GameBatch, SoloGames):
+            self._turns = Turns()
         if kind is SoloGames:
             self._episode_keys = self._agent_keys.copy()
+            self._is_seeded = np.ones(len(self.seats), np.bool_)
 
     return type(kind.__name__, (kind,), {"__slots__": (), "__setstate__": restore})
 

@@ -20,7 +20,8 @@ from ..players.population_file import is_population_file, read_population
 from ..players.specs import stored_player
 from ..players.spelling import split_temperature, weights_file
 from ..user_code import is_code_spec
-from .sources import is_installed, sources_of
+from ..user_code.places import is_installed
+from .sources import sources_of
 
 MAX_BYTES = 500 * 10**6
 

@@ -3,8 +3,10 @@
 import logging
 import socket
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +15,8 @@ from urllib.parse import urlsplit
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
 
-from ..evaluation.workers import ATTEMPTS, WorkerDied, Workers, local_workers, sendable
+from ..evaluation.processes import local_workers
+from ..evaluation.workers import ATTEMPTS, WorkerDied, Workers, sendable
 from ..extras import require_extra
 from .bundle import Bundle
 
@@ -22,8 +25,8 @@ _CONNECT_SECONDS = 5
 _JOBS_FOR_EACH_CPU, _FEWEST_JOBS = 3, 16
 
 
-def choose_workers(count: int, ray: str | None, bundle: Bundle) -> Workers:
-    return local_workers(count) if ray is None else Cluster(ray, bundle)
+def choose_workers(count: int, ray: str | None, bundle: Bundle, killable: bool = False) -> Workers:
+    return local_workers(count, killable) if ray is None else Cluster(ray, bundle)
 
 
 class Cluster(Workers):
@@ -33,6 +36,7 @@ class Cluster(Workers):
         require_extra("ray", "Running on Ray")
         self._address, self._bundle = address, bundle
         self._running: dict[Future[Any], Any] = {}
+        self._is_open = True
 
     def __enter__(self) -> Self:
         import ray
@@ -51,24 +55,49 @@ class Cluster(Workers):
                 environment = upload_working_dir_if_needed(environment, include_gitignore=False)
         cpus = int(ray.cluster_resources().get("CPU", 0))
         self.slots = max(_JOBS_FOR_EACH_CPU * cpus, _FEWEST_JOBS)
-        remote = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1, runtime_env=environment)
+        self._has_gpus = bool(ray.cluster_resources().get("GPU"))
+        # Ray would try again without limit whenever its memory monitor has killed a task.
+        remote = ray.remote(num_cpus=1, max_retries=0, runtime_env=environment)
         self._task, self._entrance = remote(_runner()), sendable(self._bundle.entrance()).data
         return self
 
     def __exit__(self, *_: object) -> None:
         import ray
 
+        self._is_open = False
         for task in list(self._running.values()):
             ray.cancel(task, force=True)
         if self._connects:
             ray.shutdown()
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        task = self._task.remote(version("chinese-ten"), self._entrance, sendable(job).data)
-        future: Future[Any] = task.future()
-        self._running[future] = task
-        future.add_done_callback(self._running.pop)
-        return future
+        from ray.exceptions import RayError, RayTaskError
+
+        gpus = int(self._has_gpus and getattr(job, "wants_gpu", False))
+        arguments = version("chinese-ten"), self._entrance, sendable(job).data, gpus
+        answer: Future[Any] = Future()
+
+        def attempt(left: int) -> None:
+            try:
+                task = self._task.options(num_gpus=gpus).remote(*arguments)
+            except Exception as error:  # In a callback it would be lost.
+                return answer.set_exception(error)
+            self._running[answer] = task
+            task.future().add_done_callback(partial(ended, left - 1))
+
+        def ended(left: int, future: Future[Any]) -> None:
+            error = future.exception()
+            died = isinstance(error, RayError) and not isinstance(error, RayTaskError)
+            if died and left and self._is_open:  # Not from Ray's own thread, which must stay free.
+                return threading.Thread(target=attempt, args=(left,), daemon=True).start()
+            del self._running[answer]
+            if error:
+                answer.set_exception(error)
+            else:
+                answer.set_result(future.result())
+
+        attempt(ATTEMPTS)
+        return answer
 
     def result(self, job: object, future: Future[Any]) -> Any:
         from ray.exceptions import RayError, RayTaskError
@@ -122,7 +151,8 @@ def _check_address(address: str) -> None:
 def _runner() -> Callable[..., Any]:
     """An inner function travels by value, so it can speak on a node that lacks this package."""
 
-    def run(release: str, entrance: bytes, job: bytes) -> Any:
+    def run(release: str, entrance: bytes, job: bytes, gpus: int) -> Any:
+        import os
         from importlib import metadata
 
         from ray import cloudpickle
@@ -133,6 +163,8 @@ def _runner() -> Callable[..., Any]:
             found = "none"
         if found != release:
             return f"Every Ray node needs chinese-ten {release}, and one has {found}. Install it."
+        if not gpus:  # Ray leaves them in sight of a task that has asked for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         cloudpickle.loads(entrance)()
         return [cloudpickle.loads(job)()]
 

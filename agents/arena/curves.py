@@ -1,12 +1,12 @@
 """Learning curves across seeds, as a picture."""
 
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from chinese_ten_env.core.observations import Array
 
+from ..evaluation.plots import png_of, set_label
 from .across_seeds import seeds_interval
 
 
@@ -35,7 +35,7 @@ def curves_picture(
         (line,) = axes.plot(points, by_seed.mean(0), "o", color=colour, linestyle=dashes, ms=4)
         if len(seeds) > 1:
             bands.append((points, seeds_interval(by_seed), colour))
-        lines[line] = f"{name[:40]} ({len(seeds)} seed{'s' * (len(seeds) > 1)})"
+        lines[line] = f"{name} ({len(seeds)} seed{'s' * (len(seeds) > 1)})"
     if logarithmic:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -46,11 +46,10 @@ def curves_picture(
     axes.set(xlim=(0, axes.get_xlim()[1]), ylim=axes.get_ylim(), xlabel=xlabel)
     for points, (low, high), colour in bands:
         axes.fill_between(points, low, high, color=colour, alpha=0.15, linewidth=0)
-    axes.set_ylabel(ylabel, parse_math=False)
+    set_label(axes.yaxis.label, ylabel)
     axes.set_title("Mean and 95% interval across seeds; thin lines are single seeds", size=10)
-    for label in axes.legend(lines.keys(), lines.values(), fontsize=9).get_texts():
-        label.set_parse_math(False)
+    labels = axes.legend(lines.keys(), ["-"] * len(lines), fontsize=9).get_texts()
+    for label, text in zip(labels, lines.values(), strict=True):
+        set_label(label, text, longest=50)
     axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
+    return png_of(figure)

@@ -1,6 +1,7 @@
 """Telling whether an agent is still the one that played a saved pairing."""
 
 import hashlib
+import os
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,7 @@ from ..players.spelling import weights_file
 from .sources import sources_of
 
 _FROZEN = ("random", "greedy", "counter")
+_MOST_BYTES_READ = 1 << 28
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -22,7 +24,7 @@ def digest(parts: Iterable[bytes]) -> str:
 
 
 def fingerprint(entrant: Entrant) -> str:
-    """Text that changes with the agent's code or weights."""
+    """Text that changes with the agent's code, weights or data."""
     if entrant.members:
         return digest(f"{share} {fingerprint(each)}".encode() for share, each in entrant.members)
     typed = entrant.typed
@@ -30,7 +32,7 @@ def fingerprint(entrant: Entrant) -> str:
         return typed.strip().lower()
     files = set[Path]()
     if sources := sources_of(entrant.spec):
-        files = sources.code
+        files = sources.code | sources.data
     else:
         for folder in ("players", "models", "kernels"):
             files.update(_PACKAGE.glob(f"{folder}/*.py"))
@@ -39,7 +41,17 @@ def fingerprint(entrant: Entrant) -> str:
         network = sources_of(Weights.load(weights).network.kind)
         files |= {weights.resolve(), *(network.code if network else ())}
     identity = _pickled(entrant.spec) if typed is None else ascii(typed).encode()
-    return digest([identity, *(file.read_bytes() for file in sorted(files))])
+    return digest([identity, *map(_content, sorted(files))])
+
+
+def _content(file: Path) -> bytes:
+    try:
+        with open(file, "rb") as stream:
+            if (status := os.fstat(stream.fileno())).st_size > _MOST_BYTES_READ:
+                return f"{status.st_size} {status.st_mtime_ns}".encode()
+            return stream.read()
+    except OSError:  # A data file that has gone.
+        return b""
 
 
 def _pickled(thing: object) -> bytes:

@@ -50,6 +50,10 @@ class Run:
     def __str__(self) -> str:
         return f"{self.name} with seed {self.config.seed}."
 
+    @property
+    def wants_gpu(self) -> bool:
+        return self.config.device.lower() != "cpu"
+
     def __call__(self) -> Finished:
         if self.portable is None:
             return Finished(self._attempt(RunFolder(self.folder)))
@@ -133,7 +137,7 @@ def with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str, 
 
 def _figures_in(path: Path) -> list[dict[str, float]]:
     """The rows of one of a run's CSV files, if it has that file."""
-    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else ())
+    rows = csv.DictReader(path.read_text("utf-8-sig").splitlines() if path.exists() else ())
     return [{k: int(v) if k == "step" else float(v) for k, v in row.items()} for row in rows]
 
 

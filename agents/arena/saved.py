@@ -3,12 +3,15 @@
 import json
 import time
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 
 from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.observations import Array
 from chinese_ten_env.records import RecordWriter
 
 from ..evaluation.outcomes import Outcome
@@ -18,6 +21,7 @@ from .fingerprints import digest
 PAIRING_VERSION = "1"
 _SECONDS_BETWEEN_SAVES = 5
 _MAX_UNSAVED_RECORD_BYTES = 32 << 20
+_MARKED_BYTES = 512
 
 
 def pairing_file(
@@ -29,21 +33,66 @@ def pairing_file(
     return folder / "pairings" / f"{digest([key.encode()])}.safetensors"
 
 
-def saved_deals(file: Path | None) -> int:
-    """How many deals a file holds. One that can't be read holds none, and is played again."""
+def saved_deals(file: Path | None, writer: RecordWriter | None = None) -> int:
+    """How many deals a file holds, once any of its games that the record lacks are added.
+
+    One that can't be read holds none, and is played again. So is one whose record has gone.
+    """
     if file is None:
         return 0
     try:
         with safetensors.safe_open(file, "numpy") as saved:
-            if (saved.metadata() or {}).get("version") != PAIRING_VERSION:
+            notes = saved.metadata() or {}
+            if notes.get("version") != PAIRING_VERSION:
                 return 0
-            return int(saved.get_slice("points").get_shape()[0])
+            deals = int(saved.get_slice("points").get_shape()[0])
     except (OSError, safetensors.SafetensorError):
         return 0
+    if writer and "record_end" in notes:
+        if notes["record_mark"] != _mark(writer, end := int(notes["record_end"])):
+            return 0
+        if "unrecorded" in notes:
+            arrays = safetensors.numpy.load(file.read_bytes())
+            _finish_recording(writer, end, arrays.pop("unrecorded").tobytes())
+            _write(file, arrays, writer)
+    return deals
+
+
+def _mark(writer: RecordWriter, end: int) -> str:
+    """Stands for the record's content up to `end`."""
+    with open(writer.path, "rb") as record:
+        record.seek(start := max(end - _MARKED_BYTES, 0))
+        return digest([record.read(end - start)])
+
+
+def _finish_recording(writer: RecordWriter, start: int, lines: bytes) -> None:
+    """Add those of `lines` that did not arrive at `start`, in the place of any half line."""
+    with open(writer.path, "rb+") as record:
+        record.seek(start)
+        there = record.read(len(lines) + 2)
+        start, there = start + there.startswith(b"\n"), there.removeprefix(b"\n")
+        pairs = zip(there.splitlines(keepends=True), lines.splitlines(keepends=True), strict=False)
+        whole = sum(len(line) for _, line in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        if lines.startswith(there):
+            record.truncate(start + whole)
+    writer.write_lines(lines[whole:])
+
+
+def _write(file: Path, arrays: dict[str, Array], writer: RecordWriter | None) -> None:
+    notes = {"version": PAIRING_VERSION}
+    if writer:
+        end = writer.path.stat().st_size
+        notes |= {"record_end": str(end), "record_mark": _mark(writer, end)}
+        notes |= {"unrecorded": "yes"} if "unrecorded" in arrays else {}
+    write_atomically(file, safetensors.numpy.save(arrays, notes))
 
 
 class Ledger:
-    """A pairing's first deals. Its games are recorded as they are saved, and so only once."""
+    """A pairing's first deals.
+
+    Its games are saved with it before they go to the record, and dropped from it afterwards. So
+    wherever it is stopped, `saved_deals` can get each of them recorded exactly once.
+    """
 
     def __init__(self, file: Path | None, resume: bool, writer: RecordWriter | None) -> None:
         self._file, self._writer = file, writer
@@ -71,15 +120,17 @@ class Ledger:
         if self._is_saved:
             return
         started = time.monotonic()
+        outcome, lines = self.outcome(), bytes(self._records)
+        arrays = {**outcome.scores, "effort": outcome.effort}
         if self._file:
-            outcome = self.outcome()
-            arrays = {**outcome.scores, "effort": outcome.effort}
-            write_atomically(
-                self._file, safetensors.numpy.save(arrays, {"version": PAIRING_VERSION})
-            )
-        if self._writer:
-            self._writer.write_lines(bytes(self._records))
+            waiting = {"unrecorded": np.frombuffer(lines, np.uint8)} if self._writer else {}
+            _write(self._file, arrays | waiting, self._writer)
         self._records.clear()
+        self._is_saved = True
+        if self._writer:
+            self._writer.write_lines(lines)
+            if self._file:
+                _write(self._file, arrays, self._writer)
         now = time.monotonic()
         # A very long pairing is saved less often, so that saving stays a small part of its time.
-        self._due, self._is_saved = now + max(_SECONDS_BETWEEN_SAVES, 20 * (now - started)), True
+        self._due = now + max(_SECONDS_BETWEEN_SAVES, 20 * (now - started))

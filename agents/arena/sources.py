@@ -1,19 +1,38 @@
-"""The code behind a user's agent, so that a change to it can be noticed."""
+"""The code and data behind a user's agent, so that a change to it can be noticed."""
 
 import ast
 import functools
 import inspect
 import os
-import site
 import sys
-import sysconfig
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from chinese_ten_env.core.errors import OWN_PACKAGES
 
-from ..user_code import is_code_spec, load_object
+from ..models.weights import LAST_WEIGHTS
+from ..user_code import is_code_spec, load_code
+from ..user_code.places import is_installed
+
+_LONGEST_PATH = 1000
+_WEIGHTS = (
+    ".safetensors",
+    ".npy",
+    ".npz",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".zip",
+    ".pkl",
+    ".pickle",
+    ".joblib",
+    ".onnx",
+    ".h5",
+    ".keras",
+    ".bin",
+)
 
 
 @dataclass
@@ -22,6 +41,8 @@ class Sources:
     """The folder from which the code is imported."""
     code: set[Path] = field(default_factory=set)
     """The first file, and whatever it imports from under `root`, directly or not."""
+    data: set[Path] = field(default_factory=set)
+    """The files that it read as it was loaded, and the weights files that its text names."""
     package: str | None = None
     """For installed code, the one package to follow: all other libraries lie under `root` too."""
 
@@ -34,13 +55,22 @@ class Sources:
         except (SyntaxError, ValueError):  # Only an import that really runs need be sound.
             return
         for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self._note_weights(node.value, file.parent)
+            elif isinstance(node, ast.Import):
                 for alias in node.names:
                     self.follow_module(self.root, alias.name)
             elif isinstance(node, ast.ImportFrom):
                 base = file.parents[node.level - 1] if node.level else self.root
                 for alias in node.names:
                     self.follow_module(base, f"{node.module or ''}.{alias.name}".lstrip("."))
+
+    def _note_weights(self, text: str, folder: Path) -> None:
+        """These may be opened only at the first move, or by a library unseen by Python."""
+        if len(text) < _LONGEST_PATH and text.isprintable():
+            name = text if text.lower().endswith(_WEIGHTS) else os.path.join(text, LAST_WEIGHTS)
+            paths = (Path(place, name) for place in (folder, Path.cwd()) if text)
+            self.data.update(path.resolve() for path in paths if os.path.isfile(path))
 
     def follow_module(self, base: Path, name: str) -> None:
         """Follow a dotted name and the packages above it."""
@@ -58,30 +88,27 @@ def sources_of(spec: Any) -> Sources | None:
     """The sources of `file.py:name`, `module:name` or an object; None if it has no files."""
     while isinstance(spec, functools.partial):
         spec = spec.func
+    loaded: ModuleType | None
     if isinstance(spec, str | os.PathLike):
         if os.path.exists(spec) or not is_code_spec(text := os.fspath(spec)):
             return None
-        load_object(text)
-        module = text.rpartition(":")[0]
+        _, scope, loaded = load_code(text)
+        module, data = text.rpartition(":")[0], set(map(Path, scope.data_files))
         if module.lower().endswith(".py"):
-            sources = Sources(Path(module).resolve().parent)
+            sources = Sources(Path(module).resolve().parent, data=data)
             sources.follow(Path(module).resolve())
             return sources
     else:
         module = (
             spec if inspect.isroutine(spec) or inspect.isclass(spec) else type(spec)
         ).__module__
-    location = getattr(sys.modules.get(module), "__file__", None)
+        loaded, data = sys.modules.get(module), set()
+    location = getattr(loaded, "__file__", None)
     if not location or not os.path.isfile(location) or module.startswith(OWN_PACKAGES):
         return None
     file = Path(location).resolve()
-    sources = Sources(file.parents[module.count(".") + (file.name == "__init__.py")])
+    sources = Sources(file.parents[module.count(".") + (file.name == "__init__.py")], data=data)
     sources.package = module.partition(".")[0] if is_installed(file) else None
     sources.follow(file)
     sources.follow_module(sources.root, module)
     return sources
-
-
-def is_installed(file: Path) -> bool:
-    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    return any(file.is_relative_to(Path(folder).resolve()) for folder in folders)

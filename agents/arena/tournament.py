@@ -1,6 +1,7 @@
 """A round robin on common duplicate deals."""
 
 import dataclasses
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,16 +13,19 @@ from typing import Any
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.records import RecordWriter
 
-from ..evaluation.duplicate import Progress, conditions_of
+from ..evaluation.duplicate import Progress, conditions_of, needs_killing
 from ..evaluation.entrants import Entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Pairing
+from ..evaluation.recording import warn_of_repeats
 from ..evaluation.workers import Workers
 from ..players.specs import game_of
+from ..text import printable
 from .bundle import Bundle
 from .cluster import choose_workers
 from .fingerprints import fingerprint
 from .folders import claimed
+from .pages import some_of
 from .report import write_reports
 from .saved import Ledger, pairing_file, saved_deals
 from .schedule import Field, Settings, enter_all, named_specs, round_robin, snapshot_steps
@@ -43,6 +47,7 @@ def tournament(
     win_by: str = "points",
     auto_capture: bool = False,
     remove_luck: bool = False,
+    time_limit: float | None = None,
     workers: int = 1,
     ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -56,7 +61,9 @@ def tournament(
     """
     specs = named_specs(agents)
     players, rules = game_of(specs.values(), players, rules)
-    conditions = conditions_of(players, rules, seed, auto_capture, remove_luck, match, win_by)
+    conditions = conditions_of(
+        players, rules, seed, auto_capture, remove_luck, match, win_by, time_limit=time_limit
+    )
     settings = Settings(conditions, deals, mixed)
     entrants = enter_all(specs, conditions.rules)
     return Tournament(entrants, round_robin(entrants, settings, rules), settings).run(
@@ -82,7 +89,8 @@ class Tournament:
         bundle = Bundle()
         pairings = self.pairings if ray is None else self._packed(bundle)
         with ExitStack() as stack:
-            pool = stack.enter_context(choose_workers(workers, ray, bundle))
+            killable = needs_killing(self.settings.conditions, self.entrants)
+            pool = stack.enter_context(choose_workers(workers, ray, bundle, killable))
             writer = None if record is None else RecordWriter(record)
             files: Sequence[Path | None] = [None] * len(pairings)
             if out is not None:
@@ -120,8 +128,9 @@ class Tournament:
     ) -> Standings:
         samples, conditions = self.settings.samples, self.settings.conditions.recorded(bool(writer))
         standings = Standings([entrant.name for entrant in self.entrants], self.settings)
-        to_play = [range(saved_deals(file), samples) for file in files]
+        to_play = [range(saved_deals(file, writer), samples) for file in files]
         plan = list(zip(pairings, files, to_play, strict=True))
+        _tell_of_reuse([pairing for pairing, _, missing in plan if missing.start])
         # One stream for all pairings, so that no worker waits for the end of one.
         finished = pool.in_order(
             Job(pairing, conditions, deals)
@@ -140,6 +149,20 @@ class Tournament:
             finally:
                 ledger.save()
             standings.add(pairing, ledger.outcome().first(samples))
+            if writer and missing and ledger.outcome().is_all_alike:
+                warn_of_repeats(pairing, writer)
         if progress and not total:
             progress(1.0)
         return standings
+
+
+def _tell_of_reuse(pairings: Sequence[Pairing]) -> None:
+    """A user's agent may depend on something that no fingerprint covers."""
+    names = sorted({each.name for p in pairings for each in p.entrants if not each.player})
+    if names:
+        logging.getLogger("chinese_ten").warning(
+            printable(
+                f"Reusing the saved games of {some_of(names)}, whose code and weights look "
+                "unchanged. If anything else that they use has changed, choose a new folder."
+            )
+        )

@@ -3,13 +3,15 @@
 Each command's module imports the heavy code inside its function, so that --help is quick.
 """
 
+import functools
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import typer
 
-from ..ui.console import show_error
+from ..ui.console import plain_output, show_error, show_interruption
 
 # Each is a module here, with a function `command`.
 COMMANDS = (
@@ -20,6 +22,7 @@ COMMANDS = (
     "exploit",
     "solve",
     "play",
+    "record",
     "replay",
     "advise",
 )
@@ -37,14 +40,35 @@ def build_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        app.command(name)(importlib.import_module(f".{name}", __name__).command)
+        app.command(name)(_explained(importlib.import_module(f".{name}", __name__).command))
     return app
+
+
+def _explained(command: Callable[..., None]) -> Callable[..., None]:
+    """Say so when a user's code ends the command, or is where Ctrl-C found it."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        from chinese_ten_env.core.errors import InputError, describe_error
+
+        try:
+            command(**options)
+        except SystemExit as error:
+            raise InputError(
+                f"Your code called for an exit: {describe_error(error)}. Remove that call."
+            ) from None
+        except KeyboardInterrupt as interruption:
+            show_interruption(interruption)
+            raise typer.Exit(130) from None
+
+    return run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one short message, and exit status 2."""
     try:
-        build_app()(arguments, prog_name="chinese-ten")
+        with plain_output():
+            build_app()(arguments, prog_name="chinese-ten")
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         show_error(f"{error.strerror or error}{place}. Check the path, its rights and the disk.")

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from ..ui.console import console, printable, progress_bar
+from ..text import printable
+from ..ui.console import console, progress_bar
 from ..ui.results import forfeits_line, results_table
 from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, WinBy, check_json_path
-from .playing import AutoCapture, Only, Record, RemoveLuck, add_bar, play_only
+from .playing import AutoCapture, Only, Record, RemoveLuck, TimeLimit, add_bar, play_only
 
 JSON_VERSION = 1
 DEFAULT_OPPONENTS = ("random", "greedy", "counter")
@@ -66,6 +67,7 @@ def command(
         typer.Option(metavar="NAME", help="Play a fixed set of deals and opponents: standard-v1."),
     ] = None,
     auto_capture: AutoCapture = False,
+    time_limit: TimeLimit = None,
     workers: Annotated[int, typer.Option(metavar="N", help="Processes to play in.")] = 1,
     record: Record = None,
     only: Only = None,
@@ -80,8 +82,8 @@ def command(
 
     from ..evaluation import duplicate
     from ..evaluation.benchmark import benchmark_evaluations, benchmark_name
+    from ..evaluation.processes import local_workers
     from ..evaluation.reports import rules_entry, write_json
-    from ..evaluation.workers import local_workers
     from ..players.specs import game_of
 
     if more and not against:
@@ -92,15 +94,15 @@ def command(
         if any(changed) or as_usual != (None, None, "standard", "points", "raise"):
             raise InputError(
                 "A benchmark fixes the opponents, rules and deals. "
-                "Give it only --players, --workers, --json and --record."
+                "Give it only --players, --time-limit, --workers, --json and --record."
             )
-        evaluations = benchmark_evaluations(agent, benchmark, players)
+        evaluations = benchmark_evaluations(agent, benchmark, players, time_limit)
         conditions = evaluations[0].conditions
     else:
         opponents = [*against, *(more or ())] if against else DEFAULT_OPPONENTS
         game = game_of([agent, *opponents], players, rules)
         conditions = duplicate.conditions_of(
-            *game, seed, auto_capture, remove_luck, match, win_by, illegal
+            *game, seed, auto_capture, remove_luck, match, win_by, illegal, time_limit
         )
         pairings = [duplicate.head_to_head(agent, each, conditions, game[1]) for each in opponents]
         evaluations = [
@@ -110,7 +112,9 @@ def command(
     if only is not None:
         return play_only(only, [evaluation.pairing for evaluation in evaluations], conditions)
     check_json_path(json_file, record)
-    pool, writer = local_workers(workers), None if record is None else RecordWriter(record)
+    writer = None if record is None else RecordWriter(record)
+    entrants = [entrant for each in evaluations for entrant in each.pairing.entrants]
+    pool = local_workers(workers, duplicate.needs_killing(conditions, entrants))
 
     results: list[dict[str, Any]] = []
     try:
@@ -118,20 +122,20 @@ def command(
             for evaluation in evaluations:
                 progress = add_bar(bar, f"against {evaluation.pairing.entrants[1].name}")
                 results.append(evaluation.run(pool, writer, progress, usable_cores()))
+        if json_file:
+            report = {
+                "version": JSON_VERSION,
+                "rules": rules_entry(conditions.rules),
+                "seed": conditions.seed,
+                **({"auto_capture": True} if auto_capture else {}),
+                **({"match": match, "win_by": conditions.win_by} if match > 1 else {}),
+                **({"benchmark": benchmark_name(benchmark)} if benchmark else {}),
+                "results": results,
+            }
+            write_json(json_file, report)
     finally:  # What was finished before a failure or Ctrl-C is still worth seeing.
         if results:
             _show(results, precision, duplicate.DEFAULT_TOLERANCE)
-    if json_file:
-        report = {
-            "version": JSON_VERSION,
-            "rules": rules_entry(conditions.rules),
-            "seed": conditions.seed,
-            **({"auto_capture": True} if auto_capture else {}),
-            **({"match": match, "win_by": conditions.win_by} if match > 1 else {}),
-            **({"benchmark": benchmark_name(benchmark)} if benchmark else {}),
-            "results": results,
-        }
-        write_json(json_file, report)
 
 
 def _show(results: list[dict[str, Any]], precision: float | None, tolerance: float) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..ui.console import console, printable
+from ..text import printable
+from ..ui.console import console
 from .options import AGENT_HELP, Players, RulesName
 
 DEFAULT_PORT = 8010

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import Progress
 
-from ..ui.console import console, printable
+from ..text import printable
+from ..ui.console import console
 
 if TYPE_CHECKING:
     from ..evaluation.pairings import Conditions, Pairing
@@ -28,6 +29,10 @@ RemoveLuck = Annotated[
 ]
 Record = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Add every game to this record file.")
+]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Stop if an agent of yours takes longer for a move."),
 ]
 Only = Annotated[
     str | None,

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..ui.console import console, printable
+from ..text import printable
+from ..ui.console import console
 from .options import AGENT_HELP, Seed
 
 # Every frame is held in memory, and a GIF's are large.

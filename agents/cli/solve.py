@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..ui.console import console, printable
+from ..text import printable
+from ..ui.console import console
 from .options import JsonFile, check_json_path
 
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..ui.console import console, printable, progress_bar
+from ..text import printable
+from ..ui.console import console, progress_bar
 from ..ui.results import add_row, interval_text, plain_table
 from .playing import AllCores, Ray, add_bar, resumable, worker_count
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..ui.console import console, printable, progress_bar
+from ..text import printable
+from ..ui.console import console, progress_bar
 from ..ui.results import add_row, interval_text, plain_table
 from .options import AGENT_HELP, Match, Players, RulesName, Seed, WinBy
 from .playing import (
@@ -16,6 +17,7 @@ from .playing import (
     Ray,
     Record,
     RemoveLuck,
+    TimeLimit,
     add_bar,
     play_only,
     resumable,
@@ -48,6 +50,7 @@ def command(
     win_by: WinBy = "points",
     auto_capture: AutoCapture = False,
     remove_luck: RemoveLuck = False,
+    time_limit: TimeLimit = None,
     workers: AllCores = None,
     ray: Ray = None,
     record: Record = None,
@@ -64,7 +67,9 @@ def command(
 
     specs = named_specs(agents)
     game = game_of(specs.values(), players, rules)
-    conditions = conditions_of(*game, seed, auto_capture, remove_luck, match, win_by)
+    conditions = conditions_of(
+        *game, seed, auto_capture, remove_luck, match, win_by, time_limit=time_limit
+    )
     settings = Settings(conditions, deals, mixed)
     entrants = enter_all(specs, conditions.rules)
     pairings = round_robin(entrants, settings, game[1])

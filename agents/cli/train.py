@@ -1,7 +1,6 @@
 """`chinese-ten train`."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..ui.console import console, printable, progress_bar
+from ..text import printable, shell_line
+from ..ui.console import console, progress_bar
 from ..ui.results import results_table
 
 FINAL_DEALS = 20_000
@@ -92,13 +92,13 @@ def command(
         ]
         console().print(results_table(results))
     finally:  # After Ctrl-C too: the run is complete.
-        note = f"The run is in {shlex.quote(spec)}. Every command takes it as an agent."
+        note = f"The run is in {shell_line([spec])}. Every command takes it as an agent."
         console().print(printable(note), soft_wrap=True)
 
 
 @contextmanager
 def training_bar() -> Iterator[Callable[[float, str], None]]:
-    """A progress bar that appears once training is under way, and Ctrl-C's parting words."""
+    """A progress bar that appears once training is under way."""
     bar = progress_bar()
     task = bar.add_task("starting", total=1)
 
@@ -107,11 +107,7 @@ def training_bar() -> Iterator[Callable[[float, str], None]]:
         bar.start()
 
     try:
-        try:
-            yield show
-        finally:
-            if bar.live.is_started:
-                bar.stop()
-    except KeyboardInterrupt as interruption:
-        console(stderr=True).print(printable(str(interruption) or "Stopped."), soft_wrap=True)
-        raise typer.Exit(130) from None
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()

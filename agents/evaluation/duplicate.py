@@ -3,8 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +18,8 @@ from chinese_ten_env.core.setups import MAX_MATCH, forfeits
 from chinese_ten_env.core.threads import usable_cores
 from chinese_ten_env.records import RecordWriter
 
-from ..players.compiled import compiled_policy
-from ..players.scripted import RandomPlayer
-from ..players.specs import AgentSpec, game_of, name_of
+from ..players.specs import AgentSpec, game_of
+from .apart import played_apart
 from .entrants import Entrant, enter
 from .jobs import Job
 from .outcomes import Outcome
@@ -33,15 +31,16 @@ from .pairings import (
     alone_in_each_seat,
     command_line,
 )
+from .processes import local_workers
+from .recording import warn_of_repeats
 from .statistics import estimate, typical_swing
 from .stopping import Precision, SequentialTest
-from .workers import Threads, Workers, local_workers
+from .workers import Workers, with_threads
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done, from 0 to 1."""
 
 DEFAULT_DEALS = 20_000
-_MOST_THREADS = 4  # Python between the kernels leaves no work for more.
 DEFAULT_TOLERANCE = 0.1
 
 
@@ -60,6 +59,7 @@ def evaluate(
     precision: float | None = None,
     sequential: bool = False,
     remove_luck: bool = False,
+    time_limit: float | None = None,
     workers: int = 1,
     record: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
@@ -72,11 +72,11 @@ def evaluate(
     """
     players, rules = game_of([agent, against], players, rules)
     conditions = conditions_of(
-        players, rules, seed, auto_capture, remove_luck, match, win_by, illegal
+        players, rules, seed, auto_capture, remove_luck, match, win_by, illegal, time_limit
     )
     pairing = head_to_head(agent, against, conditions, rules)
     evaluation = Evaluation(pairing, conditions, deals, precision, flag("sequential", sequential))
-    with local_workers(workers) as pool:
+    with local_workers(workers, needs_killing(conditions, pairing.entrants)) as pool:
         return evaluation.run(
             pool, None if record is None else RecordWriter(record), progress, usable_cores()
         )
@@ -91,6 +91,7 @@ def conditions_of(
     match: int = 1,
     win_by: str = "points",
     illegal: str = "raise",
+    time_limit: float | None = None,
 ) -> Conditions:
     conditions = Conditions(
         resolve_rules(rules, players),
@@ -100,6 +101,7 @@ def conditions_of(
         remove_luck=flag("remove_luck", remove_luck),
         win_by=one_of("way to win", win_by, ("points", "deals")),
         forfeit=forfeits(illegal),
+        time_limit=checked_time_limit(time_limit),
     )
     if conditions.win_by == "deals" and match == 1:
         raise InputError("Winning by deals needs matches of several deals. Set match as well.")
@@ -108,6 +110,20 @@ def conditions_of(
     if remove_luck and conditions.forfeit:
         raise InputError("Luck can be removed only from deals that end. Use it or forfeits.")
     return conditions
+
+
+def checked_time_limit(seconds: Any) -> float | None:
+    if seconds is not None and not (
+        isinstance(seconds, numbers.Real) and 0 < float(seconds) < math.inf
+    ):
+        raise InputError(f"time_limit must be seconds above 0, such as 5, not {brief(seconds)}.")
+    return None if seconds is None else float(seconds)
+
+
+def needs_killing(conditions: Conditions, entrants: Iterable[Entrant]) -> bool:
+    """Only ending its process stops an agent in a call into C. Live objects stay in this one."""
+    users = [entrant for entrant in entrants if not entrant.player]
+    return bool(conditions.time_limit and users and all(entrant.typed for entrant in users))
 
 
 def head_to_head(
@@ -127,6 +143,8 @@ class Evaluation:
     deals: int | None = None
     precision: float | None = None
     sequential: bool = False
+    apart: bool = False
+    """Whether a user's agent plays each seating in processes of its own."""
 
     def __post_init__(self) -> None:
         if self.deals is not None:
@@ -162,8 +180,13 @@ class Evaluation:
 
         parts = []
         jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
-        with _with_threads(workers, pairing, threads) as workers:
-            for job, part in workers.in_order(jobs):
+        if writer and own.is_same_as(other):
+            warn_of_repeats(pairing, writer)
+        with with_threads(workers, threads if pairing.is_compiled else 1) as pool:
+            played = pool.in_order(jobs)
+            if self.apart and not own.player:
+                played, progress = played_apart(list(jobs), pool, progress), None
+            for job, part in played:
                 needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
                 part = part.first(needed or len(part))
                 parts.append(Outcome(part.scores, part.effort))
@@ -177,6 +200,8 @@ class Evaluation:
                     break
 
         outcome = Outcome.joined(parts)
+        if writer and not own.is_same_as(other) and outcome.is_all_alike:
+            warn_of_repeats(pairing, writer)
         summary = outcome.summary(conditions, swing)
         result = {"agent": own.name, "against": other.name, **summary}
         by_deal = outcome.margins(conditions, pairing.seatings, 0)
@@ -188,31 +213,21 @@ class Evaluation:
         return result
 
 
-def _with_threads(
-    workers: Workers, pairing: Pairing, threads: int
-) -> AbstractContextManager[Workers]:
-    """One process may still use several cores, if kernels play every seat."""
-    players = [entrant.player for entrant in pairing.entrants]
-    is_compiled = all(type(each) is RandomPlayer or compiled_policy(each) for each in players)
-    if is_compiled and threads > 1 and type(workers) is Workers:
-        return Threads(min(threads, _MOST_THREADS))
-    return nullcontext(workers)
-
-
 def duplicate_outcome(
-    agent: Agent, opponent: Agent, conditions: Conditions, deals: range
+    agent: Entrant, opponent: Entrant, conditions: Conditions, deals: range, threads: int = 1
 ) -> Outcome:
     """The agent alone in each seat, on the deals or matches with these numbers, in this process."""
-    entrants = tuple(Entrant(name_of(player), player, None) for player in (agent, opponent))
-    pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
+    pairing = Pairing((agent, opponent), alone_in_each_seat(conditions.players))
     size = GAMES_AT_ONCE // conditions.players
     jobs = (Job(pairing, conditions, deals[at : at + size]) for at in range(0, len(deals), size))
-    return Outcome.joined([job() for job in jobs])
+    with with_threads(Workers(), threads if pairing.is_compiled else 1) as pool:
+        return Outcome.joined([outcome for _, outcome in pool.in_order(jobs)])
 
 
 def duplicate_margins(
     agent: Agent, opponent: Agent, rules: CompleteRules, seed: int, deals: range, pool: DealPool
 ) -> NDArray[np.float64]:
     """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
-    outcome = duplicate_outcome(agent, opponent, Conditions(rules, seed, pool), deals)
+    own, other = enter(agent, rules), enter(opponent, rules)
+    outcome = duplicate_outcome(own, other, Conditions(rules, seed, pool), deals)
     return rules.margin(outcome.scores["points"].diagonal(axis1=1, axis2=2))

@@ -20,8 +20,8 @@ from ..players.population_file import is_population_file, read_population
 from ..players.specs import AgentSpec, make_agent, name_of
 from ..players.spelling import is_built_in
 from ..players.table import TablePlayer
-from ..players.user import as_agent
-from ..user_code import load_object
+from ..players.user import ImportedAgent, as_agent
+from ..user_code import Code, load_code
 
 _warmed_up: set[tuple[type, str]] = set()
 
@@ -49,11 +49,20 @@ class Entrant:
         players = [each for _, each in members_of(self.player)] if self.player else []
         return any(isinstance(each, LookaheadPlayer) for each in players)
 
+    @property
+    def is_made_anew(self) -> bool:
+        """Whether each call of `agent` gives a new instance of a user's class."""
+        if self.members:
+            return any(member.is_made_anew for _, member in self.members)
+        loaded = self.load()
+        loaded = loaded.code if isinstance(loaded, ImportedAgent) else loaded
+        return isinstance(loaded.thing if isinstance(loaded, Code) else loaded, type)
+
     def is_same_as(self, other: "Entrant") -> bool:
         return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)
 
     def load(self) -> Any:
-        """A user's function, class or object. Editing its file during a run changes nothing."""
+        """A user's code or object. Editing its file during a run changes nothing."""
         if self.members:
             return [member.load() for _, member in self.members]
         if self.player is None and self.typed is not None:
@@ -61,12 +70,16 @@ class Entrant:
         return self.spec
 
     def agent(self, rules: CompleteRules, seed: int) -> Agent:
-        """The agent for one job. A user's class starts afresh, whatever this process ran before."""
+        """A user's class starts afresh, whatever this process ran before."""
         if self.members:
             shares, members = zip(*self.members, strict=True)
             return PopulationPlayer(self.name, [m.agent(rules, seed) for m in members], shares)
         if self.player is None:
-            return as_agent(self.load(), self.name, rules, seed)
+            if isinstance(loaded := self.load(), Code):
+                return ImportedAgent(str(self.typed), rules, seed, loaded)
+            if isinstance(loaded, ImportedAgent):
+                return loaded.anew(seed)
+            return as_agent(loaded, self.name, rules, seed)
         if (kind := (type(self.player), self.player.name)) not in _warmed_up:
             # Loading compiled code must not count as time per move.
             self.player.act(*opening_position(rules), [0])
@@ -97,5 +110,5 @@ def population(name: str, spec: AgentSpec, members: Sequence[tuple[float, Entran
 
 
 @lru_cache(maxsize=1024)
-def _imported(spec: str, load_id: str) -> Any:
-    return load_object(spec)
+def _imported(spec: str, load_id: str) -> Code:
+    return load_code(spec)

@@ -1,8 +1,7 @@
 """A job: some deals of one pairing, which give the same outcome in any process."""
 
 import dataclasses
-import time
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,17 +11,20 @@ from numpy.typing import NDArray
 from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import card_names
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.core.seeding import stream
-from chinese_ten_env.sim.agents import Agent, AgentFailure, call_agent
+from chinese_ten_env.core.seeding import episode_ids, stream
+from chinese_ten_env.sim.agents import AgentFailure
 from chinese_ten_env.sim.array import GameArray, Rows
 from chinese_ten_env.sim.playing import Watcher, play_out
 
 from ..global_rngs import seeded_global_rngs
 from ..kernels.luck import gain_watcher
+from ..user_code.scope import keeping_working_folder
+from .clock import watched_clock
 from .failures import locate
 from .outcomes import Outcome
-from .pairings import Conditions, Pairing
+from .pairings import Conditions, Pairing, Seatings
 from .recording import GameLog
+from .timing import Announcer, Timed
 
 # More orders of the stock remove more luck, and cost next to nothing where the agents are slow.
 _STOCK_ORDERS, _ORDERS_BESIDE_SEARCH = 32, 256
@@ -32,30 +34,18 @@ class AgentError(InputError):
     """An agent raised or played an illegal card. The message says where, and how to repeat it."""
 
 
-@dataclass
-class _Timed:
-    agent: Agent
-    seconds: float = 0.0
-    moves: int = 0
-
-    def act(self, observations: Any, masks: Any, seeds: Any = None, episodes: Any = None) -> Any:
-        self.moves += len(masks)
-        started = time.perf_counter()
-        answer = call_agent(self.agent, observations, masks, seeds, episodes)
-        self.seconds += time.perf_counter() - started
-        return answer
-
-
 @dataclass(frozen=True)
 class Job:
     pairing: Pairing
     conditions: Conditions
     deals: range
+    seating: int | None = None
+    """To play only this one of the pairing's seatings."""
 
     def __str__(self) -> str:
         names = " against ".join(entrant.name for entrant in self.pairing.entrants)
         again = f" To play them in one process, run: {self._command}" if self._command else ""
-        return f"{names}, from {self._unit} {self.deals[0]} to {self.deals[-1]}.{again}"
+        return f"{names}, from {self.conditions.unit} {self.deals[0]} to {self.deals[-1]}.{again}"
 
     def __call__(self) -> Outcome:
         array = self._deal()
@@ -67,7 +57,12 @@ class Job:
     @property
     def _numbers(self) -> Rows:
         """Each game's deal."""
-        return np.repeat(self.deals, len(self.pairing.seatings))
+        return np.repeat(self.deals, len(self._seatings))
+
+    @property
+    def _seatings(self) -> Seatings:
+        seatings = self.pairing.seatings
+        return seatings if self.seating is None else (seatings[self.seating],)
 
     @property
     def _episode_keys(self) -> NDArray[np.uint64]:
@@ -75,11 +70,8 @@ class Job:
         entrants, size = self.pairing.entrants, len(self.pairing.seatings)
         names = [] if all(each.player for each in entrants) else [each.name for each in entrants]
         games = np.arange(self.deals.start * size, self.deals.stop * size)
+        games = games if self.seating is None else games[self.seating :: size]
         return stream(self.conditions.seed, f"episodes {names!a}", games)
-
-    @property
-    def _unit(self) -> str:
-        return "deal" if self.conditions.match == 1 else "match"
 
     @property
     def _command(self) -> str | None:
@@ -92,7 +84,7 @@ class Job:
 
     def _play(self, array: GameArray) -> Outcome:
         conditions, entrants, numbers = self.conditions, self.pairing.entrants, self._numbers
-        seating = np.tile(self.pairing.seatings, (len(self.deals), 1))
+        seating = np.tile(self._seatings, (len(self.deals), 1))
         scores, watchers = {}, list[Watcher]()
         if conditions.remove_luck:
             gains = scores["gains"] = np.zeros(seating.shape, np.int32)
@@ -106,15 +98,21 @@ class Job:
         ours = all(entrant.player for entrant in entrants)
         for entrant in entrants:  # Only a process's first job imports, so that must use no seed.
             entrant.load()
-        with nullcontext() if ours else seeded_global_rngs(seed):
-            agents = [_Timed(entrant.agent(conditions.rules, seed)) for entrant in entrants]
+        with ExitStack() as stack:
+            announcer = None
+            if not ours:
+                stack.enter_context(seeded_global_rngs(seed))
+                stack.enter_context(keeping_working_folder())
+                clock = stack.enter_context(watched_clock())
+                announcer = Announcer(clock, conditions, self._deal_of_episode())
+            agents, places = self._seated_agents(seed, announcer)
             keys = stream(conditions.seed, "agents", numbers)
             try:
                 options: Any = {"episode_keys": self._episode_keys, "forfeit": conditions.forfeit}
-                play_out(array, agents, seating, keys, watchers, **options)
+                play_out(array, agents, places, keys, watchers, **options)
             except AgentFailure as failure:
                 row = failure.rows[0]
-                culprit = agents[seating[row, array.mover[row]]]
+                culprit = agents[places[row, array.mover[row]]]
                 failure.row, failure.reason = locate(failure, culprit, array)
                 raise
 
@@ -125,21 +123,48 @@ class Job:
             _settle_forfeits(array, scores)
         shape = (len(self.deals), -1, conditions.players)
         names = [entrant.name for entrant in entrants]
+        effort = np.zeros((len(entrants), 2))
+        for agent in agents:
+            effort[agent.entrant] += agent.seconds, agent.moves
         return Outcome(
             {name: array.reshape(shape) for name, array in scores.items()},
-            np.array([(agent.seconds, agent.moves) for agent in agents]),
+            effort,
             log.lines([[names[i] for i in seats] for seats in seating.tolist()]) if log else b"",
         )
 
+    def _seated_agents(self, seed: int, announcer: Announcer | None) -> tuple[list[Timed], Rows]:
+        """The agents, and their indices[game, seat].
+
+        A class gets an instance for each seat of each seating, so that none sees another's hand.
+        """
+        agents: dict[tuple[int, ...], Timed] = {}
+        places = np.empty(np.shape(self._seatings), np.int64)
+        for index, entrant in enumerate(self.pairing.entrants):
+            is_apart = entrant.is_made_anew
+            for seating, seat in np.argwhere(np.equal(self._seatings, index)).tolist():
+                key = (index, seating, seat) if is_apart else (index,)
+                if key not in agents:
+                    agent = entrant.agent(self.conditions.rules, (seed + seat * is_apart) % 2**32)
+                    agents[key] = Timed(
+                        agent, entrant.name, index, None if entrant.player else announcer
+                    )
+                places[seating, seat] = len(agents) - 1
+        return list(agents.values()), np.tile(places, (len(self.deals), 1))
+
+    def _deal_of_episode(self) -> dict[int, int]:
+        keys, numbers = self._episode_keys, self._numbers.tolist()
+        by_seat = (episode_ids(keys, np.full(len(keys), s)) for s in range(self.conditions.players))
+        return {each: n for ids in by_seat for each, n in zip(ids.tolist(), numbers, strict=True)}
+
     def _explain(self, failure: AgentFailure, array: GameArray) -> str:
         row = int(failure.rows[0]) if failure.row is None else failure.row
-        place, seating = divmod(row, len(self.pairing.seatings))
+        place, seating = divmod(row, len(self._seatings))
         view, seat = array.game(row).view(), int(array.mover[row])
-        names = [self.pairing.entrants[index].name for index in self.pairing.seatings[seating]]
+        names = [self.pairing.entrants[index].name for index in self._seatings[seating]]
         turn = (len(view.history) - (view.pending is not None)) // 2 + 1
         when = f"turn {turn}" if view.deals == 1 else f"deal {view.deals_done + 1}, turn {turn}"
         lines = [
-            f"{names[seat]} failed in {self._unit} {self.deals[place]} of seed "
+            f"{names[seat]} failed in {self.conditions.unit} {self.deals[place]} of seed "
             f"{self.conditions.seed}, in seat {seat}, at {when}. {failure.reason}",
             f"  seats: {', '.join(names)}",
             f"  hand:  {card_names(view.hand) or 'empty'}",

@@ -24,11 +24,24 @@ class Outcome:
     def __len__(self) -> int:
         return len(self.scores["points"])
 
+    @property
+    def is_all_alike(self) -> bool:
+        """Whether every deal ended the same in all its seatings."""
+        return bool((self.scores["points"] == self.scores["points"][:, :1]).all())
+
     @classmethod
     def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
         """Consecutive outcomes as one, without their records."""
         scores = {n: np.concatenate([part.scores[n] for part in parts]) for n in parts[0].scores}
         return cls(scores, np.sum([part.effort for part in parts], axis=0))
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Outcome"]) -> "Outcome":
+        """The same deals in one seating each, as one outcome."""
+        scores = {n: np.hstack([part.scores[n] for part in parts]) for n in parts[0].scores}
+        deals = zip(*(part.records.splitlines(keepends=True) for part in parts), strict=True)
+        records = b"".join(game for games in deals for game in games)
+        return cls(scores, np.sum([part.effort for part in parts], axis=0), records)
 
     def first(self, deals: int) -> "Outcome":
         if deals >= len(self):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +15,8 @@ from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..kernels.playouts import RolloutPolicy
 from ..players.compiled import compiled_policy
+from ..players.scripted import RandomPlayer
+from ..text import shell_line
 from .entrants import Entrant
 
 Seatings = tuple[tuple[int, ...], ...]
@@ -39,10 +40,16 @@ class Conditions:
     win_by: str = "points"
     forfeit: bool = False
     """Whether a bad reply forfeits its game, instead of stopping everything."""
+    time_limit: float | None = None
+    """The seconds that a user's agent may take for a move."""
 
     @property
     def players(self) -> int:
         return self.rules.players
+
+    @property
+    def unit(self) -> str:
+        return "deal" if self.match == 1 else "match"
 
     def samples(self, deals: int) -> int:
         """The matches that it takes to play so many deals."""
@@ -81,6 +88,12 @@ class Pairing:
         return any(entrant.searches for entrant in self.entrants)
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether kernels, which release the GIL, choose every card."""
+        players = [entrant.player for entrant in self.entrants]
+        return all(type(each) is RandomPlayer or compiled_policy(each) for each in players)
+
+    @property
     def base_policy(self) -> RolloutPolicy:
         """For removing luck: the last compiled entrant, at its likeliest card; else greedy."""
         policies = (compiled_policy(entrant.player) for entrant in reversed(self.entrants))
@@ -110,4 +123,4 @@ def alone_in_each_seat(players: int) -> Seatings:
 def command_line(words: Sequence[str | None]) -> str | None:
     """A command for the shell, or None if a word is missing because it is a Python object."""
     typed = [word for word in words if word is not None]
-    return shlex.join(["chinese-ten", *typed]) if len(typed) == len(words) else None
+    return shell_line(["chinese-ten", *typed]) if len(typed) == len(words) else None

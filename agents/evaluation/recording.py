@@ -1,11 +1,14 @@
 """A job's games as lines of a record file."""
 
+import warnings
 from collections.abc import Sequence
 
-from chinese_ten_env.records import Recorder
+from chinese_ten_env.records import Recorder, RecordWriter
 from chinese_ten_env.records.batches import record_lines
 from chinese_ten_env.records.lines import encode
 from chinese_ten_env.sim.array import Cards, GameArray, Rows
+
+from .pairings import Pairing
 
 
 class GameLog:
@@ -39,3 +42,13 @@ class GameLog:
                 game._forfeit()
             lines.append(encode(recorder.record()))
         return b"".join(lines)
+
+
+def warn_of_repeats(pairing: Pairing, writer: RecordWriter) -> None:
+    names = " and ".join(entrant.name for entrant in pairing.entrants)
+    warnings.warn(
+        f"{names} play alike, so {writer.path.name} gets duplicates: each game "
+        f"{len(pairing.seatings)} times. For distinct self-play games use `chinese-ten record`, "
+        "or record_games in Python.",
+        stacklevel=4,
+    )

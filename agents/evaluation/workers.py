@@ -1,24 +1,18 @@
-"""Running jobs: in this process, or in several on this machine."""
+"""Running jobs: one at a time or in threads, and what every kind of workers shares."""
 
-import logging
-import os
-import queue
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any, Self, TypeVar
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import whole_number
 
 Task = TypeVar("Task", bound=Callable[[], Any])
 
 MAX_WORKERS = 256
 ATTEMPTS = 3
+_MOST_THREADS = 4  # Python between the kernels leaves no work for more.
 # Each worker has one core. A library that spread over all of them would slow the others.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -88,46 +82,11 @@ class Threads(Workers):
         return self._threads.submit(job)
 
 
-class Processes(Workers):
-    """Each process has a pool of its own, so one that dies takes only its own job with it."""
-
-    def __init__(self, count: int) -> None:
-        self.slots = count
-        self._threads = ThreadPoolExecutor(count)
-        self._pools: list[Any] = []
-        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._lock, self._closed = threading.Lock(), False
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._closed = True
-        for pool in self._pools:
-            pool.shutdown(kill_workers=True)
-        self._threads.shutdown(cancel_futures=True)
-
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        return self._threads.submit(self._run, sendable(job))
-
-    def _run(self, job: "PickledJob") -> Any:
-        from loky import BrokenProcessPool, ProcessPoolExecutor
-
-        for _ in range(ATTEMPTS):
-            try:
-                with self._lock:
-                    if self._closed:
-                        break
-                    if self._idle.empty():
-                        start = {"initializer": _serve, "initargs": (os.getpid(),)}
-                        self._pools.append(ProcessPoolExecutor(1, env=ONE_THREAD, **start))
-                        self._idle.put(self._pools[-1])
-                    pool = self._idle.get()
-                    future = pool.submit(job)
-                if not isinstance(future.exception(), BrokenProcessPool):
-                    self._idle.put(pool)
-                    return future.result()
-            except BrokenProcessPool:  # It was killed between two jobs.
-                continue
-        raise WorkerDied.running(job)
+def with_threads(workers: Workers, threads: int) -> AbstractContextManager[Workers]:
+    """Threads in the place of a lone worker."""
+    if threads > 1 and type(workers) is Workers:
+        return Threads(min(threads, _MOST_THREADS))
+    return nullcontext(workers)
 
 
 class PickledJob:
@@ -148,6 +107,8 @@ class PickledJob:
 def sendable(job: Callable[[], Any]) -> PickledJob:
     import cloudpickle
 
+    if isinstance(job, PickledJob):
+        return job
     try:
         return PickledJob(str(job), cloudpickle.dumps(job))
     except Exception as error:
@@ -155,23 +116,3 @@ def sendable(job: Callable[[], Any]) -> PickledJob:
             f"An agent can't be sent to a worker: {error}. "
             "Give it as file.py:name, or use one worker."
         ) from error
-
-
-def local_workers(count: int) -> Workers:
-    return Processes(count) if whole_number("workers", count, 1, MAX_WORKERS) > 1 else Workers()
-
-
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-
-    def watch() -> None:
-        import psutil
-
-        with suppress(psutil.NoSuchProcess):
-            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logging.getLogger("chinese_ten").setLevel(logging.ERROR)  # The parent says that it compiles.
-    threading.Thread(target=watch, daemon=True).start()

@@ -12,9 +12,12 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
 from .features import ONE
+from .hidden import flip_column
+from .other_flips import sum_samples
 from .products import dot, product
 
 CHUNK = 12
+MOST_FLIP_SAMPLES = 32
 _RELU, _LINEAR = np.float32(0), np.float32(-np.inf)
 
 
@@ -63,6 +66,9 @@ class Scratch(NamedTuple):
     hidden: Array
     heads: Array  # [row x rank, head]
     context: Array  # [2, row, width]
+    known: Array  # [row x rank, critic width]
+    summed: Array  # [sample, critic width]
+    second: Array  # [sample, 2 x critic width]
     zeros: Array
     ones: Array  # [1, row x rank]
 
@@ -117,11 +123,14 @@ def forward(
     kept: Activations,
     features: Array,
     hidden: Array,
+    flips: Array,
     logits: Array,
     values: Array,
+    usual: Array,
 ) -> None:
     """Fill logits[row, place, card], and `values` unless it is empty.
 
+    Given other flips[row, sample, turns ahead], `usual` gets each row's mean value under them.
     `kept` has room for one chunk or, if `backward` is to follow, for all rows.
     """
     ranks = features.shape[1]
@@ -146,12 +155,33 @@ def forward(
         if len(values):
             known, summed, second = kept.known[by_rank], kept.summed[by_row], kept.second[by_row]
             _from_tenths(hidden[first : first + rows], work.hidden)
-            product(net.critic_bias, work.hidden[: len(units)], net.critic_hidden, known, _LINEAR)
-            product(known, units, net.critic_own, known, _RELU)
+            product(net.critic_bias, units, net.critic_own, work.known[: len(units)], _LINEAR)
+            product(work.known, work.hidden[: len(units)], net.critic_hidden, known, _RELU)
             _sum_ranks(deck.copies, known, summed, work.zeros)
             product(net.second_bias, summed, net.second, second, _RELU)
             for row in range(rows):
                 values[first + row] = net.last_bias[0] + dot(second[row], net.last[0])
+            if flips.size:
+                _mean_over_flips(net, deck, work, flips[first : first + rows], usual[first:])
+
+
+@kernel
+def _mean_over_flips(net: Parameters, deck: Deck, work: Scratch, flips: Array, out: Array) -> None:
+    """A flip changes only its own rank and the matching one, so the others' sum is kept."""
+    (rows, samples, players), ranks = flips.shape, deck.copies.shape[1]
+    bare, hidden = work.known[: rows * ranks], work.hidden[: rows * ranks]
+    hands, half = flip_column(players, 0), hidden.shape[1] // 2
+    for start in range(0, 2 * half, half):
+        stop = start + hands
+        product(bare, hidden[:, start:stop], net.critic_hidden[start:stop], bare, _LINEAR)
+    for row in range(rows):
+        own = bare[row * ranks : (row + 1) * ranks]
+        sum_samples(net.critic_hidden, deck, own, flips[row], work.summed, work.second[0])
+        product(net.second_bias, work.summed[:samples], net.second, work.second, _RELU)
+        total = np.float32(0)
+        for sample in range(samples):
+            total += dot(work.second[sample], net.last[0])
+        out[row] = net.last_bias[0] + total / samples
 
 
 @inline_kernel

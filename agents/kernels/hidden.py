@@ -1,20 +1,29 @@
 """What only training may know: the hidden cards, and how lucky a flip was."""
 
+from chinese_ten_env.engine.bytes import on_stack
 from chinese_ten_env.engine.intrinsics import lowest
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, best_worth, partner
 from chinese_ten_env.engine.observing import unseen_cards
+from chinese_ten_env.engine.rng import draw_below
 from chinese_ten_env.engine.state import Array, Setup, State
 from chinese_ten_env.engine.turns import seat_after, stock_size, taken_by
 
 from .features import ONE, clipped, write_holding
 
 SEEN = -1
+FLIP_MARK = 2 * ONE
 
 
 @inline_kernel
 def hidden_size(players: int) -> int:
     return 2 * (4 * (players - 1) + 2 * players)
+
+
+@inline_kernel
+def flip_column(players: int, ahead: int) -> int:
+    """Of the mark for the rank that is flipped so many turns on. Its value is in the next."""
+    return 4 * (players - 1) + 2 * ahead
 
 
 @kernel
@@ -28,8 +37,8 @@ def write_hidden(game: State, setup: Setup, out: Array) -> None:
         write_holding(setup, game.hands[seat_after(setup, game.mover, place)], out, 4 * (place - 1))
     turn = game.lays >> 1
     for ahead in range(min(setup.players, stock_size(setup) - turn)):
-        card, column = game.deck[turn + ahead], 4 * (setup.players - 1) + 2 * ahead
-        out[card >> 2, column] = 2 * ONE
+        card, column = game.deck[turn + ahead], flip_column(setup.players, ahead)
+        out[card >> 2, column] = FLIP_MARK
         out[card >> 2, column + 1] = clipped(2 * setup.values[card])
     for rank in range(RANKS):
         for column in range(size):
@@ -40,6 +49,28 @@ def write_hidden(game: State, setup: Setup, out: Array) -> None:
 def hidden_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> None:
     for index in range(len(rows)):
         write_hidden(games[rows[index]], setups[0], out[index])
+
+
+@kernel
+def other_flips_of_rows(games: Array, setups: Array, rows: Array, keys: Array, out: Array) -> None:
+    """Out[row, sample, turns ahead]: rounds of flips that were as likely as the real one.
+
+    They are successive stretches of one shuffle, and so cover the stock evenly.
+    """
+    setup, stock = setups[0], on_stack(64)
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        top = game.lays >> 1
+        size = stock_size(setup) - setup.bottom_card - top
+        for placed in range(size):
+            position = draw_below(keys[index], placed, placed + 1)
+            stock[placed] = stock[position]
+            stock[position] = game.deck[top + placed]
+        position = 0
+        for sample in range(out.shape[1]):
+            for ahead in range(setup.players):
+                out[index, sample, ahead] = stock[position]
+                position = position + 1 if position + 1 < size else 0
 
 
 @kernel

@@ -8,6 +8,7 @@ from chinese_ten_env.engine.state import Array
 
 from .products import product
 
+MOMENTUM = 0.95
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 NEWTON_SCHULZ_STEPS = 5
 
@@ -35,9 +36,32 @@ def sample_cards(
         cards[row], log_probs[row] = lowest(legal), np.log(odds[lowest(legal)] / total)
 
 
+@kernel
+def muon_step(
+    matrix: Array,
+    gradient: Array,
+    momentum: Array,
+    rate: float,
+    flip: bool,
+    pair: Array,
+    squares: Array,
+) -> None:
+    """`pair` has room for the matrix twice, transposed if `flip`."""
+    kept, rest = np.float32(MOMENTUM), np.float32(1 - MOMENTUM)
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            momentum[row, column] = kept * momentum[row, column] + rest * gradient[row, column]
+            down, across = (column, row) if flip else (row, column)
+            pair[0, down, across] = kept * momentum[row, column] + rest * gradient[row, column]
+    _orthogonalise(pair, squares)
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            matrix[row, column] -= rate * (pair[1, column, row] if flip else pair[1, row, column])
+
+
 @float_kernel
-def orthogonalise(matrices: Array, squares: Array) -> None:
-    """Muon's steps, from matrices[0] to matrices[1]. The first of four `squares` is zeros."""
+def _orthogonalise(matrices: Array, squares: Array) -> None:
+    """From matrices[0] to matrices[1]. The first of four `squares` is zeros."""
     zeros, gram, factor, polynomial = squares[0], squares[1], squares[2], squares[3]
     linear, numbers, norm = np.float32(-3e38), matrices[0].flat, np.float32(0)
     for index in range(matrices[0].size):

@@ -47,6 +47,16 @@ class Network(nn.Module, abc.ABC):
         """What `outputs` also takes, to work out its belief loss."""
         return {}
 
+    def other_flips(
+        self, array: GameArray, rows: Rows, samples: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Flips that the critic might have been shown, if the network has `usual_values`."""
+        return {}
+
+    def usual_values(self, inputs: dict[str, Tensor]) -> Tensor:
+        """The critic's mean value under "other_flips"."""
+        raise NotImplementedError
+
 
 def holders_of(array: GameArray, rows: Rows) -> Array:
     holders = np.empty((len(rows), DECK_SIZE), np.int8)

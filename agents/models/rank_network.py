@@ -20,7 +20,14 @@ from ..global_rngs import seeded_torch
 from ..kernels.critic import CRITIC_WIDTH
 from ..kernels.dense import LANES
 from ..kernels.features import ONE, features_of_rows
-from ..kernels.hidden import SEEN, hidden_of_rows, hidden_size
+from ..kernels.hidden import (
+    FLIP_MARK,
+    SEEN,
+    flip_column,
+    hidden_of_rows,
+    hidden_size,
+    other_flips_of_rows,
+)
 from ..kernels.network import POOLING
 from ..kernels.scripts import GREEDY, script_scores
 from .features import awaits_pick, count_features, observation_rows, rank_features, rules_signature
@@ -153,10 +160,41 @@ class RankNetwork(Network):
     def targets(self, array: GameArray, rows: Rows) -> dict[str, Array]:
         return {"holders": holders_of(array, rows)}
 
-    def outputs(self, inputs: dict[str, Tensor]) -> Output:
+    def other_flips(
+        self, array: GameArray, rows: Rows, samples: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        if not self.sees_hidden:
+            return {}
+        flips = np.empty((len(rows), samples, array.players), np.int8)
+        other_flips_of_rows(
+            array.games, array.setups, rows, rng.bit_generator.random_raw(len(rows)), flips
+        )
+        return {"other_flips": flips}
+
+    def usual_values(self, inputs: dict[str, Tensor]) -> Tensor:
+        known, values = self.critic_own(self._units(inputs)), []
+        points = (2 * ONE * self.card_values.flatten()).round().clamp(max=127).to(torch.int8)
+        own = inputs["hidden"].chunk(2, dim=2)[0].clone()
+        rows, partners = torch.arange(len(own)), [partner(rank) for rank in range(RANKS)]
+        for flips in inputs["other_flips"].long().unbind(1):
+            own[:, :, flip_column(self.rules.players, 0) :] = 0
+            for ahead, cards in enumerate(flips.unbind(1)):
+                column = flip_column(self.rules.players, ahead)
+                own[rows, cards // 4, column] = FLIP_MARK
+                own[rows, cards // 4, column + 1] = points[cards]
+            hidden = self._distinct(torch.cat([own, own[:, partners]], dim=2))
+            units = (known + _from_tenths(self.critic_hidden, hidden)).relu_()
+            values.append(self.critic_value(self._summed(units))[:, 0])
+        return torch.stack(values).mean(dim=0)
+
+    def _units(self, inputs: dict[str, Tensor]) -> Tensor:
         units = _from_tenths(self.first, self._distinct(inputs["features"])).relu_()
         for own, pooled in zip(self.own, self.pooled, strict=True):
             units = own(units).add_(pooled(self._summed(units) * POOLING).unsqueeze(1)).relu_()
+        return units
+
+    def outputs(self, inputs: dict[str, Tensor]) -> Output:
+        units = self._units(inputs)
         heads = self.heads(units).float()
         heads = (heads[:, self.alike] if self._is_short else heads).transpose(1, 2).unsqueeze(3)
 

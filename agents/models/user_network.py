@@ -16,7 +16,7 @@ from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray
 
 from ..global_rngs import seeded_torch
-from ..user_code import load_object
+from ..user_code import load_code
 from .networks import HIDDEN_PLANES, FlatNetwork, Output
 from .weights import Architecture, Weights
 
@@ -26,7 +26,8 @@ class UserNetwork(FlatNetwork):
 
     def __init__(self, architecture: Architecture, rules: CompleteRules) -> None:
         super().__init__(architecture)
-        spec, kind = architecture.kind, load_object(architecture.kind)
+        spec, (kind, scope, _) = architecture.kind, load_code(architecture.kind)
+        self._active = lambda: scope.active()  # A function, so that copies of this share it.
         if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
             raise InputError(f"{spec} is not a network. Give a subclass of torch.nn.Module.")
         offered = {
@@ -38,8 +39,9 @@ class UserNetwork(FlatNetwork):
         }
         wanted = inspect.signature(kind).parameters
         try:
-            self.module = kind(**{key: value for key, value in offered.items() if key in wanted})
-        except Exception as error:
+            with scope.loading():
+                self.module = kind(**{k: value for k, value in offered.items() if k in wanted})
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f"Can't make {spec}: {describe_error(error)}. "
                 f"A network may ask only for {', '.join(offered)}."
@@ -51,11 +53,12 @@ class UserNetwork(FlatNetwork):
         hidden = {"hidden": inputs["hidden"].float()} if "hidden" in inputs else {}
         rows = len(observations)
         try:
-            logits, values = self.module(observations, **hidden)
+            with self._active():
+                logits, values = self.module(observations, **hidden)
             if logits.shape != (rows, DECK_SIZE):
                 raise ValueError(f"the logits have shape {tuple(logits.shape)}")
             return Output(logits.float(), values.float().reshape(rows))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f"{self.architecture.kind} failed: {describe_error(error)}. "
                 "Its forward must return logits[rows, 52] and values[rows]."

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -174,6 +175,7 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
             f"{path} may hold a pickle, so it is not opened. If it is your own sb3-contrib model, "
             "load it and save it with chinese_ten_agents.sb3.export_model."
         )
+    sys.audit("open", path, "rb", os.O_RDONLY)  # safetensors opens it unseen by audit hooks.
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))

@@ -43,7 +43,8 @@ class ChineseTenVecEnv(VecEnv):
         self.render_mode = checked_render_mode(render_mode)
         super().__init__(self.num_envs, spaces.observation_space(), spaces.action_space())
         self.metadata = dict(RENDER_METADATA)
-        self.seed(seed)
+        if seed is not None:
+            self.seed(seed)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the deals, seats and opponents of all games, from the next `reset` on.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chinese_ten_env import Agent, InputError
+from chinese_ten_env import InputError
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.sim.agents import AgentFailure, ask
 from chinese_ten_env.sim.array import GameArray, Rows
@@ -13,7 +13,7 @@ from ..kernels.hidden import flip_luck
 from ..models.networks import Network
 from .config import Config
 from .learner import Learner
-from .opponents import LEARNER, Lineup, Snapshot
+from .opponents import LEARNER, Fixed, Lineup, Snapshot
 from .trajectories import Trajectories, rotated
 
 _PRIZE_IN_DECKS = 0.3
@@ -31,6 +31,8 @@ def collect(
     players, games, turns = array.players, len(array.games), array.rules.stock_size
     episodes = rng.spawn(1)[0].integers(1 << 63, size=(games, players))
     rewards = np.zeros((config.match, turns, games, players), np.float32)
+    # What a seat's value owes to the flips that its critic sees next. Its mean is 0.
+    revealed, samples = np.zeros_like(rewards), getattr(config.learner_settings, "flip_samples", 0)
     is_own = np.zeros((config.match, turns - players, games), np.bool_)
     leaders = np.zeros((config.match, games), np.int64)
     in_points = config.reward in ("dense", "points", "match")
@@ -44,7 +46,11 @@ def collect(
             is_own[deal, turn] = seated == LEARNER
             if len(rows := np.flatnonzero(seated == LEARNER)):
                 seen.append(network.inputs(array, rows) | {"episodes": ids[rows]})
+                if samples and turn >= players:
+                    seen[-1] |= network.other_flips(array, rows, samples, rng)
                 choices.append(learner.choose(network, seen[-1], rng))
+                if seen[-1].pop("other_flips", None) is not None:
+                    revealed[deal, turn - 1, rows, movers[1][rows]] = seen[-1].pop("luck")
                 cards[rows] = choices[-1][0]
                 if getattr(config.learner_settings, "belief_weight", 0):
                     seen[-1] |= network.targets(array, rows)
@@ -63,7 +69,7 @@ def collect(
         rewards[-1, -1] += _match_result(array, config) - array.margins
     if in_points:
         rewards /= array.rules.total / RETURNS_PER_DECK
-    by_place = np.stack(list(map(rotated, rewards, leaders)))
+    by_place = np.stack(list(map(rotated, rewards - revealed, leaders)))
     inputs = {name: np.concatenate([part[name] for part in seen]) for name in seen[0]}
     cards, log_probs, values = map(np.concatenate, zip(*choices, strict=True))
     return Trajectories(inputs, cards, log_probs, values, by_place, is_own, leaders)
@@ -83,7 +89,7 @@ def _match_result(array: GameArray, config: Config) -> Array:
 
 
 def _rival_cards(
-    rival: Snapshot | Agent,
+    rival: Snapshot | Fixed,
     learner: Learner,
     array: GameArray,
     rows: Rows,
@@ -93,10 +99,14 @@ def _rival_cards(
     if isinstance(rival, Snapshot):
         inputs = rival.network.inputs(array, rows) | {"episodes": episodes}
         return learner.choose(rival.network, inputs, rng)[0]
+    cards, seeds = np.empty(len(rows), np.int64), rng.integers(1 << 63, size=len(rows))
     try:
-        return ask(rival, array, rows, rng.integers(1 << 63, size=len(rows)), episodes)
+        for agent, own in rival.shares(rows, array.mover[rows]):
+            cards[own] = ask(agent, array, rows[own], seeds[own], episodes[own])
+        return cards
     except AgentFailure as failure:
         fault = "failed" if failure.row is None else "played an illegal card"
         raise InputError(
-            f"The opponent {rival} {fault}. {failure.reason} evaluate shows the position."
+            f"The opponent {rival.entrant.name} {fault}. {failure.reason} "
+            "evaluate shows the position."
         ) from failure

@@ -10,7 +10,16 @@ from chinese_ten_env.core.cards import DECK_SIZE, RANKS
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array, mask_array
 
-from ..kernels.backprop import CHUNK, Activations, Deck, Parameters, Scratch, backward, forward
+from ..kernels.backprop import (
+    CHUNK,
+    MOST_FLIP_SAMPLES,
+    Activations,
+    Deck,
+    Parameters,
+    Scratch,
+    backward,
+    forward,
+)
 from ..kernels.critic import CRITIC_WIDTH
 from ..kernels.dense import aligned, aligned_empty
 from ..kernels.learning import sample_cards
@@ -21,6 +30,7 @@ from ..models.rank_network import RankNetwork, belief_loss
 _BLOCKS = ("own", "pooled", "pooled_bias")
 _TRANSPOSED = ("first", "own", "pooled", "critic_own", "critic_hidden", "second")
 _CRITIC = Parameters._fields[Parameters._fields.index("critic_own") :]
+_NO_FLIPS = np.empty((0, 0, 0), np.int8)
 
 Saved = tuple[Scratch, Activations, Array, Array]
 
@@ -49,15 +59,13 @@ class CompiledNetwork:
         """False once a parameter's `data` has been replaced, and not written to."""
         return self._addresses == [tensor.data_ptr() for tensor in self._parameters]
 
-    def sample(
-        self, inputs: dict[str, Array], rng: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
-        """Cards drawn from the softmax, their log-probabilities, and the values."""
-        logits, values, _ = self.forward(inputs)
+    def sample(self, inputs: dict[str, Array], rng: np.random.Generator) -> tuple[Array, ...]:
+        """Cards drawn from the softmax, their log-probabilities, and `forward`'s two values."""
+        logits, values, usual, _ = self.forward(inputs)
         cards, log_probs = np.empty(len(logits), np.int64), np.empty(len(logits), np.float32)
         masks = mask_array(inputs["masks"], len(logits))
         sample_cards(logits[:, 0], masks, rng.random(len(logits)), cards, log_probs)
-        return cards, log_probs, values
+        return cards, log_probs, values, usual
 
     def outputs(self, inputs: dict[str, Tensor]) -> Output:
         arrays = {name: inputs[name].numpy() for name in inputs.keys() & {"features", "hidden"}}
@@ -73,8 +81,10 @@ class CompiledNetwork:
 
     def forward(
         self, inputs: dict[str, Array], places: int = 1, keep: bool = False
-    ) -> tuple[Array, Array, Saved]:
-        """Logits[row, place, card], values, and what `backward` takes if asked to `keep` it."""
+    ) -> tuple[Array, Array, Array, Saved]:
+        """Logits[row, place, card], values, their means under any "other_flips", and what
+        `backward` takes if asked to `keep` it.
+        """
         net, rows = self._net.filled(self._weights), len(inputs["features"])
         features = self._checked(inputs["features"], rows, len(net.first))
         hidden = np.empty((rows, len(self._ranks), 0), np.int8)
@@ -88,8 +98,9 @@ class CompiledNetwork:
             features,
             hidden,
         )
-        forward(net, self._deck, *saved, logits, values)
-        return logits, values, saved
+        flips, usual = inputs.get("other_flips", _NO_FLIPS), np.empty_like(values)
+        forward(net, self._deck, *saved, flips, logits, values, usual)
+        return logits, values, usual, saved
 
     def backward(self, saved: Saved, by_logits: Array, by_values: Array) -> list[Tensor | None]:
         shared = self._net.whole, self._as_in_torch.filled(self._weights), self._deck, *saved
@@ -128,6 +139,9 @@ class CompiledNetwork:
             np.empty((ranked, len(net.critic_hidden)), np.float32),
             np.empty((ranked, 2 * places), np.float32),
             aligned_empty(2, CHUNK, self._width),
+            aligned_empty(ranked, CRITIC_WIDTH),
+            aligned_empty(MOST_FLIP_SAMPLES, CRITIC_WIDTH),
+            aligned_empty(MOST_FLIP_SAMPLES, 2 * CRITIC_WIDTH),
             aligned(np.zeros(max(self._width, 2 * CRITIC_WIDTH))),
             np.ones((1, ranked), np.float32),
         )
@@ -156,7 +170,7 @@ class _Step(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
         network, inputs, places = arguments[:3]
-        logits, values, context.saved = network.forward(inputs, places, keep=True)
+        logits, values, _, context.saved = network.forward(inputs, places, keep=True)
         context.network, context.shape = network, logits.shape
         context.set_materialize_grads(False)
         return torch.from_numpy(logits), torch.from_numpy(values)

@@ -64,16 +64,22 @@ class Compute:
     def sample(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
     ) -> Choice:
+        """Given "other_flips", it adds "luck" to `inputs`: each value less its mean under those."""
         if compiled := self._compiled(network):
-            choice = Choice(*compiled.sample(inputs, rng))
-            _require_finite(choice.log_probs + choice.values)
-            return choice
-        with torch.no_grad():
-            output, log_probs = self.run(network, self.tensors(inputs))
-        totals = log_probs.softmax(dim=1).cumsum(dim=1).cpu().numpy()
-        values = output.values.cpu().numpy()
-        cards = draw(totals, inputs["masks"], rng, values)
-        return Choice(cards, log_probs.cpu().numpy()[np.arange(len(cards)), cards], values)
+            cards, log_probs, values, usual = compiled.sample(inputs, rng)
+            _require_finite(log_probs + values)
+        else:
+            with torch.no_grad():
+                output, by_card = self.run(network, tensors := self.tensors(inputs))
+                if "other_flips" in inputs:
+                    usual = network.usual_values(tensors).cpu().numpy()
+            values = output.values.cpu().numpy()
+            totals = by_card.softmax(dim=1).cumsum(dim=1).cpu().numpy()
+            cards = draw(totals, inputs["masks"], rng, values)
+            log_probs = by_card.cpu().numpy()[np.arange(len(cards)), cards]
+        if "other_flips" in inputs:
+            inputs["luck"] = values - usual
+        return Choice(cards, log_probs, values)
 
     def _compiled(self, network: Network) -> CompiledNetwork | None:
         if not self._compiles_network or type(network) is not RankNetwork:

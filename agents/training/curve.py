@@ -1,13 +1,12 @@
 """The learning curve of one run."""
 
-import io
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from chinese_ten_env.core.files import write_atomically
-
+from ..evaluation.plots import png_of, set_label
+from ..evaluation.reports import write_report
 from .monitor import Exploitability, Measurement
 
 
@@ -25,9 +24,7 @@ def plot_curve(
         axes.grid(alpha=0.3)
     column[-1].set_xlim(left=0)
     column[-1].set_xlabel("million steps")
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    write_atomically(path, picture.getvalue())
+    write_report(path, png_of(figure))
 
 
 def _draw_margins(measurements: Sequence[Measurement], axes: Any) -> None:
@@ -39,9 +36,10 @@ def _draw_margins(measurements: Sequence[Measurement], axes: Any) -> None:
         (line,) = axes.plot(steps, [row.margin for row in rows], marker="o", markersize=4)
         lows, highs = [row.low for row in rows], [row.high for row in rows]
         axes.fill_between(steps, lows, highs, color=line.get_color(), alpha=0.2, linewidth=0)
-        lines[line] = against if len(against) <= 40 else "…" + against[-39:]
-    for label in axes.legend(lines.keys(), lines.values(), title="against").get_texts():
-        label.set_parse_math(False)
+        lines[line] = against
+    labels = axes.legend(lines.keys(), ["-"] * len(lines), title="against").get_texts()
+    for label, against in zip(labels, lines.values(), strict=True):
+        set_label(label, against, longest=40)
     axes.set(ylabel="margin per deal, with its 95% interval")
 
 

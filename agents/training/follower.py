@@ -1,11 +1,8 @@
 """Every process but the leader. It is sent the run, then plays and learns until told to stop."""
 
-import logging
 import os
-import shlex
 import sys
 import tempfile
-import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +10,8 @@ import cloudpickle
 import msgspec
 from torch import distributed
 
+from ..evaluation.processes import become_helper_of
+from ..text import shell_line
 from .checkpoints import History, load_checkpoint, save_checkpoint
 from .compute import tuned_for_training
 from .launch import reporting
@@ -44,20 +43,15 @@ def follow(team: Team, live: LiveAgents) -> Path:
             while (progress := team.next_update(0, stop.is_set())) is not None:
                 play.update(progress)
         except ProcessLost as error:
-            raise ProcessLost(f"{error} Go on with --resume {shlex.quote(folder)}") from None
+            raise ProcessLost(f"{error} Go on with --resume {shell_line([folder])}") from None
     return Path(folder)
 
 
 def _serve() -> None:
     """As `launch.local_team` starts it."""
-    path, rank, size, agents = cloudpickle.load(sys.stdin.buffer)
+    leader, path, rank, size, agents = cloudpickle.load(sys.stdin.buffer)
 
-    def end_with_the_leader() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(1)
-
-    logging.getLogger("chinese_ten").setLevel(logging.ERROR)  # The leader says that it compiles.
-    threading.Thread(target=end_with_the_leader, daemon=True).start()
+    become_helper_of(leader)
     store = distributed.FileStore(path, -1)
     store.set(f"ready/{rank}", "")
     # The leader shows any error.

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from ..kernels.backprop import MOST_FLIP_SAMPLES
 from .config import about
 
 Games = Annotated[int, about("deals that a process plays for each update", ge=16, le=8192)]
@@ -15,3 +16,11 @@ ValueWeight = Annotated[float, about("weight of the critic's loss", ge=0, le=100
 MaxGradNorm = Annotated[float, about("gradients are clipped to this", gt=0, le=1e6)]
 Epsilon = Annotated[float, about("chance of a random card", ge=0, le=1)]
 LogitScale = Annotated[float, about("the return that one logit stands for", gt=0, le=100)]
+FlipSamples = Annotated[
+    int,
+    about(
+        "`ranks`: other flips that the critic values, to cancel the real ones' luck",
+        ge=0,
+        le=MOST_FLIP_SAMPLES,
+    ),
+]

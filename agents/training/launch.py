@@ -83,7 +83,8 @@ def local_team(config: Config, live: LiveAgents) -> Iterator[Team]:
         )  # A file, since torch's TCP store listens on every network.
         store = distributed.FileStore(path, -1)
         followers = [
-            stack.enter_context(_started((path, rank, size, agents))) for rank in range(1, size)
+            stack.enter_context(_started((os.getpid(), path, rank, size, agents)))
+            for rank in range(1, size)
         ]
         while not store.check([f"ready/{rank}" for rank in range(1, size)]):
             if death := _first_death(followers):
@@ -118,7 +119,7 @@ def _first_death(followers: Sequence["subprocess.Popen[bytes]"], patience: float
 @contextmanager
 def _started(orders: tuple[Any, ...]) -> Iterator["subprocess.Popen[bytes]"]:
     # Not multiprocessing, which would run the user's script again. In a session of its own it is
-    # not sent Ctrl-C, and it ends when its input does.
+    # not sent Ctrl-C.
     paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.follower"],

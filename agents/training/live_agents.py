@@ -6,9 +6,9 @@ from typing import Any
 
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.sim.agents import Agent
 
-from ..players.specs import make_agent, name_of
+from ..evaluation.entrants import Entrant, enter
+from ..players.specs import name_of
 from .settings import plain
 
 _LISTS = ("opponents.agents", "evaluation.against")
@@ -54,10 +54,10 @@ class LiveAgents:
                 "Give it as file.py:name, or use one process."
             ) from error
 
-    def agent(self, spec: str, rules: CompleteRules) -> Agent:
+    def entrant(self, spec: str, rules: CompleteRules) -> Entrant:
         if spec.startswith("<") and spec.endswith(">") and spec not in self._agents:
             raise InputError(
                 f"The agent {spec} was a Python object. Give it again from Python, as in "
                 "train(resume=folder, opponents={'agents': [...]})."
             )
-        return make_agent(self._agents.get(spec, spec), rules.players, rules)
+        return enter(self._agents.get(spec, spec), rules)

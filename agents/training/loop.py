@@ -1,14 +1,18 @@
 """The training loop: update, measure, save, and stop safely."""
 
-import shlex
+import errno
+import re
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.threads import usable_cores
 
+from ..text import shell_line
 from .checkpoints import History, load_checkpoint, save_checkpoint
 from .compute import Diverged, tuned_for_training
 from .config import Config
@@ -27,6 +31,8 @@ Progress = Callable[[float, str], object]
 
 
 _SECONDS_BETWEEN_LOGS = 2.0
+_FULL = (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", None))
+_OUT_OF_MEMORY = re.compile("allocate memory|out of memory|not enough memory")
 
 
 class Trainer:
@@ -35,7 +41,7 @@ class Trainer:
     def __init__(self, config: Config, folder: RunFolder, live: LiveAgents, team: Team) -> None:
         self._config, self._folder, self._team = config, folder, team
         self._play = SelfPlay(config, folder.checkpoint.exists(), live, team)
-        self._monitor = Monitor(config, self._play.rules, live)
+        self._monitor = Monitor(config, self._play.rules, live, min(team.size, usable_cores()))
         self._history = History()
         if folder.checkpoint.exists():
             self._history = load_checkpoint(folder.checkpoint, self._play)
@@ -52,9 +58,9 @@ class Trainer:
 
     def run(self, report: Progress, callback: Callback | None = None) -> None:
         self._hook = Hook(callback)
-        resume = f"chinese-ten train --resume {shlex.quote(str(self._folder.path))}"
+        resume = shell_line(["chinese-ten", "train", "--resume", self._folder.path])
         self._folder.write_config(self._config)
-        cut_short = False
+        cut_short: BaseException | None = None
         try:
             with (
                 stop_requests() as stop,
@@ -76,16 +82,39 @@ class Trainer:
                 f"{error} The checkpoint at step {self._saved_step:,} is kept. Go on: {resume}"
             ) from None
         except OSError as error:
+            raise InputError(f"{self._why_unwritable(error)}, then run: {resume}") from None
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
+                raise
             raise InputError(
-                f"Can't write {error.filename or self._folder.path}: {error.strerror}. The "
-                f"checkpoint at step {self._saved_step:,} is kept. Make room, then run: {resume}"
+                f"The memory ran out. The checkpoint at step {self._saved_step:,} is kept. Lower "
+                f"batch_size or games in {self._folder.config}, then run: {resume}"
             ) from None
-        except KeyboardInterrupt:
-            cut_short = True  # Even at the very end: the last weights may not be written yet.
+        except KeyboardInterrupt as error:
+            cut_short = error  # Even at the very end: the last weights may not be written yet.
         if self._hook.error:
             raise self._hook.error
         if cut_short or (self.progress < 1 and not self._hook.stopped):
-            raise Interrupted(f"Stopped, and saved at step {self._saved_step:,}. Go on: {resume}")
+            raise Interrupted(
+                f"Stopped, and saved at step {self._saved_step:,}. Go on: {resume}"
+            ) from cut_short
+
+    def _why_unwritable(self, error: OSError) -> str:
+        folder = self._folder
+        if not folder.config.exists():
+            with suppress(OSError):
+                folder.write_config(self._config)
+                save_checkpoint(folder.checkpoint, self._play, self._history)
+                self._play.weights().save(folder.last)
+                return (
+                    f"{folder.path} was deleted or moved during training. It is made again at step "
+                    f"{self._play.steps:,}, without its logs and snapshots. Leave it in place"
+                )
+        kept = "There is no checkpoint."
+        if folder.checkpoint.exists():
+            kept = f"The checkpoint at step {self._saved_step:,} is kept."
+        fix = "Make room" if error.errno in _FULL else "Check its rights and the disk"
+        return f"Can't write {error.filename or folder.path}: {error.strerror}. {kept} {fix}"
 
     def _start(self, report: Progress) -> None:
         play, folder = self._play, self._folder
@@ -115,6 +144,7 @@ class Trainer:
             history.seconds += now - (clock or now)
             clock = now
             clock += self._tell("update", {n: float(figures[n]) for n in play.learner.figures})
+            self._folder.config.stat()  # Saving would make half of a deleted folder again.
             if self._monitor.is_due(before, self.progress):
                 clock += self._evaluate(report)
             elapsed = history.seconds - logged_at

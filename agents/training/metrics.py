@@ -9,9 +9,7 @@ from typing import Self
 import msgspec
 from torch.utils.tensorboard import SummaryWriter
 
-from chinese_ten_env.core.files import write_atomically
-
-from ..evaluation.reports import write_csv
+from ..evaluation.reports import write_csv, write_report
 from .checkpoints import History
 from .folder import RunFolder
 from .monitor import Exploitability, Measurement
@@ -21,26 +19,40 @@ class Metrics:
     def __init__(self, folder: RunFolder, step: int, figures: Sequence[str]) -> None:
         """Drops what a killed run logged after `step`, its last checkpoint."""
         self._folder, self._figures = folder, ("steps_per_second", *figures)
-        logged = folder.metrics.read_text(errors="replace") if folder.metrics.exists() else ""
+        logged = folder.metrics.read_text("utf-8", "replace") if folder.metrics.exists() else ""
         rows = [line.split(",") for line in logged.split("\n")[1:-1]]
         kept = [row for row in rows if row[0].isdigit() and int(row[0]) <= step]
-        write_atomically(folder.metrics, _csv([("step", "seconds", *self._figures), *kept]))
+        self._lines = [_csv([("step", "seconds", *self._figures), *kept])]
+        self._is_current = False
+        self._rewrite()
         self._board = SummaryWriter(str(folder.tensorboard), purge_step=step + 1)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if not self._is_current:
+            with suppress(OSError):
+                self._rewrite()
         with suppress(OSError):  # Everything was flushed, or has been reported.
             self._board.close()
 
     def log(self, figures: Mapping[str, float]) -> None:
         step = int(figures["step"])
-        with self._folder.metrics.open("a", newline="") as file:
-            file.write(
-                _csv([[step, *(f"{figures[name]:.6g}" for name in ("seconds", *self._figures))]])
-            )
+        numbers = (f"{figures[name]:.6g}" for name in ("seconds", *self._figures))
+        self._lines.append(_csv([[step, *numbers]]))
+        try:
+            if self._is_current:
+                with self._folder.metrics.open("a", newline="") as file:
+                    file.write(self._lines[-1])
+        except PermissionError:
+            self._is_current = False
+        if not self._is_current:
+            self._rewrite()
         self._scalars(step, {f"train/{name}": figures[name] for name in self._figures})
+
+    def _rewrite(self) -> None:
+        self._is_current = write_report(self._folder.metrics, "".join(self._lines).encode())
 
     def log_measurements(self, rows: Sequence[Measurement]) -> None:
         for row in rows:

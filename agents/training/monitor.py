@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from chinese_ten_env import Agent
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import DealPool
 
 from ..analysis.exact.best_response import exact_gain
 from ..analysis.exact.size import fits_whole
 from ..evaluation.duplicate import duplicate_outcome
+from ..evaluation.entrants import Entrant, enter
 from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import LARGEST_SWING
 from ..models.weights import Weights
@@ -49,14 +49,16 @@ class Exploitability(msgspec.Struct, frozen=True):
 class Monitor:
     """It plays the same tuning deals each time, which `evaluate` and training never deal."""
 
-    def __init__(self, config: Config, rules: CompleteRules, live: LiveAgents) -> None:
+    def __init__(
+        self, config: Config, rules: CompleteRules, live: LiveAgents, cores: int = 1
+    ) -> None:
         self._config, self._rules = config.evaluation, rules
-        self._threads = config.threads
+        self._cores = max(config.threads, cores)
         self._conditions = Conditions(
             rules, config.seed, DealPool.TUNING, match=config.match, win_by=config.win_by
         )
         self.is_exact = self._config.exploitability and config.match == 1 and fits_whole(rules)
-        self._fixed = {spec: live.agent(spec, rules) for spec in self._config.against}
+        self._fixed = {spec: live.entrant(spec, rules) for spec in self._config.against}
 
     def is_due(self, before: float, now: float) -> bool:
         """Whether progress, from 0 to 1, has just passed a point of evaluation."""
@@ -65,21 +67,21 @@ class Monitor:
     def measure(
         self, weights: Weights, seconds: float, earlier: Sequence[Measurement], folder: RunFolder
     ) -> list[Measurement]:
-        opponents: dict[str, Agent] = dict(self._fixed)
+        opponents: dict[str, Entrant] = dict(self._fixed)
         # The huge gain on untrained weights would flatten the curve, so they are a last resort.
         met = {row.step for row in earlier} | (set() if self._fixed else {0})
         steps = sorted(met - {weights.steps}, reverse=True)
         for age, step in enumerate(steps[: self._config.snapshots], start=1):
             if folder.snapshot(step).exists():
                 name = _SNAPSHOT.format(age)
-                opponents[name] = stored_player(name, Weights.load(folder.snapshot(step)))
+                opponents[name] = self._entrant(name, Weights.load(folder.snapshot(step)))
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
-        player = stored_player(f"the network at step {weights.steps}", weights)
+        player = self._entrant(f"the network at step {weights.steps}", weights)
         conditions = self._conditions
         numbers = range(max(conditions.samples(self._config.deals), 2))
         rows = []
         for name, other in opponents.items():
-            outcome = duplicate_outcome(player, other, conditions, numbers)
+            outcome = duplicate_outcome(player, other, conditions, numbers, self._cores)
             result = outcome.summary(conditions, LARGEST_SWING / conditions.match)
             figures: Any = (
                 result["deals"],
@@ -90,9 +92,12 @@ class Monitor:
             rows.append(Measurement(weights.steps, seconds, name, *figures))
         return rows
 
+    def _entrant(self, name: str, weights: Weights) -> Entrant:
+        return enter(stored_player(name, weights), self._rules)
+
     def exploitability(self, weights: Weights, seconds: float) -> Exploitability:
         player = stored_player("the network", weights)
-        gain = exact_gain(player, player.name, self._rules, threads=self._threads)["gain"]
+        gain = exact_gain(player, player.name, self._rules, threads=self._cores)["gain"]
         return Exploitability(weights.steps, seconds, gain)
 
     def figures(self, rows: Sequence[Measurement]) -> dict[str, Any]:

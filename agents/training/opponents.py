@@ -11,6 +11,7 @@ from chinese_ten_env import Agent
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 
+from ..evaluation.entrants import Entrant
 from ..models.networks import Network
 from .config import OpponentsConfig
 from .learner import Mixture
@@ -32,6 +33,21 @@ class Snapshot:
     """The learner's, against it."""
 
 
+class Fixed:
+    """A class gets an instance for each seat of each seating, so that none sees another's hand."""
+
+    def __init__(self, entrant: Entrant, rules: CompleteRules) -> None:
+        self.entrant, self._players = entrant, rules.players
+        count = rules.players * (rules.players - 1) if entrant.is_made_anew else 1
+        self._agents = [entrant.agent(rules, seed) for seed in range(count)]
+
+    def shares(self, rows: Array, movers: Array) -> list[tuple[Agent, Array]]:
+        """Each instance, with a mask of its part of a `Lineup`'s rows."""
+        learners, players = rows % self._players, self._players
+        places = (learners * (players - 1) + (movers - learners - 1) % players) % len(self._agents)
+        return [(self._agents[place], places == place) for place in np.unique(places)]
+
+
 @dataclass
 class Lineup:
     """One update's games. Against anyone else the learner plays a deal from every seat."""
@@ -40,12 +56,12 @@ class Lineup:
     """Each game's deal, numbered from 0."""
     seating: Array
     """[game, seat]: LEARNER, or an index of `rivals`."""
-    rivals: list[Snapshot | Agent]
+    rivals: list[Snapshot | Fixed]
 
     @classmethod
     def of(
         cls,
-        rivals: list[Snapshot | Agent],
+        rivals: list[Snapshot | Fixed],
         rival_deals: Sequence[int],
         own_games: int,
         players: int,
@@ -62,7 +78,7 @@ class Lineup:
 class Opponents:
     def __init__(self, config: OpponentsConfig, rules: CompleteRules, live: LiveAgents) -> None:
         self._config, self._players = config, rules.players
-        self.fixed = [live.agent(spec, rules) for spec in config.agents]
+        self.fixed = [Fixed(live.entrant(spec, rules), rules) for spec in config.agents]
         self.pool: list[Snapshot] = []
 
     def take_snapshot_if_due(self, network: Network, step: int) -> None:
@@ -85,7 +101,7 @@ class Opponents:
     ) -> Lineup:
         """`own_rivals`, a learner's, take the place of the current policy in the other seats."""
         config, players, current = self._config, self._players, self._config.current
-        rivals: list[Snapshot | Agent] = list(self.fixed)
+        rivals: list[Snapshot | Fixed] = list(self.fixed)
         weights = config.weights or [1.0] * len(rivals)
         shares = [config.fixed * weight / sum(weights) for weight in weights]
         if config.pool:

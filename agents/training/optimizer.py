@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..kernels.dense import LANES, aligned_empty
-from ..kernels.learning import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, orthogonalise
+from ..kernels.dense import LANES, aligned, aligned_empty
+from ..kernels.learning import MOMENTUM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, muon_step
 from .compute import Compute
 
-MOMENTUM = 0.95
 _SMALLEST_SIDE = 16
 _LONGEST_COMPILED = 128
 
@@ -32,17 +32,22 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     return matrices
 
 
-def orthogonalised_by_kernel(matrix: Tensor) -> Tensor | None:
-    """As `orthogonalised`, for one matrix. None unless a side suits the kernel."""
-    sides = [side for side in matrix.shape if side % LANES == 0 and side <= _LONGEST_COMPILED]
-    if not sides or matrix.dtype != torch.float32:
-        return None
-    side, flip = min(sides), matrix.shape[1] != min(sides)
-    array = matrix.numpy().T if flip else matrix.numpy()
-    pair, squares = aligned_empty(2, *array.shape), aligned_empty(4, side, side)
-    pair[0], squares[0] = array, 0
-    orthogonalise(pair, squares)
-    return torch.from_numpy(pair[1].T if flip else pair[1])
+class _CompiledMuon:
+    """One matrix's step by our kernel, which wants a side that is a short multiple of LANES."""
+
+    def __init__(self, shape: torch.Size, side: int) -> None:
+        self._flip = shape[1] != side
+        self._pair = aligned_empty(2, shape.numel() // side, side)
+        self._squares = aligned(np.zeros((4, side, side)))
+
+    @classmethod
+    def of(cls, matrix: Tensor) -> "_CompiledMuon | None":
+        sides = [side for side in matrix.shape if side % LANES == 0 and side <= _LONGEST_COMPILED]
+        return cls(matrix.shape, min(sides)) if sides and matrix.dtype == torch.float32 else None
+
+    def step(self, matrix: Tensor, gradient: Tensor, momentum: Tensor, rate: float) -> None:
+        arrays = matrix.detach().numpy(), gradient.numpy(), momentum.numpy()
+        muon_step(*arrays, rate, self._flip, self._pair, self._squares)
 
 
 class MuonAdam(torch.optim.Adam):
@@ -51,7 +56,7 @@ class MuonAdam(torch.optim.Adam):
     def __init__(
         self, parameters: Iterable[Tensor], lr: float, muon_factor: float, compiled: bool = False
     ) -> None:
-        self._muon_factor, self._compiled = muon_factor, compiled
+        self._muon_factor = muon_factor
         self._matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
         self.parameters, others = list(parameters), []
         for parameter in self.parameters:
@@ -59,6 +64,9 @@ class MuonAdam(torch.optim.Adam):
                 self._matrices[parameter.shape].append(parameter)
             else:
                 others.append(parameter)
+        self._kernels = {
+            s: _CompiledMuon.of(alike[0]) for s, alike in self._matrices.items() if compiled
+        }
         super().__init__([{"params": others}], lr, eps=1e-6, fused=True)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
@@ -71,19 +79,19 @@ class MuonAdam(torch.optim.Adam):
     def step(self, closure: Any = None) -> Any:
         loss = super().step(closure)
         rate = self.param_groups[0]["lr"] * self._muon_factor
-        for alike in self._matrices.values():
+        for shape, alike in self._matrices.items():
             moved, directions = [], []
             for matrix in alike:
-                if matrix.grad is not None:
-                    momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                    momentum.lerp_(matrix.grad, 1 - MOMENTUM)
-                    direction = matrix.grad.lerp(momentum, MOMENTUM)
-                    change = orthogonalised_by_kernel(direction) if self._compiled else None
-                    if change is None:
-                        moved.append(matrix)
-                        directions.append(direction)
-                    else:
-                        matrix.sub_(change, alpha=rate)
+                if matrix.grad is None:
+                    continue
+                if "momentum" not in (state := self.state[matrix]):
+                    state["momentum"] = torch.zeros_like(matrix)
+                if kernel := self._kernels.get(shape):
+                    kernel.step(matrix, matrix.grad, state["momentum"], rate)
+                else:
+                    state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+                    moved.append(matrix)
+                    directions.append(matrix.grad.lerp(state["momentum"], MOMENTUM))
             if moved:
                 for matrix, change in zip(
                     moved, orthogonalised(torch.stack(directions)), strict=True

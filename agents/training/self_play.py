@@ -1,7 +1,8 @@
 """One update after another: line up opponents, play deals, and hand them to the learner."""
 
 import zlib
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from inspect import signature
 from typing import Any
 
@@ -9,7 +10,7 @@ import msgspec
 import numpy as np
 import torch
 
-from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.errors import InputError, describe_error
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import deal_keys
@@ -21,12 +22,14 @@ from ..models.networks import MlpNetwork, Network, tensors_of
 from ..models.rank_network import RankNetwork
 from ..models.user_network import UserNetwork
 from ..models.weights import Architecture, Weights
-from ..players.population import is_own_player
+from ..user_code import load_code
+from ..user_code.scope import keeping_working_folder
 from .algorithms import ALGORITHMS, learner_class
 from .collecting import collect
 from .compute import Compute, Diverged
 from .config import BUILT_IN_NETWORKS, Config
 from .live_agents import LiveAgents
+from .memory import require_memory
 from .opponents import Lineup, Opponents, Snapshot
 from .optimizer import Descent
 from .settings import rules_of, starting_weights
@@ -51,11 +54,14 @@ class SelfPlay:
             raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
         self.compute = Compute(config, team)
         self.team = self.compute.team
+        if self.compute.device.type == "cpu":
+            require_memory(config, self.rules)
         self.steps = self.updates = self.episodes = 0
         self.opponents = Opponents(config.opponents, self.rules, live or LiveAgents())
         reward = "dense" if config.reward == "match" else config.reward
         self._setups = make_setup(self.rules, config.match, reward, auto_capture=True)
         kind = learner_class(config.algorithm)
+        self._scope = None if config.algorithm in ALGORITHMS else load_code(config.algorithm).scope
         self._temperature = float(
             getattr(config.learner_settings, "temperature", getattr(kind, "temperature", 0))
         )
@@ -67,7 +73,8 @@ class SelfPlay:
             if config.start_from and not resuming:
                 self._start_from(starting_weights(config.start_from, config.players))
             wanted = {"payoff": self._payoff} if "payoff" in signature(kind).parameters else {}
-            self.learner = kind(self.network, config.learner_settings, self.compute, **wanted)
+            with self._learners_scope():
+                self.learner = kind(self.network, config.learner_settings, self.compute, **wanted)
         if self.team.size > 1:
             self._average_before_each_step()
 
@@ -86,7 +93,7 @@ class SelfPlay:
             rng = np.random.default_rng([self.config.seed, self.updates, 1, team.rank])
         keys = deal_keys(self.config.seed, self.episodes + team.rank * games + lineup.deals)
         array = GameArray.dealt(keys, self._setups, self.rules)
-        with self._seeded(rng):
+        with self._users_code(_torch_seed(rng)):
             trajectories = collect(
                 self.learner, self.network.eval(), array, lineup, self.config, rng
             )
@@ -146,13 +153,28 @@ class SelfPlay:
         plain = tensors_of(network), network.architecture, self.rules, True, self.steps
         return Weights(*plain, self._temperature, standing=network.standing)
 
-    def _seeded(self, rng: np.random.Generator) -> AbstractContextManager[None]:
+    @contextmanager
+    def _users_code(self, seed: int) -> Iterator[None]:
         """Our own code draws nothing from torch in an update, so threads need not take turns."""
-        seed, config = _torch_seed(rng), self.config
+        config = self.config
         is_ours = config.algorithm in ALGORITHMS and config.network.kind in BUILT_IN_NETWORKS
-        if is_ours and all(map(is_own_player, self.opponents.fixed)):
-            return nullcontext()
-        return seeded_torch(seed, self.compute.device)
+        with ExitStack() as stack:
+            if not (is_ours and all(rival.entrant.player for rival in self.opponents.fixed)):
+                stack.enter_context(seeded_torch(seed, self.compute.device))
+                stack.enter_context(keeping_working_folder())
+            stack.enter_context(self._learners_scope())
+            yield
+
+    @contextmanager
+    def _learners_scope(self) -> Iterator[None]:
+        try:
+            with self._scope.active() if self._scope else nullcontext():
+                yield
+        except SystemExit as error:
+            raise InputError(
+                f"{self.config.algorithm} called for an exit: {describe_error(error)}. "
+                "To stop a run, return False from a callback."
+            ) from error
 
     def _payoff(
         self, network: Network, rival: Network, deals: int, rng: np.random.Generator

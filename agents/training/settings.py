@@ -12,9 +12,9 @@ import numpy as np
 
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.errors import brief, one_of, unknown
-from chinese_ten_env.core.files import read_toml
 from chinese_ten_env.core.presets import PRESETS
 from chinese_ten_env.core.rules import CompleteRules, resolve_rules
+from chinese_ten_env.core.toml import MAX_KEY_PARTS, parse_toml, read_toml
 
 from ..models.policy_table import TABLE_KIND
 from ..models.weights import Weights, find_weights
@@ -81,8 +81,8 @@ def parse_override(text: str) -> tuple[str, Any]:
         raise _unknown_key("", top, _TOP_KEYS, config_class("ppo"))
     spelled = value.lower() if value.lower() in ("true", "false") else re.sub(r"^\.", "0.", value)
     try:
-        return key, tomllib.loads(f"value = {spelled}")["value"]
-    except tomllib.TOMLDecodeError:
+        return key, parse_toml(f"value = {spelled}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
         if value.startswith("[") and value.endswith("]"):  # The shell has taken the quotes.
             return key, [part.strip() for part in value[1:-1].split(",")]
         return key, value
@@ -201,6 +201,8 @@ def _bare(kind: Any) -> Any:
 
 def _nested(key: str, value: Any) -> dict[str, Any]:
     value = os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
+    if key.count(".") >= MAX_KEY_PARTS:
+        raise InputError(f"There is no setting {brief(key)}. Check its name.")
     for name in reversed(key.split(".")):
         value = {name: value}
     return value

@@ -11,7 +11,7 @@ from chinese_ten_env.rendering.words import face, faces
 from ..analysis.advice.estimates import Advice, Estimate
 from ..analysis.advice.position import Position
 from ..analysis.advice.wording import effect, verdict
-from .console import printable
+from ..text import printable
 from .results import add_row, plain_table
 
 

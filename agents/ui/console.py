@@ -1,6 +1,11 @@
 """Writing to the terminal, where users' text must stay text."""
 
+import io
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import (
@@ -11,10 +16,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-
-def printable(text: object) -> str:
-    """`text` with control characters, which could drive the terminal, spelled out."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+from ..text import SPELLED_OUT, printable
 
 
 def console(stderr: bool = False) -> Console:
@@ -39,3 +41,34 @@ def progress_bar() -> Progress:
 
 def show_error(message: str) -> None:
     print(f"Error: {printable(message)}", file=sys.stderr)
+
+
+def show_interruption(interruption: KeyboardInterrupt) -> None:
+    from ..user_code.places import line_that_raised
+
+    notes = getattr(interruption, "__notes__", [])
+    if not notes and (line := line_that_raised(interruption.__cause__ or interruption)):
+        notes = [f"It was running {line}."]
+    message = [str(interruption) or "Stopped.", *notes]
+    print(printable("\n".join(message)), file=sys.stderr)
+
+
+@contextmanager
+def plain_output() -> Iterator[None]:
+    """Any text can be written, as to a file on Windows, and a warning is one line."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELLED_OUT)
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is UserWarning:
+            print(f"Warning: {printable(message)}", file=sys.stderr)
+        else:
+            usual(message, category, *place, **more)
+
+    warnings.showwarning = show
+    try:
+        yield
+    finally:
+        warnings.showwarning = usual

@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from .console import printable
+from ..text import printable
 
 
 def plain_table(names: Sequence[str], figures: Sequence[str], title: str = "") -> Table:

@@ -16,13 +16,37 @@ DECK_SIZE = 52
 _NAMES = [rank + suit for rank in RANKS for suit in SUITS]
 _NUMBERS = {spelling: n for n, name in enumerate(_NAMES) for spelling in (name, name[::-1])}
 # Phones add a variation selector after a suit's symbol.
-_SYMBOLS_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUITS * 2, "\ufe0e\ufe0f")
+_SYMBOLS_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤❤◆◇", SUITS * 2 + "HDD", "\ufe0e\ufe0f")
+_SUIT_WORDS = {
+    "C": "梅花|草花|CLUBS?",
+    "D": "方[塊块片]|[紅红階阶][磚砖]|[磚砖][塊块]|菱形|DIAMONDS?",
+    "H": "[紅红愛爱]心|[紅红]桃|HEARTS?",
+    "S": "黑桃|葵扇|SPADES?",
+}
+_SEPARATORS = re.compile(r"""[,;、。/|()\[\]{}【】「」'"‘’“”]""")
+_ONE_CARD = re.compile(rf"(?:10|[{RANKS}]) ?[{SUITS}]|[{SUITS}] ?(?:10|[{RANKS}])")
+
+
+def _plain(text: str) -> str:
+    """In capitals, with letters for the suits. NFKC takes care of full-width forms."""
+    text = unicodedata.normalize("NFKC", text).upper().translate(_SYMBOLS_TO_LETTERS)
+    for letter, words in _SUIT_WORDS.items():
+        text = re.sub(words, letter, text)
+    return " ".join(text.split())
+
+
+def _not_a_card(card: object) -> InputError:
+    number = "" if isinstance(card, str) else "a number from 0 to 51, or "
+    return InputError(
+        f"{brief(card)} is not a card. Give {number}"
+        "a rank (A, 2-10, J, Q, K) and a suit (C, D, H, S), such as 10H."
+    )
 
 
 class Card(int):
     """An int with a name: `rank * 4 + suit`, from `Card("AC")`, 0, to `Card("KS")`, 51.
 
-    A name may be written as `TH`, `10h`, `h10`, `10♥` or `♥10`.
+    A name may be written as `TH`, `10h`, `h10`, `10♥`, `♥10` or `紅心10`.
     """
 
     __slots__ = ()
@@ -30,15 +54,13 @@ class Card(int):
     def __new__(cls, card: "int | str | numbers.Integral") -> "Card":
         number = None
         if isinstance(card, str):
-            name = unicodedata.normalize("NFKC", card).strip().upper()  # Full-width letters too.
-            number = _NUMBERS.get(name.translate(_SYMBOLS_TO_LETTERS).replace("10", "T"))
+            number = _NUMBERS.get(card)
+            if number is None and _ONE_CARD.fullmatch(name := _plain(card)):
+                number = _NUMBERS[name.replace(" ", "").replace("10", "T")]
         elif isinstance(card, numbers.Integral) and not isinstance(card, bool):
             number = int(card)
         if number is None or not 0 <= number < DECK_SIZE:
-            raise InputError(
-                f"{brief(card)} is not a card. Give a number from 0 to 51, "
-                "or a rank (A, 2-10, J, Q, K) and a suit (C, D, H, S), such as 10H."
-            )
+            raise _not_a_card(card)
         return super().__new__(cls, number)
 
     @property
@@ -70,12 +92,29 @@ DECK = tuple(Card(number) for number in range(DECK_SIZE))
 
 
 def parse_cards(cards: str | Iterable[Any]) -> tuple[Card, ...]:
-    """Cards from a list of names or numbers, or from text split by spaces or commas."""
+    """Cards from a list of names or numbers, or from text, with or without separators."""
     if isinstance(cards, str):
-        cards = re.findall(r"[^\s,，、]+", cards)
+        cards = [
+            name
+            for part in _SEPARATORS.split(unicodedata.normalize("NFKC", cards))
+            for name in _names_in(part)
+        ]
     if not isinstance(cards, Iterable):
         raise InputError(f'Expected a list of cards, such as ["AH", "9C"], not {brief(cards)}.')
     return tuple(Card(card) for card in cards)
+
+
+def _names_in(text: str) -> list[str]:
+    plain = _plain(text)
+    if not _ONE_CARD.sub("", plain).strip():
+        return _ONE_CARD.findall(plain)
+    # Name the first word that is left over once the cards before it are read.
+    words, pending = text.split(), ""
+    for word in words:
+        if pending and _ONE_CARD.sub("", _plain(f"{pending} {word}")).strip():
+            break
+        pending = "" if pending or not _ONE_CARD.sub("", _plain(word)) else word
+    raise _not_a_card(pending or text.strip())
 
 
 def card_names(cards: Iterable[int]) -> str:

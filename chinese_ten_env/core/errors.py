@@ -17,7 +17,10 @@ class InputError(ValueError):
 
 def brief(value: object, limit: int = 60) -> str:
     """A user's value as it may stand in a message: escaped, and cut if long."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except ValueError:  # Python won't write out a number of thousands of digits.
+        text = "a huge number"
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
@@ -70,7 +73,7 @@ def describe_error(error: BaseException) -> str:
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "").split(".")[0]
-        if package not in OWN_PACKAGES and not file.startswith("<frozen"):
+        if package not in (*OWN_PACKAGES, "contextlib") and not file.startswith("<frozen"):
             place = f" ({Path(file).name}, line {line})"
             break
     return f"{type(error).__name__}: {error}{place}"

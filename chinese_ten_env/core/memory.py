@@ -27,6 +27,10 @@ def free_memory() -> int:
     import psutil
 
     free: int = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, max(limit - process.memory_info().vms, 0))
     try:  # A container may be allowed less than its host has.
         return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     except (OSError, ValueError):

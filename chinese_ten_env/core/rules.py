@@ -13,8 +13,8 @@ from ..engine.layout import MAX_TABLE_SIZE
 from .cards import DECK, RANKS, Card
 from .decks import MAX_HAND_SIZE, cards_of_ranks, checked_ranks, fitting_sizes, require_clearing
 from .errors import InputError, brief, flag, one_of, unknown, whole_number
-from .files import read_toml
 from .presets import PRESETS, preset_ranks
+from .toml import read_toml
 
 RULES_VERSION = 1
 MAX_PLAYERS = 4

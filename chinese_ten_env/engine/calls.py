@@ -6,7 +6,7 @@ from .bytes import finish_streaming, on_stack, stream
 from .dealing import deal_out, start_episode
 from .episodes import finish_deal, forfeit, step
 from .intrinsics import lowest
-from .jit import kernel, noalias_kernel
+from .jit import atomic_kernel, kernel, noalias_kernel
 from .layout import OBSERVATION_SIZE
 from .observing import blank_observation, observe
 from .state import NO_CARD, NOBODY, Array, Setup, State
@@ -123,7 +123,7 @@ def legal_one(games: Array, setups: Array) -> int:
     return legal_cards(games[0], setups[0])
 
 
-@kernel
+@atomic_kernel
 def step_one(games: Array, setups: Array, card: int, stop: bool, rewards: Array) -> int:
     """Returns the next mover, or ILLEGAL with the game unchanged."""
     if not legal_cards(games[0], setups[0]) >> card & 1:
@@ -132,12 +132,12 @@ def step_one(games: Array, setups: Array, card: int, stop: bool, rewards: Array)
     return games[0].mover
 
 
-@kernel
+@atomic_kernel
 def forfeit_one(games: Array, setups: Array, rewards: Array) -> None:
     forfeit(games[0], setups[0], rewards)
 
 
-@kernel
+@atomic_kernel
 def observe_one(games: Array, setups: Array, seat: int, out: Array, mask: Array) -> None:
     blank = on_stack(OBSERVATION_SIZE)
     blank_observation(setups[0], blank)

@@ -20,7 +20,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
-LOGGER = logging.getLogger("chinese_ten")
+LOGGER = logging.getLogger("chinese_ten.compiler")
 
 
 class _Unoptimised(JITCodeLibrary):

@@ -44,6 +44,11 @@ def kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def atomic_kernel(function: Function) -> Function:
+    """As `kernel`, holding the GIL: no other thread sees one game half moved."""
+    return _compile(function, _nrt=False, nogil=False)
+
+
 def inline_kernel(function: Function) -> Function:
     """As `kernel`, for a small function on a hot path."""
     return _compile(function, _nrt=False, forceinline=True)

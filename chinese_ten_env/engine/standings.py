@@ -1,7 +1,7 @@
 """Each seat's standing in an episode, as the environments' infos give it."""
 
 from .calls import step_one
-from .jit import kernel
+from .jit import atomic_kernel, kernel
 from .state import NOBODY, Array
 
 
@@ -24,7 +24,7 @@ def write_standings(games: Array, out: Array) -> None:
             out[row, seat, 4] = seat == game.forfeiter
 
 
-@kernel
+@atomic_kernel
 def step_and_write_standings(
     games: Array, setups: Array, card: int, rewards: Array, out: Array
 ) -> int:

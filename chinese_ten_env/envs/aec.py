@@ -13,6 +13,7 @@ from ..core.cards import DECK_SIZE
 from ..core.deals import deal_option
 from ..core.errors import InputError, one_of, unknown
 from ..core.rules import RulesLike
+from ..core.seeding import checked_seed
 from ..core.setups import forfeits
 from ..engine import calls
 from ..engine.standings import step_and_write_standings, write_standings
@@ -101,7 +102,8 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         names = self.possible_agents
         if self._writer is not None:
             names = agent_names(options.get("names", names), len(names))
-        self._game.reset(seed, deal)
+        # Drawn now and not when it was made, so that copies of a new environment differ.
+        self._game.reset(seed if self._started else checked_seed(seed), deal)
         if self._writer is not None:
             self._recorder = Recorder(self._game, names)
         self._started = True

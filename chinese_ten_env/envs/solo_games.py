@@ -4,13 +4,14 @@ The Gymnasium environment and both vector environments are thin layers on this.
 """
 
 from collections.abc import Mapping, Sequence
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.deals import deal_option, deck_of
-from ..core.errors import InputError, brief, whole_number
+from ..core.errors import InputError, brief, unknown, whole_number
 from ..core.memory import checked_size
 from ..core.rules import RulesLike, resolve_rules
 from ..core.seeding import agent_seeds, checked_seed, deal_keys, episode_ids, stream
@@ -20,6 +21,7 @@ from ..engine.calls import deal_one
 from ..engine.state import NOBODY
 from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent, takes_episodes
 from ..sim.array import Cards, GameArray, Rows
+from ..sim.locking import Turns, in_turn
 from .infos import as_info, standings
 
 Opponents = Agent | Sequence[Agent] | None
@@ -53,7 +55,10 @@ class SoloGames:
         illegal: str = "raise",
         opponents: Opponents = None,
         seat: int | None = None,
+        **others: Any,
     ) -> None:
+        for name in others:
+            raise unknown("option", name, list(signature(SoloGames).parameters)[1:-1])
         complete = resolve_rules(rules, players)
         setups = make_setup(complete, deals, reward, auto_capture)
         self._forfeit = forfeits(illegal)
@@ -72,15 +77,16 @@ class SoloGames:
         self._agent_keys = np.zeros(size, np.uint64)
         self._draws = np.zeros(size, np.int64)
         self._episode_keys = np.zeros(size, np.uint64)
-        self.seed(self.array.all_rows, None)
+        self._is_seeded, self._turns = np.zeros(size, np.bool_), Turns()
 
     def seed(self, rows: Rows, seed: int | None) -> None:
         """Seed the deals, seats and opponents of `rows`, each game differently."""
         seed, indices = checked_seed(seed), np.arange(len(rows))
         self.array.games["key"][rows] = deal_keys(seed, indices)
         self._agent_keys[rows] = stream(seed, "agents", indices)
-        self._draws[rows] = 0
+        self._draws[rows], self._is_seeded[rows] = 0, True
 
+    @in_turn
     def reset(
         self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
@@ -89,6 +95,8 @@ class SoloGames:
         deck = None if deal is None else deck_of(deal, self.array.setups)
         if seed is not None:
             self.seed(rows, seed)
+        elif len(unseeded := rows[~self._is_seeded[rows]]):
+            self.seed(unseeded, None)  # Only now, so that copies of a new environment differ.
         self.array.start(rows)
         if deck is not None:
             self.array.games["deck"][rows] = deck
@@ -101,6 +109,7 @@ class SoloGames:
         self.started = True
         self._play_opponents(rows)
 
+    @in_turn
     def step(self, rows: Rows, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Play the learners' cards and the replies. Returns the learners' rewards, and done.
 
@@ -115,6 +124,7 @@ class SoloGames:
         self._owed[rows] = 0
         return rewards, self.array.games["mover"][rows] == NOBODY
 
+    @in_turn
     def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
         if not self.started:
             raise InputError("No episode is running. Call reset() first.")

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from ..core.cards import DECK_SIZE
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError, unknown, whole_number
 from ..core.seeding import checked_seed
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
 from ..sim.actions import action_array
@@ -29,12 +29,14 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
     """
 
     metadata = {**RENDER_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    _step_limit: int | None = None
 
     def __init__(
         self,
         num_envs: int = 1,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
         modes = [AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value]
@@ -45,6 +47,9 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         self._games = SoloGames(num_envs, **options)
         self._rows = self._games.array.all_rows
         self._ended = np.zeros(num_envs, np.bool_)
+        if max_episode_steps is not None and max_episode_steps != -1:  # As `gymnasium.make` has it.
+            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
+            self._steps = np.zeros(num_envs, np.int64)
         self.num_envs = num_envs
         self.render_mode = checked_render_mode(render_mode)
         self.single_observation_space = spaces.observation_space()
@@ -62,6 +67,8 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         self._games.reset(rows, seed, options)
         super().reset(seed=None if seed is None else int(seed))
         self._ended[rows] = False
+        if self._step_limit:
+            self._steps[rows] = 0
         return self._report()
 
     def step(
@@ -71,15 +78,20 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         live = self._rows[~self._ended]
         rewards, done = np.zeros(self.num_envs), np.zeros(self.num_envs, np.bool_)
         rewards[live], done[live] = self._games.step(live, cards[live])
-        final: dict[str, Any] = {}
+        truncated = np.zeros_like(done)
+        if self._step_limit:
+            self._steps[live] += 1
+            truncated = self._steps >= self._step_limit
+            self._steps[done | truncated] = 0
+        ended, final = done | truncated, dict[str, Any]()
         if self.autoreset_mode == AutoresetMode.NEXT_STEP:
             self._games.reset(self._rows[self._ended])
-            self._ended = done.copy()
-        elif done.any():
-            final = self._final_infos(done)
-            self._games.reset(self._rows[done])
+            self._ended = ended
+        elif ended.any():
+            final = self._final_infos(ended)
+            self._games.reset(self._rows[ended])
         observations, infos = self._report()
-        return observations, rewards, done, np.zeros_like(done), infos | final
+        return observations, rewards, done, truncated, infos | final
 
     def action_masks(self) -> Flags:
         """Masks[game, card]. A game that awaits its autoreset ignores its action: all are true."""
@@ -120,10 +132,11 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
     def _final_infos(self, done: Flags) -> dict[str, Any]:
         ended: Rows = self._rows[done]
         observations = np.full(self.num_envs, None, object)
-        for row, observation in zip(ended, self._games.observe(ended)[0], strict=True):
+        masks = np.zeros((self.num_envs, DECK_SIZE), np.int8)
+        last, masks[ended] = self._games.observe(ended)
+        for row, observation in zip(ended, last, strict=True):
             observations[row] = observation
-        no_legal_cards = np.zeros((self.num_envs, DECK_SIZE), np.int8)
-        infos = {**self._games.infos(self._rows), "action_mask": no_legal_cards}
+        infos = {**self._games.infos(self._rows), "action_mask": masks}
         infos = _with_presence(infos, done)
         return _with_presence({"final_obs": observations, "final_info": infos}, done)
 

@@ -3,9 +3,11 @@
 import codecs
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 
+from ..core.encodings import decoded
 from ..core.errors import InputError, whole_number
 from .lines import MAX_LINE_BYTES, decode
 from .record import Record, check
@@ -14,6 +16,7 @@ FilePath = str | os.PathLike[str]
 
 # A file that starts with this many bad lines is some other kind of file.
 MAX_BAD_FIRST_LINES = 20
+_JSON_TEXT = re.compile(r'"(?:\\.|[^"\\])*+"?')
 
 
 class RecordError(InputError):
@@ -76,11 +79,36 @@ def _checked(path: FilePath, number: int, line: str) -> Record:
 
 
 def _lines(path: FilePath) -> Iterator[tuple[int, str]]:
+    """Each game's text, with its first line's number. A pretty-printed game is joined into one."""
+    parts, first, depth, size = list[str](), 0, 0, 0
+    for number, line in _text_lines(path):
+        if parts and (line.startswith('{"version"') or size > MAX_LINE_BYTES):
+            yield first, " ".join(parts)
+            parts = []
+        if not parts and line != "{":
+            if line not in ("[", "]"):  # They enclose a pretty-printed list of games.
+                yield number, line
+            continue
+        if not parts:
+            first, depth, size = number, 0, 0
+        parts.append(line)
+        bare = _JSON_TEXT.sub("", line)
+        depth, size = depth + bare.count("{") - bare.count("}"), size + len(line) + 1
+        if depth <= 0:
+            yield first, " ".join(parts).removesuffix(",")
+            parts = []
+    if parts:
+        yield first, " ".join(parts)
+
+
+def _text_lines(path: FilePath) -> Iterator[tuple[int, str]]:
     """The lines that have text, with their numbers. Of an overlong line, only the start."""
     try:
         with open(path, "rb") as file:
             wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8", errors="replace")
+            text = io.TextIOWrapper(
+                file, "utf-16" if wide else "utf-8", errors="replace" if wide else "surrogateescape"
+            )
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
                 if len(line) > MAX_LINE_BYTES:
                     yield number, line
@@ -88,6 +116,10 @@ def _lines(path: FilePath) -> Iterator[tuple[int, str]]:
                         line = text.readline(MAX_LINE_BYTES)
                 # Files that were joined together may have a byte order mark on any line.
                 elif line := line.lstrip("\ufeff").strip():
-                    yield number, line
+                    # Each on its own: games may have been added to a file in another encoding.
+                    yield (
+                        number,
+                        line if line.isascii() else decoded(line.encode(errors="surrogateescape")),
+                    )
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None

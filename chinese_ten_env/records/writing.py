@@ -76,13 +76,20 @@ class RecordWriter:
 
     def write_lines(self, lines: bytes) -> None:
         """Add games that are already lines of a record file."""
-        with open(self.path, "ab+") as file:
+        with open(self.path, "ab+", buffering=0) as file:
             # A writer that was killed may have left half a line, which must not spoil this one.
-            if file.seek(0, os.SEEK_END):
+            if start := file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":
                     lines = b"\n" + lines
-            file.write(lines)
+            written = 0
+            try:
+                while written < len(lines):
+                    written += file.write(lines[written:])
+            except OSError as error:  # A full disk leaves no half line.
+                if os.fstat(file.fileno()).st_size == start + written:
+                    file.truncate(start)
+                raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
 def _holds_records(start: bytes) -> bool:

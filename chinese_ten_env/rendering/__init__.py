@@ -1,9 +1,11 @@
 """Showing a game: as text, or as a picture for which Pillow is loaded on first use."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
+from ..core.cards import SUIT_SYMBOLS, SUITS
 from ..core.errors import one_of
 from ..sim.game import Game
 from .scene import scene_of
@@ -28,5 +30,13 @@ def render_game(game: Game, mode: str | None, seat: int | None = None) -> Any:
         return np.array(draw_scene(scene))
     if mode == "ansi":
         return scene_text(scene)
-    print(scene_text(scene), end="\n\n")
+    print(_encodable(scene_text(scene)), end="\n\n")
     return None
+
+
+def _encodable(text: str) -> str:
+    """Suits as letters where the output has no symbols, as in a file on Windows."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if not SUIT_SYMBOLS.encode(encoding, "ignore"):
+        text = text.translate(str.maketrans(SUIT_SYMBOLS, SUITS))
+    return text.encode(encoding, "replace").decode(encoding)

@@ -16,6 +16,7 @@ from ..core.threads import usable_cores
 from .agents import Agent, checked_agent
 from .array import GameArray, Rows
 from .game import Game
+from .locking import Turns, in_turn
 from .playing import play_out
 
 
@@ -47,11 +48,13 @@ class GameBatch:
         self._forfeit, self._autoreset = forfeits(illegal), flag("autoreset", autoreset)
         keys = deal_keys(checked_seed(seed), np.arange(checked_size("size", size)))
         self._array = GameArray.dealt(keys, setups, complete, threads)
+        self._turns = Turns()
 
     @classmethod
     def _of(cls, array: GameArray, autoreset: bool) -> "GameBatch":
         batch = cls.__new__(cls)
         batch._array, batch._forfeit, batch._autoreset = array, False, autoreset
+        batch._turns = Turns()
         return batch
 
     def __len__(self) -> int:
@@ -75,12 +78,14 @@ class GameBatch:
         """Points[game, seat] so far in each game's episode."""
         return self._array.points
 
+    @in_turn
     def reset(self, seed: int | None = None) -> None:
         """Start every game again: with a new seed, or with its next deal."""
         if seed is not None:
             self._array.games["key"] = deal_keys(checked_seed(seed), self._array.all_rows)
         self._array.start(self._array.all_rows)
 
+    @in_turn
     def observe(
         self, seat: int | None = None, *, rows: Any = None, out: Any = None
     ) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
@@ -90,10 +95,12 @@ class GameBatch:
             seats = np.full(len(rows), whole_number("seat", seat, 0, self.players - 1), np.int64)
         return self._array.observe(rows, seats, out)
 
+    @in_turn
     def state(self, *, rows: Any = None) -> NDArray[np.uint8]:
         """For each game, seat 0's observation followed by every hand and the order of the stock."""
         return self._array.states(self._rows(rows))
 
+    @in_turn
     def step(
         self, actions: Any, *, rows: Any = None, out: Any = None
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -102,6 +109,7 @@ class GameBatch:
         cards = self._array.checked_cards(rows, actions, self._forfeit)
         return self._array.apply(rows, cards, deal_again=self._autoreset, out=out)
 
+    @in_turn
     def step_and_observe(
         self, actions: Any, *, rows: Any = None, out: Any = None
     ) -> tuple[NDArray[np.uint8], NDArray[np.int8], NDArray[np.float64], NDArray[np.bool_]]:
@@ -117,13 +125,15 @@ class GameBatch:
         seats = list(agents) if isinstance(agents, Sequence) else [agents] * self.players
         if len(seats) != self.players:
             raise InputError(f"Give one agent for all seats, or a list of {self.players}.")
-        copies = self._array.take(self._array.all_rows)
+        with self._turns.lock:
+            copies = self._array.take(self._array.all_rows)
         seating = np.tile(np.arange(self.players), (len(self), 1))
         keys = stream(checked_seed(seed), "agents", copies.all_rows)
         seats = [checked_agent(agent, "An agent") for agent in seats]
         play_out(copies, seats, seating, keys, stop_at_deal_end=bool(stop_at_deal_end))
         return copies.margins
 
+    @in_turn
     def game(self, index: int) -> Game:
         """A copy of one game."""
         return self._array.game(whole_number("index", index, 0, len(self) - 1))

@@ -13,7 +13,7 @@ from chinese_ten_agents.training.collecting import collect
 from chinese_ten_agents.training.compiled_network import CompiledNetwork
 from chinese_ten_agents.training.compute import Compute, without_critic
 from chinese_ten_agents.training.opponents import Lineup
-from chinese_ten_agents.training.optimizer import orthogonalised, orthogonalised_by_kernel
+from chinese_ten_agents.training.optimizer import MuonAdam
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import GameBatch
 
@@ -92,11 +92,49 @@ def test_compiled_sampling_draws_from_the_softmax():
     assert choice.values == pytest.approx(output.values.item(), abs=1e-4)
 
 
+@pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (4, "taiwan"), (2, "short")])
+def test_luck_is_the_value_less_its_mean_over_other_flips(players, rules):
+    network, _ = network_and_inputs(1, players, rules, critic="hidden")
+    array, rng = GameBatch(30, players, rules, seed=0)._array, np.random.default_rng(0)
+    inputs = network.inputs(array, array.all_rows) | network.other_flips(
+        array, array.all_rows, 5, rng
+    )
+    values = []
+    for flips in inputs["other_flips"].transpose(1, 0, 2):
+        other = array.take(array.all_rows)
+        other.games["deck"][:, :players] = flips
+        shown = Compute(load_config()).tensors(network.inputs(other, other.all_rows))
+        values.append(network.outputs(shown).values.detach().numpy())
+    for compiled in (True, False):
+        choice = Compute(load_config(compiled=compiled, precision="float32")).sample(
+            network, inputs, rng
+        )
+        assert inputs.pop("luck") == pytest.approx(
+            choice.values - np.mean(values, axis=0), abs=1e-5
+        )
+
+
+def test_other_flips_come_evenly_from_the_stock_but_for_a_known_bottom_card():
+    network, _ = network_and_inputs(1, 4, "taiwan", critic="hidden")
+    array, rows = GameBatch(1, 4, "taiwan", seed=0)._array, np.zeros(4000, np.int64)
+    flips = network.other_flips(array, rows, 8, np.random.default_rng(0))["other_flips"]
+    assert (np.diff(np.sort(flips), axis=2) > 0).all()
+    for ahead in range(4):
+        cards, counts = np.unique(flips[:, :, ahead], return_counts=True)
+        assert set(cards) == set(array.game(0).stock[:-1])
+        assert counts == pytest.approx(counts.mean(), rel=0.1)
+
+
 @pytest.mark.parametrize("shape", [(48, 50), (64, 50), (32, 16), (128, 992)])
 def test_muons_kernel_gives_what_torch_gives(shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    expected = orthogonalised(matrix[None])[0]
-    torch.testing.assert_close(orthogonalised_by_kernel(matrix), expected, atol=1e-4, rtol=0)
+    matrices = [torch.nn.Parameter(torch.zeros(shape)) for _ in range(2)]
+    for matrix, compiled in zip(matrices, (True, False), strict=True):
+        optimizer = MuonAdam([matrix, torch.nn.Parameter(torch.zeros(1))], 0.5, 2, compiled)
+        for seed in range(3):
+            matrix.grad = torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+            optimizer.step()
+    assert not torch.equal(*matrices)
+    torch.testing.assert_close(*matrices, atol=3e-4, rtol=0)
 
 
 @pytest.mark.parametrize("settings", [{}, {"optimizer": "adam", "belief_weight": 0.3}])

@@ -14,8 +14,8 @@ from chinese_ten_env.sim.agents import Agent, takes_episodes
 
 from ...evaluation.entrants import Entrant, enter
 from ...evaluation.pairings import Conditions
+from ...evaluation.processes import local_workers
 from ...evaluation.statistics import estimate, typical_swing
-from ...evaluation.workers import local_workers
 from ...global_rngs import seeded_global_rngs
 from ...kernels.luck import GAIN_SCALE, gain_watcher
 from ...players.compiled import compiled_policy
@@ -101,8 +101,12 @@ class _Deal:
         with seeded_global_rngs(seed := int(rng.integers(1 << 32))):
             modelled = self.stand_in or self.entrant
             model = Model(modelled.agent(rules, seed), modelled.name, rules, rng)
-            real = self.entrant.agent(rules, seed) if self.stand_in else None
-            return [self._play(seat, model, real, rng) for seat in range(rules.players)]
+            return [
+                self._play(
+                    seat, model, self.entrant.agent(rules, seed) if self.stand_in else None, rng
+                )
+                for seat in range(rules.players)
+            ]
 
     def _play(
         self, seat: int, model: Model, real: Agent | None, rng: np.random.Generator

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from chinese_ten_env.core.errors import InputError, unknown
 
-from ...user_code import is_code_spec, load_object
+from ...user_code import is_code_spec, load_code
 
 if TYPE_CHECKING:
     from ..learner import Learner
@@ -25,7 +25,7 @@ def learner_class(algorithm: str) -> type["Learner"]:
         return importlib.import_module(f".{algorithm}", __name__).LEARNER
     if not is_code_spec(algorithm):
         raise unknown("algorithm", algorithm, [*ALGORITHMS, "file.py:Name"])
-    learner = load_object(algorithm)
+    learner = load_code(algorithm).thing
     for member in ("Settings", "figures", "choose", "learn", "parts"):
         if not hasattr(learner, member):
             raise InputError(f"{algorithm} is not a learner: it has no {member}. Add it.")

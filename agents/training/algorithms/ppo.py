@@ -17,6 +17,7 @@ from ..hyperparameters import (
     BatchSize,
     Entropy,
     Epochs,
+    FlipSamples,
     GaeLambda,
     Games,
     LearningRate,
@@ -45,6 +46,7 @@ class PPOSettings(Struct, frozen=True):
     belief_weight: Annotated[
         float, about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)
     ] = 0.0
+    flip_samples: FlipSamples = 8
     max_grad_norm: MaxGradNorm = 0.5
     update: Annotated[
         Literal["plain", "sb3"], about("`sb3` is the same update, by `MaskablePPO.train`")

@@ -16,7 +16,7 @@ from ...evaluation.nash import nash_mixture
 from ...models.networks import Network, tensors_of
 from ..compute import Choice, Compute
 from ..config import about
-from ..hyperparameters import Entropy, GaeLambda, Games
+from ..hyperparameters import Entropy, FlipSamples, GaeLambda, Games
 from ..learner import Mixture, Parts, Payoff
 from ..opponents import frozen_copy
 from ..trajectories import Trajectories
@@ -31,6 +31,7 @@ class PSROSettings(PPOSettings, frozen=True):
     muon_rate: Annotated[float, about("Muon's; falls likewise", gt=0, le=1e6)] = 0.02
     gae_lambda: GaeLambda = 0.5
     entropy: Entropy = 0.025
+    flip_samples: FlipSamples = 0
     response_updates: Annotated[int, about("updates for each best response", ge=1)] = 25
     payoff_deals: Annotated[
         int, about("duplicate deals for each pair of members", ge=2, le=1_000_000)

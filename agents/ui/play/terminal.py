@@ -22,7 +22,7 @@ from chinese_ten_env.rendering.words import (
 )
 
 from ...analysis.advice.wording import effect, verdict
-from ..console import printable
+from ...text import printable
 from ..results import add_row, plain_table
 from . import scores
 from .session import Session
@@ -181,8 +181,7 @@ class _Terminal:
 
 
 def _one_card(answer: str) -> Card:
-    for spelling in (answer, answer.replace(" ", "")):
-        with contextlib.suppress(ValueError):
-            (card,) = parse_cards(spelling)
-            return card
+    with contextlib.suppress(ValueError):
+        (card,) = parse_cards(answer)
+        return card
     raise InputError(f"{brief(answer)} is not a card. {HELP}")

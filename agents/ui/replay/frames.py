@@ -8,7 +8,7 @@ from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.scene import Scene, scene_of
 
 from ...players.specs import AgentSpec, make_agent, name_of
-from ..console import printable
+from ...text import printable
 from .review import Opinion, review
 
 

@@ -7,7 +7,8 @@ from chinese_ten_env.records import Record, RecordError, read_records
 from chinese_ten_env.records.reading import MAX_BAD_FIRST_LINES
 from chinese_ten_env.rendering.words import points_text
 
-from ..console import console, printable, show_error
+from ...text import printable
+from ..console import console, show_error
 from .frames import seat_names
 
 
@@ -24,7 +25,7 @@ def list_games(path: Path) -> None:
 
     for good, record in enumerate(read_records(path, report), 1):
         line = f"{good + bad}  {record.rules.name}: {_outcome(record)}"
-        out.print(line.encode(out.encoding, "replace").decode(out.encoding), soft_wrap=True)
+        out.print(line, soft_wrap=True)
     if bad:
         raise InputError(
             f"Bad lines: {bad:,}. Good games, which can be used as they are: {good:,}."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, Card, Game, InputError
 from chinese_ten_env.core.seeding import agent_seeds, episode_ids, stream
-from chinese_ten_env.sim.agents import AgentFailure, ask
+from chinese_ten_env.sim.agents import AgentFailure, ask, failure_reason
 from chinese_ten_env.sim.array import GameArray
 
 COSTLIEST_PER_SEAT = 3
@@ -91,7 +91,10 @@ def _preferences(
     agent: Any, name: str, observations: Any, masks: Any, seeds: Any
 ) -> NDArray[np.float64]:
     extra = {"seeds": seeds} if "seeds" in inspect.signature(agent.preferences).parameters else {}
-    scores = np.asarray(agent.preferences(observations, masks.copy(), **extra), np.float64)
+    try:
+        scores = np.asarray(agent.preferences(observations, masks.copy(), **extra), np.float64)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{name} failed in preferences. {failure_reason(error)}") from error
     if scores.shape == masks.shape:
         scores = np.where(masks, scores, -np.inf)
         if np.isfinite(scores.max(axis=1)).all():

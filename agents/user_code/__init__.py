@@ -4,14 +4,14 @@ import hashlib
 import importlib
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import describe_error, unknown
+
+from .scope import Scope, scope_of
 
 
 def is_code_spec(spec: str) -> bool:
@@ -19,47 +19,46 @@ def is_code_spec(spec: str) -> bool:
     return bool(where) and name.isidentifier()
 
 
-def load_object(spec: str) -> Any:
+class Code(NamedTuple):
+    """What a spec names. It is to be called within its scope."""
+
+    thing: Any
+    scope: Scope
+    module: ModuleType
+
+
+def load_code(spec: str) -> Code:
     """Import what `spec` names. This runs the user's code."""
     where, _, name = spec.rpartition(":")
     is_file = where.lower().endswith(".py")
     if is_file and not os.path.isfile(where):
         raise InputError(f"There is no file {where}. Check the path in {spec!r}.")
+    # An installed command doesn't look in the working folder by itself.
+    path = Path(where).resolve()
+    scope = scope_of(str(path.parent if is_file else Path.cwd().resolve()))
+    scope.is_public |= not is_file
     try:
-        module = _import_file(Path(where).resolve()) if is_file else _import_module(where)
+        with scope.loading():
+            importlib.invalidate_caches()
+            module = _import_file(path, scope) if is_file else importlib.import_module(where)
     except (Exception, SystemExit) as error:
         raise InputError(f"Can't import {where}: {describe_error(error)}") from error
     if not hasattr(module, name):
         public = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
         raise unknown(f"name in {where},", name, public)
-    return getattr(module, name)
+    return Code(getattr(module, name), scope, module)
 
 
-@contextmanager
-def _searching(folder: str) -> Iterator[None]:
-    sys.path.insert(0, folder)
-    try:
-        yield
-    finally:
-        sys.path.remove(folder)
-
-
-def _import_module(name: str) -> ModuleType:
-    with _searching(os.getcwd()):  # An installed command doesn't look there by itself.
-        return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, scope: Scope) -> ModuleType:
     source = path.read_bytes()
     # Named by path and content: two files of one name don't clash, and an edit is picked up.
     name = "_chinese_ten_user_" + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
+    if name not in scope.files:
+        module = sys.modules[name] = scope.files[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
-            with _searching(str(path.parent)):
-                exec(compile(source, str(path), "exec"), vars(module))
+            exec(compile(source, str(path), "exec"), vars(module))
         except BaseException:
-            del sys.modules[name]
+            del sys.modules[name], scope.files[name]
             raise
-    return sys.modules[name]
+    return scope.files[name]

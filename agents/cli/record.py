@@ -1,0 +1,56 @@
+"""`chinese-ten record`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..text import printable
+from ..ui.console import console, progress_bar
+from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, check_json_path
+from .playing import AutoCapture, TimeLimit, add_bar
+
+
+def command(
+    agents: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="AGENT...", help=f"One for all seats, or one for each: {AGENT_HELP}"
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The record file to add to.")],
+    games: Annotated[int, typer.Option(metavar="N", help="How many to play.")] = 1000,
+    players: Players = None,
+    rules: RulesName = None,
+    seed: Seed = 0,
+    match: Match = 1,
+    auto_capture: AutoCapture = False,
+    time_limit: TimeLimit = None,
+    workers: Annotated[int, typer.Option(metavar="N", help="Processes to play in.")] = 1,
+    json_file: JsonFile = None,
+) -> None:
+    """Record self-play games for a data set, each on a deal of its own.
+
+    Example: chinese-ten record ppo --games 10000 --out games.jsonl
+    """
+    from ..evaluation.data_set import record_games
+    from ..evaluation.reports import write_json
+
+    check_json_path(json_file, out)
+    with progress_bar() as bar:
+        result = record_games(
+            agents,
+            out,
+            games=games,
+            players=players,
+            rules=rules,
+            seed=seed,
+            match=match,
+            auto_capture=auto_capture,
+            time_limit=time_limit,
+            workers=workers,
+            progress=add_bar(bar, "playing"),
+        )
+    if json_file:
+        write_json(json_file, result)
+    console().print(printable(f"Added {games:,} games to {out}."), soft_wrap=True)

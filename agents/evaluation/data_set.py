@@ -1,0 +1,67 @@
+"""`record_games`: games to learn from, each on a deal of its own."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from chinese_ten_env.core.errors import InputError, whole_number
+from chinese_ten_env.core.rules import RulesLike
+from chinese_ten_env.core.seeding import DealPool
+from chinese_ten_env.records import RecordWriter
+
+from ..players.specs import AgentSpec, game_of
+from .duplicate import Progress, conditions_of, needs_killing
+from .entrants import enter
+from .jobs import Job
+from .pairings import MAX_DEALS, Pairing
+from .processes import local_workers
+
+DATA_SET_VERSION = 1
+
+
+def record_games(
+    agents: AgentSpec | Sequence[AgentSpec],
+    path: str | os.PathLike[str],
+    *,
+    games: int = 1000,
+    players: int | None = None,
+    rules: RulesLike | None = None,
+    seed: int = 0,
+    match: int = 1,
+    auto_capture: bool = False,
+    time_limit: float | None = None,
+    workers: int = 1,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Add games to a record file, played by one agent in every seat or by one for each seat.
+
+    The deals go on from the number of games in the file, so none repeats.
+    """
+    specs: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
+    players, rules = game_of(specs, players or (len(specs) if len(specs) > 1 else None), rules)
+    conditions = conditions_of(
+        players, rules, seed, auto_capture, False, match, time_limit=time_limit
+    )
+    conditions = dataclasses.replace(conditions, pool=DealPool.PLAY, record=True)
+    if len(specs) not in (1, players):
+        raise InputError(f"Give one agent for all seats, or {players}: one for each.")
+    games = whole_number("games", games, 1, MAX_DEALS)
+    entrants = tuple(enter(spec, conditions.rules) for spec in specs)
+    pairing = Pairing(entrants, (tuple(seat % len(specs) for seat in range(players)),))
+
+    writer = RecordWriter(path)
+    with open(writer.path, "rb") as file:
+        first = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+    jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(first, first + games)))
+    with local_workers(workers, needs_killing(conditions, entrants)) as pool:
+        for job, outcome in pool.in_order(jobs):
+            writer.write_lines(outcome.records)
+            if progress:
+                progress((job.deals.stop - first) / games)
+    return {
+        "version": DATA_SET_VERSION,
+        "path": os.fspath(path),
+        "games": games,
+        "earlier_games": first,
+    }

@@ -1,0 +1,108 @@
+"""A model plays on the observations that it was trained on, or is refused."""
+
+import copy
+
+import gymnasium
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+from chinese_ten_agents import evaluate
+from chinese_ten_agents.sb3 import ChineseTenVecEnv, SB3Agent, export_model
+from chinese_ten_env import GameBatch, InputError
+from tests.env.support import ENV_ID
+
+SMALL = {"n_steps": 16, "batch_size": 16, "n_epochs": 1, "seed": 0}
+
+
+def trained(env, kind=MaskablePPO):
+    return kind("MlpPolicy", env, **SMALL).learn(64)
+
+
+def saved(model, folder):
+    model.save(folder / "model.zip")
+    return folder / "model.zip"
+
+
+def scores(agent):
+    return agent.preferences(*GameBatch(50, seed=0).observe())
+
+
+def assert_refused(model, folder, reason):
+    for use in (SB3Agent, lambda model: export_model(model, folder / "model.safetensors")):
+        with pytest.raises(InputError, match=reason):
+            use(model)
+
+
+def test_a_normalised_model_needs_its_statistics_after_loading(tmp_path):
+    model = trained(env := VecNormalize(ChineseTenVecEnv(2)))
+    path, live = saved(model, tmp_path), scores(SB3Agent(model))
+    env.save(tmp_path / "stats.pkl")
+    for other in (None, ChineseTenVecEnv(2), VecNormalize(ChineseTenVecEnv(2))):
+        assert_refused(MaskablePPO.load(path, env=other), tmp_path, "trained under VecNormalize")
+    statistics = VecNormalize.load(tmp_path / "stats.pkl", ChineseTenVecEnv(2))
+    agent = SB3Agent(MaskablePPO.load(path, env=statistics))
+    for each in (agent, copy.deepcopy(copy.deepcopy(agent))):
+        np.testing.assert_allclose(scores(each), live, atol=1e-6)
+
+
+def test_normalised_rewards_alone_change_nothing(tmp_path):
+    model = trained(VecNormalize(ChineseTenVecEnv(2), norm_obs=False))
+    loaded = MaskablePPO.load(saved(model, tmp_path))
+    export_model(loaded, tmp_path / "model.safetensors")
+    np.testing.assert_equal(scores(SB3Agent(loaded)), scores(SB3Agent(model)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda seen: np.minimum(seen, 1),
+        lambda seen: seen[::-1],
+        lambda seen: seen * (np.arange(992) < 468),
+    ],
+)
+def test_a_model_behind_an_observation_wrapper_is_refused(change, tmp_path):
+    env = gymnasium.make(ENV_ID)
+    model = MaskablePPO(
+        "MlpPolicy", gymnasium.wrappers.TransformObservation(env, change, None), **SMALL
+    )
+    early = SB3Agent(model)
+    model.learn(32)
+    for each in (model, MaskablePPO.load(saved(model, tmp_path))):
+        assert_refused(each, tmp_path, "a wrapper had changed")
+    with pytest.raises(InputError, match="a wrapper had changed"):
+        scores(early)
+
+
+def test_an_agent_is_copied_after_learning_and_then_goes_its_own_way():
+    model = trained(ChineseTenVecEnv(2, players=4, rules="taiwan", deals=2))
+    agent = SB3Agent(model)
+    frozen, before = copy.deepcopy(agent), scores(agent)
+    model.learn(64)
+    np.testing.assert_equal(scores(frozen), before)
+    assert not np.array_equal(scores(agent), before)
+
+
+def test_plain_ppo_plays_its_likeliest_legal_card_and_dqn_is_refused(tmp_path):
+    model = trained(ChineseTenVecEnv(2, illegal="forfeit"), PPO)
+    export_model(model, tmp_path / "model.safetensors")
+    live, exported = (
+        evaluate(each, deals=20) for each in (SB3Agent(model), tmp_path / "model.safetensors")
+    )
+    assert live["margin"] == exported["margin"]
+    assert_refused(
+        DQN("MlpPolicy", ChineseTenVecEnv(1), buffer_size=10), tmp_path, "Give a MaskablePPO"
+    )
+
+
+@pytest.mark.parametrize("game", [{"players": 3}, {"auto_capture": True}, {"rules": "red-frog"}])
+def test_exporting_for_another_game_warns(game, tmp_path):
+    with pytest.warns(UserWarning, match="another game"):
+        export_model(trained(ChineseTenVecEnv(2, **game)), tmp_path / "model.safetensors")
+
+
+def test_copies_of_a_new_vector_deal_different_cards():
+    env = ChineseTenVecEnv(2)
+    assert len({copy.deepcopy(env).reset().tobytes() for _ in range(4)}) == 4

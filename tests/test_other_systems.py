@@ -1,0 +1,140 @@
+"""Windows' encodings, locked files and quoting; fonts; and limits of memory."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import chinese_ten_env
+from chinese_ten_agents import tournament, train
+from chinese_ten_agents.arena.curves import curves_picture
+from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.text import shell_line
+from chinese_ten_agents.training import memory
+from chinese_ten_env import InputError
+from chinese_ten_env.core.threads import usable_cores
+from tests.evaluation.helpers import AGENTS, COMMAND
+from tests.training.conftest import TINY
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp950"])
+def test_commands_write_to_any_encoding(encoding, tmp_path):
+    (tmp_path / "机器人.py").write_text(AGENTS)
+
+    def output(command):
+        variables = os.environ | {"PYTHONIOENCODING": encoding}
+        options = {"cwd": tmp_path, "env": variables, "input": b"quit\n", "capture_output": True}
+        return subprocess.run([*COMMAND, *command.split()], check=True, **options).stdout.decode(
+            encoding
+        )
+
+    assert "d3 SK" in output("advise --help")
+    assert "You left the table" in output("play --against greedy --seed 1")
+    assert "hoarder" in output(
+        "evaluate 机器人.py:hoarder --against greedy --deals 4 --json 结果.json"
+    )
+    assert (
+        json.loads((tmp_path / "结果.json").read_text())["results"][0]["agent"]
+        == "机器人.py:hoarder"
+    )
+
+
+def test_rendering_for_a_human_spells_suits_that_the_output_lacks(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    env = chinese_ten_env.env(render_mode="human")
+    env.reset(seed=0)
+    assert env.game.table[0].name.replace("T", "10").encode() in sys.stdout.buffer.getvalue()
+
+
+def test_commands_are_quoted_for_windows(monkeypatch):
+    words = ["train", r"runs\a", "C:\\my runs\\", "search@200", 'say "hi"', "a&b"]
+    monkeypatch.setattr(sys, "platform", "win32")
+    expected = r'''train runs\a "C:\my runs\\" "search@200" "say \"hi\"" "a&b"'''
+    assert shell_line(words) == expected
+
+
+def test_training_goes_on_while_a_spreadsheet_holds_its_files(tmp_path, monkeypatch, caplog):
+    held, replace, open_path = set(), os.replace, Path.open
+
+    def refusing(call, index):
+        def refuse(*arguments, **keywords):
+            if Path(arguments[index]).name in held:
+                raise PermissionError(13, "Permission denied")
+            return call(*arguments, **keywords)
+
+        return refuse
+
+    def hold(figures):
+        held.update(file.name for file in tmp_path.glob("*s.csv"))
+
+    monkeypatch.setattr(os, "replace", refusing(replace, 1))
+    monkeypatch.setattr(Path, "open", refusing(open_path, 0))
+    settings = TINY | {"evaluation.times": 3, "evaluation.deals": 2, "checkpoint_seconds": 0}
+    train(out=tmp_path, callback=hold, **settings)
+    steps = Weights.load(tmp_path).steps
+    assert steps >= TINY["steps"]
+    for name in ("metrics", "evaluations"):
+        assert caplog.text.count(f"{name}.csv is open in another program") == 1
+        assert (tmp_path / f"{name}.new.csv").read_text().splitlines()[-1].startswith(f"{steps},")
+
+
+def test_a_deleted_run_folder_is_named_and_nothing_learnt_is_lost(tmp_path):
+    def delete(figures):
+        if figures["update"] == 2:
+            shutil.rmtree(tmp_path / "run")
+
+    with pytest.raises(InputError, match="was deleted or moved") as error:
+        train(out=tmp_path / "run", callback=delete, **TINY)
+    assert "room" not in str(error.value)
+    train(resume=tmp_path / "run")
+    whole = train(out=tmp_path / "whole", **TINY)
+    assert (tmp_path / "run/last.safetensors").read_bytes() == (
+        whole / "last.safetensors"
+    ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("settings", "culprit"),
+    [
+        ({"network.width": 1024, "network.depth": 8, "ppo.batch_size": 65536}, "batch_size"),
+        (
+            {"network.width": 1024, "network.depth": 8, "opponents": {"pool": 1, "pool_size": 200}},
+            "pool_size",
+        ),
+    ],
+)
+def test_settings_that_do_not_fit_together_are_refused(settings, culprit, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: 16 * 10**9)
+    with pytest.raises(InputError, match=f"16.0 GB is free. Lower .*{culprit}"):
+        train(out=tmp_path, steps=1, **settings)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_plot_draws_no_box_for_any_name():
+    curve = np.array([[0, 1], [2.0, 3]])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Glyph")
+        pictures = {
+            curves_picture({name: [curve]}, "x", name)
+            for name in ("高熵", "低熵", "\x1b$_$\U0010ffff")
+        }
+    assert len(pictures) == 3
+
+
+def test_no_control_character_reaches_a_csv_file(tmp_path):
+    tournament({"\x1b[2Jevil\x07": "greedy", "plain": "random"}, deals=4, out=tmp_path)
+    rows = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
+    assert {row["agent"] for row in rows} == {r"\x1b[2Jevil\x07", "plain"}
+
+
+def test_the_cores_are_counted_as_loky_counts_them(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # It stands in for a container's quota.
+    assert usable_cores() == 1
