@@ -23,6 +23,7 @@ from chinese_ten_env.records import read_record, read_records
         "AH;7D；ＴＳ",
         "A♥7♦10♠",
         "ah7d10s",
+        "\ufeff紅心A和方塊七-黑桃十\u200b.",
         "[AH, 7D, TS]",
         "('AH', '7D', \"10S\")",
         "A hearts / 7 diamonds / 10 spades",
@@ -68,6 +69,8 @@ def games(tmp_path):
         ("big5", ["小明", "許志豪"]),
         ("big5", ["陳美玲", "greedy"]),
         ("cp1252", ["José", "Zoë Müller"]),
+        ("cp1252", ["Åsa", "Émile"]),
+        ("gbk", ["張偉", "bot小明"]),
         ("utf-8", ["小明", "José"]),
     ],
 )
@@ -86,6 +89,9 @@ def test_pretty_printed_games(indent, games, tmp_path):
     path.write_text("\n".join(map(json.dumps, games)))
     expected = list(read_records(path))
     for text in (
+        json.dumps(games),
+        "[\n" + ",\n".join(map(json.dumps, games)) + "\n]",
+        json.dumps(games).replace(', "', ',\n"'),
         json.dumps(games, indent=indent),
         "\n".join(json.dumps(g, indent=indent) for g in games),
     ):
@@ -111,6 +117,7 @@ def test_pretty_printed_games(indent, games, tmp_path):
         ("seed = " + "9" * 5000, "digits"),
         ("seed = 0x" + "f" * 5000, "digits"),
         ("seed = " + "[" * 5000, "nested"),
+        ('a="""' + '\\"""x" ' * 50_000 + "\\", "not valid TOML"),
         ("=" * 100_000, "key = 1"),
     ],
     ids=lambda text: ascii(text[:20]),

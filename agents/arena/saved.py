@@ -10,6 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from chinese_ten_env import InputError
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.records import RecordWriter
@@ -50,6 +51,12 @@ def saved_deals(file: Path | None, writer: RecordWriter | None = None) -> int:
         return 0
     if writer and "record_end" in notes:
         if notes["record_mark"] != _mark(writer, end := int(notes["record_end"])):
+            if writer.path.stat().st_size:
+                raise InputError(
+                    f"{writer.path} has been changed since this tournament's games went into it. "
+                    "Record to a new file, and they are played again."
+                )
+            file.unlink()
             return 0
         if "unrecorded" in notes:
             arrays = safetensors.numpy.load(file.read_bytes())

@@ -12,27 +12,9 @@ from typing import Any
 
 from chinese_ten_env.core.errors import OWN_PACKAGES
 
-from ..models.weights import LAST_WEIGHTS
 from ..user_code import is_code_spec, load_code
 from ..user_code.places import is_installed
-
-_LONGEST_PATH = 1000
-_WEIGHTS = (
-    ".safetensors",
-    ".npy",
-    ".npz",
-    ".pt",
-    ".pth",
-    ".ckpt",
-    ".zip",
-    ".pkl",
-    ".pickle",
-    ".joblib",
-    ".onnx",
-    ".h5",
-    ".keras",
-    ".bin",
-)
+from ..user_code.weights_named import weights_named_in
 
 
 @dataclass
@@ -50,27 +32,19 @@ class Sources:
         if file in self.code:
             return
         self.code.add(file)
+        self.data |= weights_named_in(file)
         try:
             tree = ast.parse(file.read_bytes())
         except (SyntaxError, ValueError):  # Only an import that really runs need be sound.
             return
         for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                self._note_weights(node.value, file.parent)
-            elif isinstance(node, ast.Import):
+            if isinstance(node, ast.Import):
                 for alias in node.names:
                     self.follow_module(self.root, alias.name)
             elif isinstance(node, ast.ImportFrom):
                 base = file.parents[node.level - 1] if node.level else self.root
                 for alias in node.names:
                     self.follow_module(base, f"{node.module or ''}.{alias.name}".lstrip("."))
-
-    def _note_weights(self, text: str, folder: Path) -> None:
-        """These may be opened only at the first move, or by a library unseen by Python."""
-        if len(text) < _LONGEST_PATH and text.isprintable():
-            name = text if text.lower().endswith(_WEIGHTS) else os.path.join(text, LAST_WEIGHTS)
-            paths = (Path(place, name) for place in (folder, Path.cwd()) if text)
-            self.data.update(path.resolve() for path in paths if os.path.isfile(path))
 
     def follow_module(self, base: Path, name: str) -> None:
         """Follow a dotted name and the packages above it."""

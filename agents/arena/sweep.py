@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,7 @@ def sweep(
     bundle, runs, errors = Bundle(), list[Run](), dict[str, str]()
     for name, file in files.items():
         try:
-            config = load_config(file, **overrides)
+            config = _config_for(file, overrides, Path(out, "runs", name))
             portable = None if ray is None else portable_settings(config, bundle)
             opponent = enter(against, rules_of(config))
         except InputError as error:
@@ -139,6 +139,20 @@ def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, Config
     return files, numbers
 
 
+def _config_for(source: ConfigLike, overrides: dict[str, Any], runs: Path) -> Config:
+    """A sweep that the first release began goes on with that release's defaults."""
+    if begun := min(runs.glob("seed-*/config.toml"), default=None):
+        released = load_config(source, True, **overrides)
+        with suppress(InputError):  # `_earlier` reports it.
+            if set(_differences(_stored(RunFolder(begun.parent)), released)) <= {"seed"}:
+                return released
+    return load_config(source, **overrides)
+
+
+def _stored(folder: RunFolder) -> Config:
+    return load_config(folder.config, True, **ONE_CORE)
+
+
 def _with_seed(run: Run, seed: int) -> Run:
     return dataclasses.replace(
         run,
@@ -153,7 +167,7 @@ def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
     folder = RunFolder(run.folder)
     if not folder.config.exists():
         return None
-    if changed := _differences(load_config(folder.config, **ONE_CORE), run.config):
+    if changed := _differences(_stored(folder), run.config):
         raise InputError(
             f"{run.folder} holds a run that differs in {', '.join(changed)}. "
             "Remove it to train it again, or choose another folder."

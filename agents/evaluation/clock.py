@@ -59,6 +59,13 @@ class MoveClock:
     def stop(self) -> None:
         self._memory[:8] = bytes(8)
 
+    @contextmanager
+    def running(self, agent: str, where: str) -> Iterator[None]:
+        """For work that has no limit. If it is interrupted, the clock runs on."""
+        self.start(agent, where, 1, None)
+        yield
+        self.stop()
+
     def read(self) -> Move | None:
         content = bytes(self._memory)
         started, limit, rows, process, *texts = self._LAYOUT.unpack_from(content)
@@ -82,14 +89,14 @@ def overdue(clock: MoveClock, line_of: Callable[[Move], str | None]) -> TooSlow 
     if seconds > SLOW_SECONDS and move.agent not in _told_of:
         _told_of.add(move.agent)
         notice = f"{move.agent} has not answered for {seconds:.0f} s {_where(move, line_of(move))}."
-        hint = " --time-limit stops an agent that is stuck." * math.isinf(move.limit)
+        hint = " evaluate and tournament take a --time-limit for a move." * math.isinf(move.limit)
         logging.getLogger("chinese_ten").warning(printable(notice + hint))
     return None
 
 
 def interrupted_in(move: Move, line: str | None) -> str:
     seconds = time.monotonic() - move.started
-    return f"{move.agent} had been choosing for {seconds:.1f} s {_where(move, line)}."
+    return f"{move.agent} had been busy for {seconds:.1f} s {_where(move, line)}."
 
 
 def _where(move: Move, line: str | None) -> str:

@@ -9,6 +9,7 @@ from chinese_ten_env.core.errors import InputError, whole_number
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
+from chinese_ten_env.records.reading import count_games
 
 from ..players.specs import AgentSpec, game_of
 from .duplicate import Progress, conditions_of, needs_killing
@@ -51,8 +52,7 @@ def record_games(
     pairing = Pairing(entrants, (tuple(seat % len(specs) for seat in range(players)),))
 
     writer = RecordWriter(path)
-    with open(writer.path, "rb") as file:
-        first = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+    first = count_games(writer.path)
     jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(first, first + games)))
     with local_workers(workers, needs_killing(conditions, entrants)) as pool:
         for job, outcome in pool.in_order(jobs):

@@ -1,7 +1,7 @@
 """A job: some deals of one pairing, which give the same outcome in any process."""
 
 import dataclasses
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,15 +96,17 @@ class Job:
 
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
         ours = all(entrant.player for entrant in entrants)
-        for entrant in entrants:  # Only a process's first job imports, so that must use no seed.
-            entrant.load()
         with ExitStack() as stack:
             announcer = None
             if not ours:
+                announcer = Announcer(
+                    stack.enter_context(watched_clock()), conditions, self._deal_of_episode()
+                )
+                for entrant in entrants:  # Only a process's first job imports, so it uses no seed.
+                    with announcer.clock.running(entrant.name, "its import"):
+                        entrant.load()
                 stack.enter_context(seeded_global_rngs(seed))
                 stack.enter_context(keeping_working_folder())
-                clock = stack.enter_context(watched_clock())
-                announcer = Announcer(clock, conditions, self._deal_of_episode())
             agents, places = self._seated_agents(seed, announcer)
             keys = stream(conditions.seed, "agents", numbers)
             try:
@@ -140,14 +142,17 @@ class Job:
         agents: dict[tuple[int, ...], Timed] = {}
         places = np.empty(np.shape(self._seatings), np.int64)
         for index, entrant in enumerate(self.pairing.entrants):
-            is_apart = entrant.is_made_anew
+            is_apart, own = entrant.is_made_anew, None if entrant.player else announcer
             for seating, seat in np.argwhere(np.equal(self._seatings, index)).tolist():
                 key = (index, seating, seat) if is_apart else (index,)
                 if key not in agents:
-                    agent = entrant.agent(self.conditions.rules, (seed + seat * is_apart) % 2**32)
-                    agents[key] = Timed(
-                        agent, entrant.name, index, None if entrant.player else announcer
-                    )
+                    with (
+                        own.clock.running(entrant.name, "its constructor") if own else nullcontext()
+                    ):
+                        agent = entrant.agent(
+                            self.conditions.rules, (seed + seat * is_apart) % 2**32
+                        )
+                    agents[key] = Timed(agent, entrant.name, index, own)
                 places[seating, seat] = len(agents) - 1
         return list(agents.values()), np.tile(places, (len(self.deals), 1))
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from chinese_ten_env import InputError, View, sample_game
@@ -22,7 +23,15 @@ def normalizer_of(model: Any) -> Any:
     normalizes = bool(normalizer is not None and normalizer.norm_obs)
     if is_trained and seen is None:  # Giving it an environment has wiped them.
         if was_wrapped and (normalizer is None or (normalizes and _is_new(normalizer, model))):
-            raise InputError(f"This model was trained under VecNormalize. {_LOAD_BOTH}")
+            raise InputError(
+                f"This model was trained under VecNormalize. {_LOAD_BOTH} "
+                "If that left the observations alone, load it without env."
+            )
+        if (env := model.get_env()) and any(env.env_is_wrapped(gymnasium.ObservationWrapper)):
+            raise InputError(
+                "This model's environment has an observation wrapper. Load the model without "
+                "env, which keeps the observations that show what it was trained on."
+            )
         if normalizes and not was_wrapped:
             raise InputError("This model was trained without VecNormalize. Load it without one.")
     if normalizes:

@@ -4,7 +4,7 @@ import numpy as np
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.sim.agents import AgentFailure, ask
+from chinese_ten_env.sim.agents import AgentFailure
 from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..evaluation.statistics import win_shares
@@ -99,11 +99,8 @@ def _rival_cards(
     if isinstance(rival, Snapshot):
         inputs = rival.network.inputs(array, rows) | {"episodes": episodes}
         return learner.choose(rival.network, inputs, rng)[0]
-    cards, seeds = np.empty(len(rows), np.int64), rng.integers(1 << 63, size=len(rows))
     try:
-        for agent, own in rival.shares(rows, array.mover[rows]):
-            cards[own] = ask(agent, array, rows[own], seeds[own], episodes[own])
-        return cards
+        return rival.cards(array, rows, rng.integers(1 << 63, size=len(rows)), episodes)
     except AgentFailure as failure:
         fault = "failed" if failure.row is None else "played an illegal card"
         raise InputError(

@@ -22,6 +22,7 @@ from chinese_ten_env.core.toml import read_toml
 
 from ..models.weights import LAST_WEIGHTS
 from .config import Config
+from .defaults import fill_in_stored
 from .settings import checked_config, plain_settings, rules_of
 
 RUN_VERSION = 1
@@ -139,6 +140,7 @@ class RunFolder:
         if not self.config.is_file():
             raise InputError(f"{self.path} holds no run. Give --resume a folder that train wrote.")
         settings = read_toml(self.config)
+        fill_in_stored(settings)
         try:
             config = checked_config(settings)
             return msgspec.structs.replace(config, rules=rules_of(config).to_dict())

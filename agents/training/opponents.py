@@ -2,15 +2,18 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from chinese_ten_env import Agent
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.sim.agents import ask
+from chinese_ten_env.sim.array import GameArray
 
+from ..evaluation.clock import watched_clock
 from ..evaluation.entrants import Entrant
 from ..models.networks import Network
 from .config import OpponentsConfig
@@ -41,11 +44,19 @@ class Fixed:
         count = rules.players * (rules.players - 1) if entrant.is_made_anew else 1
         self._agents = [entrant.agent(rules, seed) for seed in range(count)]
 
-    def shares(self, rows: Array, movers: Array) -> list[tuple[Agent, Array]]:
-        """Each instance, with a mask of its part of a `Lineup`'s rows."""
+    def cards(self, array: GameArray, rows: Array, seeds: Array, episodes: Array) -> Array:
+        """For these of a `Lineup`'s rows."""
         learners, players = rows % self._players, self._players
-        places = (learners * (players - 1) + (movers - learners - 1) % players) % len(self._agents)
-        return [(self._agents[place], places == place) for place in np.unique(places)]
+        places = learners * (players - 1) + (array.mover[rows] - learners - 1) % players
+        places, cards = places % len(self._agents), np.empty(len(rows), np.int64)
+        with ExitStack() as stack:
+            if not self.entrant.player:
+                clock = stack.enter_context(watched_clock())
+                stack.enter_context(clock.running(self.entrant.name, "a training game"))
+            for place in np.unique(places):
+                own = places == place
+                cards[own] = ask(self._agents[place], array, rows[own], seeds[own], episodes[own])
+        return cards
 
 
 @dataclass

@@ -23,6 +23,7 @@ from ..players.spelling import anchored
 from ..user_code import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
+from .defaults import fill_in_ppo
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
@@ -30,7 +31,9 @@ _SPEC_KEYS = ("algorithm", "start_from", "network.kind", "opponents.agents", "ev
 _TOP_KEYS = [*Config.__struct_fields__, *ALGORITHMS, USER_SECTION]
 
 
-def load_config(source: ConfigLike = None, **overrides: Any) -> Config:
+def load_config(
+    source: ConfigLike = None, as_first_released: bool = False, /, **overrides: Any
+) -> Config:
     """A config with `overrides` on top, its rules written out and its paths absolute.
 
     An override of None is left out. One in a section is `ppo={"entropy": 0.1}` or `ppo.entropy`.
@@ -48,7 +51,7 @@ def load_config(source: ConfigLike = None, **overrides: Any) -> Config:
     try:
         _anchor_paths(settings, folder)
         _override(settings, overrides)
-        return _resolved(settings)
+        return _resolved(settings, as_first_released)
     except InputError as error:
         raise InputError(f"{where}{error}") from None
 
@@ -127,7 +130,7 @@ def checked_config(settings: dict[str, Any]) -> Config:
         raise InputError(f"Bad value for {key}: {fault[0].lower()}{fault[1:]}.") from None
 
 
-def _resolved(settings: dict[str, Any]) -> Config:
+def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
     if isinstance(settings.get("rules"), Rules):
         settings["rules"] = settings["rules"].to_dict()
     if isinstance(settings.get("start_from"), str) and "players" not in settings:
@@ -156,6 +159,7 @@ def _resolved(settings: dict[str, Any]) -> Config:
                     f"network.{key} is {network[key]}, but in {config.start_from} it is "
                     f"{getattr(start, key)}. Leave it out to take theirs."
                 )
+    fill_in_ppo(settings, config, as_first_released)
     shares = config.opponents
     if bool(shares.fixed) != bool(shares.agents):
         raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")

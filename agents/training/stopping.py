@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..user_code.scope import keeping_working_folder
+
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -25,7 +27,8 @@ class Hook:
     def __call__(self, figures: dict[str, Any]) -> None:
         if self._callback and not self.stopped:
             try:
-                answer = self._callback(figures)
+                with keeping_working_folder():
+                    answer = self._callback(figures)
                 self.stopped = answer is False or answer is np.False_
             except Exception as error:  # Raised again when the run is saved.
                 self.stopped, self.error = True, error

@@ -35,7 +35,9 @@ def load_code(spec: str) -> Code:
         raise InputError(f"There is no file {where}. Check the path in {spec!r}.")
     # An installed command doesn't look in the working folder by itself.
     path = Path(where).resolve()
-    scope = scope_of(str(path.parent if is_file else Path.cwd().resolve()))
+    scope = scope_of(
+        str(path.parent if is_file else Path.cwd().resolve()), path.name if is_file else where
+    )
     scope.is_public |= not is_file
     try:
         with scope.loading():
@@ -56,6 +58,7 @@ def _import_file(path: Path, scope: Scope) -> ModuleType:
     if name not in scope.files:
         module = sys.modules[name] = scope.files[name] = ModuleType(name)
         module.__file__ = str(path)
+        scope.note_source(str(path))
         try:
             exec(compile(source, str(path), "exec"), vars(module))
         except BaseException:

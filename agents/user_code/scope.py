@@ -1,4 +1,4 @@
-"""What a folder of a user's code has to itself: its modules, import path and working folder.
+"""What a user's file or module has to itself: its modules, import path and working folder.
 
 Python has one of each for the whole process. So they are put in place for each call into that code,
 and taken away after it. Two versions of a bot can then each have their own `helper.py`.
@@ -10,10 +10,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .places import is_users
+from .weights_named import weights_named_in
 
 # The call that is waited for may itself be waiting for this thread.
 _SECONDS_TO_WAIT = 2
@@ -22,18 +24,19 @@ _CACHES = (".pyc", ".nbi", ".nbc")
 _turn = threading.Condition()
 _calls: list[tuple["Scope", int]] = []
 """The calls under way, each with its thread. The last one's scope is in place."""
-_by_folder: dict[str, "Scope"] = {}
+_by_folder: dict[str, dict[str, "Scope"]] = {}
 
 
-def scope_of(folder: str) -> "Scope":
-    """A new one if a file that the last one read has changed, so that an edit is picked up."""
-    scope = _by_folder.get(folder)
-    if scope is None or scope.is_stale():
-        if scope:
-            scope.withdraw()
+def scope_of(folder: str, source: str) -> "Scope":
+    """That of a file or module. It is a new one if a file that it read has changed."""
+    neighbours = _by_folder.setdefault(folder, {})  # They may be sharing public modules.
+    if any(scope.is_stale() for scope in neighbours.values()):
+        while neighbours:
+            neighbours.popitem()[1].withdraw()
+    if source not in neighbours:
         _listen_for_files()
-        scope = _by_folder[folder] = Scope(folder)
-    return scope
+        neighbours[source] = Scope(folder)
+    return neighbours[source]
 
 
 class Scope:
@@ -46,7 +49,9 @@ class Scope:
         self._paths = [folder]
         self._working_folder: str | None = None
         self._modules: dict[str, ModuleType] = {}
-        self._names = _importable_in(folder)
+        self._own_names = _importable_in(folder)
+        self._names = dict(self._own_names)
+        """With those in folders that the code has added to the path."""
         self._stamps: dict[str, object] = {}
         self._loaded: set[str] = set()
         self._written: set[str] = set()
@@ -101,6 +106,10 @@ class Scope:
             if self.is_loading:
                 self._loaded.add(file)
 
+    def note_source(self, file: str) -> None:
+        for each in (file, *map(str, weights_named_in(Path(file)))):
+            self.note_file(each, writes=False)
+
     def _enter(self) -> None:
         self._outside = list(sys.path), _working_folder(), sys.dont_write_bytecode
         sys.path[:0] = self._paths
@@ -125,7 +134,8 @@ class Scope:
         if next(reversed(sys.modules)) != self._last_module:
             self._adopt_new_modules()
         for name in self._modules:
-            if not self.is_public or name.partition(".")[0] in self._hidden:
+            top = name.partition(".")[0]
+            if not (self.is_public and top in self._own_names) or top in self._hidden:
                 sys.modules.pop(name, None)
         sys.modules.update(self._hidden)
         sys.path[:] = path
@@ -140,7 +150,7 @@ class Scope:
             module, top = sys.modules[name], name.partition(".")[0]
             if top in self._modules or (top == name and self._holds(module)):
                 self._modules[name] = module
-                self.note_file(getattr(module, "__file__", None) or "", writes=False)
+                self.note_source(getattr(module, "__file__", None) or "")
 
     def _holds(self, module: ModuleType) -> bool:
         places = [os.path.realpath(os.path.dirname(place)) for place in _places_of(module)]

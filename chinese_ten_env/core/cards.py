@@ -15,15 +15,19 @@ DECK_SIZE = 52
 
 _NAMES = [rank + suit for rank in RANKS for suit in SUITS]
 _NUMBERS = {spelling: n for n, name in enumerate(_NAMES) for spelling in (name, name[::-1])}
-# Phones add a variation selector after a suit's symbol.
-_SYMBOLS_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤❤◆◇", SUITS * 2 + "HDD", "\ufe0e\ufe0f")
+# Phones add a variation selector after a suit's symbol, and pasted text has invisible marks.
+_SYMBOLS_TO_LETTERS = str.maketrans(
+    SUIT_SYMBOLS + "♧♢♡♤❤◆◇二三四五六七八九十",
+    SUITS * 2 + "HDD23456789T",
+    "\ufe0e\ufe0f\ufeff\u200b\u200e\u200f\u2060",
+)
 _SUIT_WORDS = {
     "C": "梅花|草花|CLUBS?",
     "D": "方[塊块片]|[紅红階阶][磚砖]|[磚砖][塊块]|菱形|DIAMONDS?",
     "H": "[紅红愛爱]心|[紅红]桃|HEARTS?",
     "S": "黑桃|葵扇|SPADES?",
 }
-_SEPARATORS = re.compile(r"""[,;、。/|()\[\]{}【】「」'"‘’“”]""")
+_SEPARATORS = re.compile(r"""[-+.,;、。和/|()\[\]{}【】「」'"‘’“”]""")
 _ONE_CARD = re.compile(rf"(?:10|[{RANKS}]) ?[{SUITS}]|[{SUITS}] ?(?:10|[{RANKS}])")
 
 

@@ -23,7 +23,8 @@ def read_text(path: str | os.PathLike[str], max_bytes: int) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
     else:
-        text = decoded(data.removeprefix(codecs.BOM_UTF8))
+        # By the line: an older editor may have added a comment in a local code page.
+        text = "".join(map(decoded, data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -14,7 +14,7 @@ MAX_KEY_PARTS, MAX_DIGITS = 16, 100
 
 _CAPITALISED_BOOLEAN = re.compile(r"(?im)^([^#\n\"'=]*=[ \t]*)(true|false)(?=[ \t]*(#|$))")
 _TEXT = re.compile(
-    r'''#.*|"""(?s:\\.|[^\\])*?(?:"""|\Z)|\'\'\'(?s:.)*?(?:\'\'\'|\Z)|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*'?'''
+    r'''#.*|"""(?s:\\.|[^\\])*?(?:"""|\\?\Z)|\'\'\'(?s:.)*?(?:\'\'\'|\Z)|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*'?'''
 )
 _BACKSLASH = (
     "A backslash in double quotes starts an escape. Write a path in single quotes, or with /."

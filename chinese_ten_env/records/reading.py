@@ -6,6 +6,9 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import msgspec
 
 from ..core.encodings import decoded
 from ..core.errors import InputError, whole_number
@@ -78,24 +81,43 @@ def _checked(path: FilePath, number: int, line: str) -> Record:
     return record
 
 
+def count_games(path: FilePath) -> int:
+    """Good or bad, as `read_record` numbers them."""
+    return sum(1 for _ in _lines(path))
+
+
 def _lines(path: FilePath) -> Iterator[tuple[int, str]]:
-    """Each game's text, with its first line's number. A pretty-printed game is joined into one."""
+    """Each game's text, with the number of its first line. Other tools may have made a list."""
+    for number, text in _joined_lines(path):
+        games = [text.removesuffix(",") if text.endswith("},") else text]
+        if text.startswith("[{") and len(text) <= MAX_LINE_BYTES:
+            with suppress(msgspec.DecodeError, RecursionError):
+                games = [
+                    bytes(game).decode()
+                    for game in msgspec.json.decode(text, type=list[msgspec.Raw])
+                ]
+        yield from ((number, game) for game in games if game not in ("[", "]"))
+
+
+def _joined_lines(path: FilePath) -> Iterator[tuple[int, str]]:
+    """As `_text_lines`, but those of pretty-printed JSON are joined. A cut-off line stays alone."""
     parts, first, depth, size = list[str](), 0, 0, 0
     for number, line in _text_lines(path):
-        if parts and (line.startswith('{"version"') or size > MAX_LINE_BYTES):
+        goes_on = line.startswith('"') if len(parts) == 1 else not line.startswith('{"version"')
+        if parts and (not goes_on or size > MAX_LINE_BYTES):
             yield first, " ".join(parts)
             parts = []
-        if not parts and line != "{":
-            if line not in ("[", "]"):  # They enclose a pretty-printed list of games.
-                yield number, line
-            continue
         if not parts:
+            if not (line.startswith(("{", "[{")) and line.endswith(("{", "[", ","))):
+                yield number, line
+                continue
             first, depth, size = number, 0, 0
         parts.append(line)
         bare = _JSON_TEXT.sub("", line)
-        depth, size = depth + bare.count("{") - bare.count("}"), size + len(line) + 1
+        depth += sum(map(bare.count, "{[")) - sum(map(bare.count, "}]"))
+        size += len(line) + 1
         if depth <= 0:
-            yield first, " ".join(parts).removesuffix(",")
+            yield first, " ".join(parts)
             parts = []
     if parts:
         yield first, " ".join(parts)

@@ -7,6 +7,7 @@ import pytest
 
 from chinese_ten_agents import tournament
 from chinese_ten_agents.arena import saved
+from chinese_ten_env import InputError
 from chinese_ten_env.records import RecordWriter
 
 FULL = OSError(errno.ENOSPC, "No space left on device")
@@ -53,6 +54,13 @@ def test_a_record_that_was_deleted(folder):
     whole = play("out")
     Path("out.jsonl").unlink()
     assert play("out") == whole
+
+
+def test_a_record_that_was_edited_is_refused(folder):
+    Path("out.jsonl").write_bytes(edited := play("out")[:-5000])
+    with pytest.raises(InputError, match="Record to a new file"):
+        play("out")
+    assert Path("out.jsonl").read_bytes() == edited
 
 
 def test_a_full_disk_leaves_no_half_line(folder):

@@ -105,7 +105,7 @@ def test_ctrl_c_names_it(name, workers, line):
         process.send_signal(signal.SIGINT)
         errors = process.stderr.read()
     assert process.returncode == 130
-    assert f"stuck.py:{name} had been choosing for" in errors
+    assert f"stuck.py:{name} had been busy for" in errors
     assert f"of seed 0, at stuck.py, line {line}." in errors
     assert "Traceback" not in errors
 

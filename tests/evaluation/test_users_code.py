@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
 from chinese_ten_agents import benchmark, evaluate, make_agent, record_games, tournament, train
 from chinese_ten_agents.evaluation import benchmark as benchmarks
@@ -96,6 +98,15 @@ def test_versions_stay_apart_in_workers_copies_and_threads(folder, truth):
     assert list(cards) == [[each] * 50 for each in expected]
 
 
+def test_versions_given_as_modules_or_from_one_folder_stay_apart(folder, truth):
+    two_versions()
+    for version in ("v1", "v2"):
+        bot = f"import sys\nsys.path.insert(0, {version!r})\nfrom helper import choose as play"
+        write(f"bot_{version}.py", bot)
+    assert evaluate("bot_v2.py:play", "bot_v1.py:play", deals=20)["margin"] == truth
+    assert evaluate("bot_v2:play", "bot_v1:play", deals=20)["margin"] == truth
+
+
 def test_an_edited_helper_is_picked_up(folder, truth):
     specs = two_versions()
     assert evaluate(*specs, deals=20)["margin"] == truth
@@ -105,17 +116,18 @@ def test_an_edited_helper_is_picked_up(folder, truth):
 
 READERS = {
     "import": "SIGN = float(open(os.path.join(HERE, 'sign' + '.txt')).read())\nsign = lambda: SIGN",
+    "unseen": "from safetensors.numpy import load_file\n"
+    "SIGN = load_file(os.path.join(HERE, 'sign.safetensors'))['sign'][0]\nsign = lambda: SIGN",
     "move": "import numpy\nsign = lambda: numpy.load(os.path.join(HERE, 'sign.npy'))",
 }
 
 
 @pytest.mark.parametrize("when", READERS)
 def test_a_tournament_notices_changed_weights_and_says_what_it_reuses(when, folder, caplog):
-    import numpy as np
-
     def margin_with(sign):
         write("bot/sign.txt", str(sign))
         np.save("bot/sign.npy", sign)
+        safetensors.numpy.save_file({"sign": np.array([sign])}, "bot/sign.safetensors")
         caplog.clear()
         results = tournament(["bot/bot.py:play", "greedy"], deals=8, out="out")
         return results["pairs"][0]["margin"], "Reusing the saved games of bot/bot.py" in caplog.text
@@ -248,6 +260,7 @@ def test_an_agent_keeps_its_working_folder_to_itself(cli, folder):
     tournament(
         [lambda view: os.chdir(folder / "away") or view.legal[0], "greedy"], deals=4, out="out"
     )
+    train(steps=1, out="run", evaluation={"times": 0}, callback=lambda _: os.chdir("away"))
     assert Path.cwd() == folder
     assert {"out.json", "out"} <= set(os.listdir())
     assert os.listdir("away") == ["rude.py"]

@@ -72,6 +72,7 @@ def test_a_model_behind_an_observation_wrapper_is_refused(change, tmp_path):
     model.learn(32)
     for each in (model, MaskablePPO.load(saved(model, tmp_path))):
         assert_refused(each, tmp_path, "a wrapper had changed")
+    assert_refused(MaskablePPO.load(tmp_path / "model.zip", model.env), tmp_path, "without env")
     with pytest.raises(InputError, match="a wrapper had changed"):
         scores(early)
 

@@ -32,16 +32,16 @@ from ..trajectories import Trajectories
 
 class PPOSettings(Struct, frozen=True):
     games: Games = 512
-    batch_size: BatchSize = 1024
+    batch_size: BatchSize = 2048
     epochs: Epochs = 1
     optimizer: Annotated[
         Literal["muon", "adam"], about("`muon` leaves only biases and heads to Adam")
     ] = "muon"
-    learning_rate: LearningRate = 3e-3
-    muon_rate: MuonRate = 0.01
-    gae_lambda: GaeLambda = 0.6
+    learning_rate: LearningRate = 0.01
+    muon_rate: MuonRate = 0.04
+    gae_lambda: GaeLambda = 0.7
     clip_range: Annotated[float, about("PPO's ε", gt=0, le=10)] = 0.2
-    entropy: Entropy = 0.04
+    entropy: Entropy = 0.1
     value_weight: ValueWeight = 0.5
     belief_weight: Annotated[
         float, about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)

@@ -16,7 +16,7 @@ from ...evaluation.nash import nash_mixture
 from ...models.networks import Network, tensors_of
 from ..compute import Choice, Compute
 from ..config import about
-from ..hyperparameters import Entropy, FlipSamples, GaeLambda, Games
+from ..hyperparameters import BatchSize, Entropy, FlipSamples, GaeLambda, Games
 from ..learner import Mixture, Parts, Payoff
 from ..opponents import frozen_copy
 from ..trajectories import Trajectories
@@ -25,6 +25,7 @@ from .ppo import PPO, PPOSettings
 
 class PSROSettings(PPOSettings, frozen=True):
     games: Games = 1024
+    batch_size: BatchSize = 1024
     learning_rate: Annotated[
         float, about("Adam's; falls to 0 within each response", gt=0, le=1e6)
     ] = 6e-3
