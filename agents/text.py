@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 SPELLED_OUT = "chinese-ten-spelled-out"
 """An `errors` for encoding: what the encoding lacks gets a plain stand-in, or else an escape."""
@@ -40,3 +41,31 @@ def _quoted(word: str) -> str:
     """Backslashes count double before a quote, the closing one too."""
     doubled = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)
     return '"' + doubled.replace('"', '\\"') + '"'
+
+
+def short_names(names: Iterable[str], longest: int) -> dict[str, str]:
+    """Each name in about `longest` characters, keeping the parts that set it apart."""
+    names = list(dict.fromkeys(names))
+    short = {name: _cut(name, _telling_place(name, names), longest) for name in names}
+    counts = Counter(short.values())
+    return {
+        name: text if counts[text] == 1 or text == name else f"{text} #{names.index(name) + 1}"
+        for name, text in short.items()
+    }
+
+
+def _telling_place(name: str, names: Sequence[str]) -> int:
+    """Where it first differs from the name that is most like it."""
+    shared = (len(os.path.commonprefix([name, other])) for other in names if other != name)  # noqa: RUF071
+    return max(shared, default=0)
+
+
+def _cut(name: str, place: int, longest: int) -> str:
+    if len(name) <= longest:
+        return name
+    head = longest // 2
+    if place < head:
+        return f"{name[:head]}…{name[head + 1 - longest :]}"
+    start = min(place - head, len(name) + 1 - longest)
+    stop = start + longest - 1
+    return f"…{name[start:stop]}{'…' * (stop < len(name))}"

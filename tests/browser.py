@@ -7,7 +7,27 @@ from contextlib import contextmanager
 import pytest
 
 DESKTOP = {"width": 1280, "height": 800}
-PHONE = {"width": 375, "height": 667}
+PHONE = {"width": 390, "height": 720}
+SCREENS = [{"width": w, "height": h} for w, h in ((390, 720), (720, 390), (1366, 650), (650, 1366))]
+
+_UNSEEN = """([selector, steps]) => {
+  const faults = [];
+  scrollTo(0, 0);
+  for (let step = 0; step < steps; step++) {
+    if (step) document.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+    if (document.documentElement.scrollWidth > innerWidth) faults.push(`${step}: too wide`);
+    const parts = [...document.querySelectorAll(selector)].filter((part) => part.offsetHeight);
+    const boxes = parts.map((part) => part.getBoundingClientRect());
+    const inside = (box) => box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth;
+    const apart = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) < 4 || Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) < 4;
+    parts.forEach((part, n) => {
+      const cut = part.id === "result" && part.scrollHeight > part.clientHeight + 1;
+      const covers = parts.some((other, m) => m < n && ![part.id, other.id].includes("result") && !apart(boxes[n], boxes[m]));
+      if (!inside(boxes[n]) || cut || covers) faults.push(`${step}: ${part.id || part.dataset.card || part.className}`);
+    });
+  }
+  return faults;
+}"""  # noqa: E501
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _OFFLINE_FLAGS = [
@@ -58,3 +78,8 @@ def open_page(browser, url, viewport=DESKTOP, **options):
     finally:
         context.close()
     assert not errors, errors
+
+
+def unseen_parts(page, selector, steps=1):
+    """Those that are off the screen, cut or overlapping, at each of so many presses of →."""
+    return page.evaluate(_UNSEEN, [selector, steps])

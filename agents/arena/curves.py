@@ -7,6 +7,7 @@ import numpy as np
 from chinese_ten_env.core.observations import Array
 
 from ..evaluation.plots import png_of, set_label
+from ..text import short_names
 from .across_seeds import seeds_interval
 
 
@@ -24,7 +25,7 @@ def curves_picture(
 
     figure = Figure(figsize=size, dpi=120, layout="constrained")
     axes = figure.subplots()
-    lines, bands = {}, []
+    lines, bands, short = {}, [], short_names(curves, 40)
     for place, (name, seeds) in enumerate(curves.items()):
         colour, dashes = f"C{place % 10}", ("-", "--", ":", "-.")[place // 10 % 4]
         for curve in seeds:
@@ -35,7 +36,7 @@ def curves_picture(
         (line,) = axes.plot(points, by_seed.mean(0), "o", color=colour, linestyle=dashes, ms=4)
         if len(seeds) > 1:
             bands.append((points, seeds_interval(by_seed), colour))
-        lines[line] = f"{name} ({len(seeds)} seed{'s' * (len(seeds) > 1)})"
+        lines[line] = f"{short[name]} ({len(seeds)} seed{'s' * (len(seeds) > 1)})"
     if logarithmic:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -50,6 +51,6 @@ def curves_picture(
     axes.set_title("Mean and 95% interval across seeds; thin lines are single seeds", size=10)
     labels = axes.legend(lines.keys(), ["-"] * len(lines), fontsize=9).get_texts()
     for label, text in zip(labels, lines.values(), strict=True):
-        set_label(label, text, longest=50)
+        set_label(label, text)
     axes.grid(alpha=0.3)
     return png_of(figure)

@@ -1,11 +1,10 @@
 """Filling in the reports' templates. A page is one file, and runs no script."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-_NAMES_LISTED = 8
-_LONGEST_NAME = 28
+LONGEST_NAME = 28
 
 
 def duration(seconds: float) -> str:
@@ -15,12 +14,13 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.1f} µs"
 
 
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + f" and {more} more" * (more > 0)
+def some_of(names: Sequence[str], listed: int = 8) -> str:
+    more = len(names) - listed
+    return ", ".join(names[:listed]) + f" and {more} more" * (more > 0)
 
 
-def render(template: str, **content: Any) -> str:
+def render(template: str, short: Mapping[str, str], **content: Any) -> str:
+    """`short` has the name to show for each name."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -36,12 +36,10 @@ def render(template: str, **content: Any) -> str:
         "thousands": "{:,}".format,
         "duration": duration,
         "some_of": some_of,
-        "tail": lambda name: (
-            name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
-        ),
+        "short": lambda name: short.get(name, name),
         # By the root, or one weak agent would leave every other cell blank.
         "heat": lambda margin, widest: round(
             0.6 * math.sqrt(min(abs(margin / (widest or 1)), 1)), 2
         ),
     }
-    return environment.get_template(template).render(content)
+    return environment.get_template(template).render(content, short_names=short)

@@ -9,9 +9,11 @@ import numpy as np
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv, write_json
-from .pages import render
+from ..text import short_names
+from .pages import LONGEST_NAME, render, some_of
+from .verdicts import tournament_verdict, upsets
 
-_LONGEST_LIST = 30
+_LONGEST_LIST = 20
 _MOST_IN_FULL = 32
 """More agents get a cross table without intervals."""
 
@@ -41,6 +43,7 @@ def page(results: Mapping[str, Any]) -> str:
     order = list(
         dict.fromkeys([*(each["agent"] for run in runs.values() for each in run), *ladder])
     )
+    short = short_names([*ladder, *runs], LONGEST_NAME)
     ends = [end for entry in ladder.values() for end in entry["ci95"]]
     low, span = min(ends), max(ends) - min(ends) or 1
     compact = len(order) > _MOST_IN_FULL and [
@@ -48,6 +51,10 @@ def page(results: Mapping[str, Any]) -> str:
     ]
     return render(
         "tournament.html",
+        short,
+        verdict=tournament_verdict(results["ladder"], short),
+        upsets=upsets(results),
+        places={name: place for place, name in enumerate(ladder, 1)},
         **results,
         cells=cells,
         order=order,
@@ -66,7 +73,7 @@ def _by_name_or_place(names: Sequence[str], ladder: Sequence[str]) -> str:
     places = np.sort([ladder.index(name) + 1 for name in names])
     runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
     spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"place{'s' * (len(places) > 1)} {', '.join(spans)}"
+    return f"place{'s' * (len(places) > 1)} {some_of(spans, 4)}"
 
 
 def _chart(

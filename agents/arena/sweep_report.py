@@ -11,9 +11,11 @@ from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 
 from ..evaluation.reports import write_csv, write_json
+from ..text import short_names
 from .across_seeds import Result
 from .curves import curves_picture
-from .pages import render
+from .pages import LONGEST_NAME, render
+from .verdicts import sweep_verdict
 
 _ON_A_PAGE = (6, 4.2)
 
@@ -58,9 +60,15 @@ def _page(report: Mapping[str, Any]) -> str:
         if entry["seeds"]:
             game = [entry.get(name) for name in ("players", "rules", "match", "win_by")]
             by_game.setdefault(repr(game), []).append(entry)
-    games = [_section(report, entries) for entries in by_game.values()]
+    runs = (name for table in report.get("cross_play", ()) for name in table["agents"])
+    short = short_names([entry["config"] for entry in report["configs"]], LONGEST_NAME)
+    short = short_names(runs, LONGEST_NAME) | short
+    games = [
+        _section(report, entries) | {"verdict": sweep_verdict(entries, short)}
+        for entries in by_game.values()
+    ]
     failures = [run for run in report["runs"] if "error" in run]
-    return render("sweep.html", settings=report["settings"], games=games, failures=failures)
+    return render("sweep.html", short, settings=report["settings"], games=games, failures=failures)
 
 
 def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, Any]:

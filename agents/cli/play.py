@@ -7,7 +7,7 @@ import typer
 
 from ..text import printable
 from ..ui.console import console
-from .options import AGENT_HELP, Players, RulesName
+from .options import AGENT_HELP, Players, RulesName, WinBy
 
 DEFAULT_PORT = 8010
 
@@ -24,6 +24,7 @@ def command(
     players: Players = None,
     rules: RulesName = None,
     deals: Annotated[int, typer.Option(metavar="N", help="The deals in a match.")] = 1,
+    win_by: WinBy = "points",
     seat: Annotated[
         int, typer.Option(metavar="N", help="Your seat. Seat 0 leads the first deal.")
     ] = 0,
@@ -61,6 +62,7 @@ def command(
                 against or [],
                 *game_of(against or [], players, rules),
                 deals=deals,
+                win_by=win_by,
                 seat=seat,
                 seed=seed,
                 record=record,
@@ -69,10 +71,12 @@ def command(
     out = console()
     if web:
         require_extra("web", "--web")
-        from ..ui.play.server import listen, serve
+        from ..ui.play.server import listen, prepare_hints, serve
 
         with listen(DEFAULT_PORT if port is None else port) as listener:
             session = sit_down()
+            with console(stderr=True).status("Preparing hints"):
+                prepare_hints()
             serve(session, listener, out)
     elif port is not None:
         raise InputError("--port is for the browser's table. Add --web.")
@@ -81,5 +85,8 @@ def command(
 
         session = sit_down()
         play_in_terminal(session, out)
-    if session.games_saved:
+    session.keeper.flush()
+    if session.keeper.problem:
+        raise InputError(session.keeper.problem)
+    if session.keeper.saved:
         out.print(printable(f"Recorded in {record}, for chinese-ten replay."), soft_wrap=True)

@@ -28,7 +28,7 @@ def command(
         typer.Option(
             "--agent",
             metavar="AGENT",
-            help=f"Show this agent's preferences, and mark the costliest moves: {AGENT_HELP}",
+            help=f"Judge each move in points, with this agent playing on: {AGENT_HELP}",
         ),
     ] = None,
     gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a GIF.")] = None,
@@ -81,4 +81,4 @@ def command(
     if gif is None and html is None:
         step_through(replay, console())
     elif replay.explanation:
-        console().print(replay.explanation, soft_wrap=True)
+        console().print(f"{replay.headline}. {replay.explanation}", soft_wrap=True)

@@ -86,6 +86,7 @@ def command(
 
 def _show(results: Mapping[str, Any]) -> None:
     from ..arena.pages import duration, some_of
+    from ..arena.verdicts import tournament_verdict
 
     ladder, out = results["ladder"], console()
     figures = ["rating", "95% interval", "Nash", "wins", "ties", "a move"]
@@ -106,6 +107,8 @@ def _show(results: Mapping[str, Any]) -> None:
         "Nash is the margin against the mixture of these agents that none of them beats."
     )
     out.print(table)
+    names = {entry["agent"]: entry["agent"] for entry in ladder}
+    out.print(printable(tournament_verdict(ladder, names)), soft_wrap=True)
     for place, entry in enumerate(ladder):
         below = [other["agent"] for other in ladder[place:]]
         if close := [name for name in entry["not_separated_from"] if name in below]:

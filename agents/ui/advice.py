@@ -10,7 +10,7 @@ from chinese_ten_env.rendering.words import face, faces
 
 from ..analysis.advice.estimates import Advice, Estimate
 from ..analysis.advice.position import Position
-from ..analysis.advice.wording import effect, verdict
+from ..analysis.advice.wording import effect, reason
 from ..text import printable
 from .results import add_row, plain_table
 
@@ -23,7 +23,7 @@ def print_advice(
     for line in _summary(position):
         out.print(line)
     out.print(_table(view, advice, position.points_known))
-    out.print(verdict(view, advice), style="bold")
+    out.print(reason(view, advice), style="bold")
     if chosen is not None:
         out.print(f"In the record, {face(chosen)} was chosen.")
     out.print()

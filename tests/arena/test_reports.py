@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from chinese_ten_agents import tournament
+from chinese_ten_agents.arena.report import page as report_page
+from chinese_ten_agents.arena.verdicts import sweep_verdict
 from chinese_ten_env import Rules
-from tests.browser import PHONE, chromium, open_page
+from tests.browser import PHONE, SCREENS, chromium, open_page
 
 HOSTILE = {
     "<b>x</b>": "counter",
@@ -45,7 +47,9 @@ def test_the_csv_has_every_pair_and_no_formula(report):
 def test_the_page_shows_the_results_and_names_as_text(report, browser):
     out, results = report
     with open_page(browser, (out / "report.html").as_uri()) as page:
-        assert page.locator("#ladder tbody th").all_text_contents() == list(HOSTILE)
+        names = page.eval_on_selector_all("#ladder tbody th", "all => all.map((th) => th.title)")
+        assert names == list(HOSTILE)
+        assert page.inner_text("h1 + p").startswith("<b>x</b> is best, ")
         assert page.locator("b, script, [src], link[rel=stylesheet]").count() == 0
         assert f"{results['ladder'][0]['rating']:+.2f}" in page.inner_text("#ladder")
         assert page.locator("#cross .unclear").all_inner_texts()[0].startswith("≈ +0.00")
@@ -71,3 +75,46 @@ def test_the_terminal_shows_the_ladder_with_names_as_text(cli):
     assert "[b]x\\x1b[0m.py:hoarder" in run.out
     assert "Not separated: greedy from greedy #2" in run.out
     assert "[i]out/report.html" in run.out
+
+
+@pytest.mark.parametrize("screen", SCREENS, ids=str)
+def test_long_names_that_differ_at_one_end_stay_apart_on_a_short_ladder(browser, tmp_path, screen):
+    names = [f"{'experiment/' * 4}seed-{n}/last" for n in range(6)] + [
+        n + "/long" * 11 for n in "ab"
+    ]
+    tournament(dict.fromkeys(names, "greedy"), deals=4, out=tmp_path)
+    with open_page(browser, (tmp_path / "report.html").as_uri(), screen) as page:
+        assert page.inner_text("h1 + p").startswith("No clear winner")
+        shown = page.locator("#ladder tbody th").all_inner_texts()
+        assert len(set(shown)) == 8
+        assert not any("#" in name for name in shown)
+        box = page.locator("#ladder").bounding_box()
+        assert box["height"] < 1000
+        assert box["x"] + box["width"] <= screen["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+
+
+def test_the_page_says_what_its_figures_are_and_which_to_trust():
+    results = tournament(
+        ["counter", "greedy", "random"], players=3, mixed=True, remove_luck=True, deals=30
+    )
+    html = " ".join(report_page(results).split())
+    assert "<small>above par " in html
+    assert "Wins, ties and seat effects still have it" in html
+    assert "They disagree" not in html
+    results["ladder"].reverse()
+    assert "They disagree here: counter beats" in " ".join(report_page(results).split())
+
+
+@pytest.mark.parametrize(
+    ("seeds", "close", "verdict"),
+    [
+        (3, [], "a is best, with a margin of +2.00, and its lead on b is real at 95%."),
+        (3, ["b"], "No clear winner: a is first, with a margin of +2.00, but the gap to b may"),
+        (1, [], "a is first, with a margin of +2.00, but one seed can't tell"),
+    ],
+)
+def test_a_sweeps_verdict_claims_only_what_its_seeds_show(seeds, close, verdict):
+    first = {"config": "a", "margin": 2.0, "seeds": seeds, "not_separated_from": close}
+    entries = [first, {**first, "config": "b", "margin": 1.0}]
+    assert sweep_verdict(entries, {"a": "a", "b": "b"}).startswith(verdict)

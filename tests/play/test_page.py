@@ -1,8 +1,10 @@
+import threading
 from contextlib import contextmanager
 
 import pytest
 
-from tests.browser import DESKTOP, PHONE, chromium, open_page
+from chinese_ten_env.records import read_records
+from tests.browser import DESKTOP, PHONE, SCREENS, chromium, open_page, unseen_parts
 
 from .games import finish_deal, seed_with_a_pick, sit
 
@@ -29,9 +31,11 @@ def browser():
 
 
 @contextmanager
-def table_page(browser, address, viewport=DESKTOP, pace="0"):
+def table_page(browser, address, viewport=DESKTOP, pace="0", **options):
     stored = {"origin": address.rstrip("/"), "localStorage": [{"name": "pace", "value": pace}]}
-    with open_page(browser, address, viewport, storage_state={"origins": [stored]}) as page:
+    with open_page(
+        browser, address, viewport, storage_state={"origins": [stored]}, **options
+    ) as page:
         settle(page)
         yield page
 
@@ -64,14 +68,20 @@ def assert_shows(page, view):
     }
 
 
-@pytest.mark.parametrize(("players", "viewport"), [(2, PHONE), (4, DESKTOP)])
+@pytest.mark.parametrize(
+    ("players", "viewport"),
+    [*zip((2, 4, 2, 3), SCREENS, strict=True), *zip((4, 2, 4), SCREENS, strict=False)],
+    ids=str,
+)
 def test_a_whole_game_by_clicks(browser, serve, players, viewport):
     session = sit(players, seed=seed_with_a_pick(players))
     with table_page(browser, serve(session), viewport) as page:
         while not session.over:
             assert_shows(page, session.view)
+            assert unseen_parts(page, "#hand .card, #table .card, #status, .seat, #hint") == []
             click(page, f'[data-card="{session.view.legal[0]}"]')
         assert_shows(page, session.view)
+        assert unseen_parts(page, "#result") == []
         assert f"{session.view.points[0]} points" in page.inner_text("#outcome")
         assert page.locator("#log li").count() == 48
         click(page, "#go-on")
@@ -84,7 +94,8 @@ def test_a_match_by_keyboard(browser, serve):
     with table_page(browser, serve(session), PHONE) as page:
         press(page, "h")
         advised = page.get_attribute(".advised", "data-card")
-        assert page.locator("[data-margin]").count() == 6
+        assert page.locator("[data-cost]").count() == 6
+        assert page.get_attribute(".advised", "data-cost") == "best"
         press(page, "Enter")
         assert advised not in [card.name for card in session.view.hand]
         for _ in range(40):
@@ -104,6 +115,9 @@ def test_the_page_adds_up_the_red_five_bonus(browser, serve):
     with table_page(browser, serve(session)) as page:
         assert_shows(page, view)
         assert "for the red fives" in page.inner_text("#log")
+        click(page, "#own .pile")
+        in_cards = sum(map(view.value, view.piles[0]))
+        assert f"You: {view.points[0]} points\n\n{in_cards} in cards" in page.inner_text("#piles")
 
 
 def test_moves_fly_one_at_a_time(browser, serve):
@@ -164,8 +178,95 @@ def test_a_name_stays_text(browser, serve):
 
     agent.name = "<i>run</i>" * 12
     with table_page(browser, serve(sit(against=[agent], seat=1)), PHONE) as page:
-        assert page.text_content("#opponents .name") == agent.name
+        assert "<i>run</i>" in page.text_content("#opponents .name")
         assert page.evaluate(SHOWN)["fits"]
         click(page, "#opponents .pile")
-        assert agent.name in page.inner_text("#piles")
+        assert "<i>run</i>" in page.inner_text("#piles")
         assert page.locator("i").count() == 0
+
+
+def test_a_double_enter_plays_one_card_and_stops_at_the_result(browser, serve):
+    session = sit(4)
+    with table_page(browser, serve(session)) as page:
+        page.evaluate("Object.defineProperty(Event.prototype, 'timeStamp', { get: () => 0 })")
+        while not session.over:
+            before = len(session.view.history)
+            for key in ("ArrowRight", "Enter"):
+                press(page, key)
+            after = session.view.history
+            press(page, "Enter")
+            assert session.view.history == after
+            assert len(after) > before or session.view.history[-1].taken
+
+
+def test_a_first_tap_shows_what_a_card_takes_and_a_second_plays_it(browser, serve):
+    session = sit()
+    card = next(card for card in session.view.hand if session.view.matches(card))
+    with table_page(browser, serve(session), PHONE, has_touch=True) as page:
+        page.tap(f'[data-card="{card}"]')
+        assert page.locator("#table .target").count() == len(session.view.matches(card))
+        assert "Tap it again" in page.inner_text("#status")
+        assert session.view.history == ()
+        page.tap(f'[data-card="{card}"]')
+        settle(page)
+        assert session.view.history[0].card == card
+
+
+def test_a_click_during_a_hint_is_played(browser, serve, monkeypatch):
+    session, clicked = sit(), threading.Event()
+    hint, card = session.hint, session.view.legal[0]
+    monkeypatch.setattr(session, "hint", lambda: clicked.wait(30) and hint())
+    with table_page(browser, serve(session)) as page:
+        page.click("#hint")
+        page.click(f'[data-card="{card}"]')
+        clicked.set()
+        settle(page)
+        assert session.view.history[0].card == card
+        assert page.locator("[data-cost]").count() == 0
+
+
+@pytest.mark.parametrize("screen", SCREENS[:2], ids=str)
+def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve, screen):
+    session = sit()
+    with table_page(browser, serve(session), screen) as page:
+        click(page, "text=New? Read the rules")
+        assert "is 105" in page.inner_text("#rules")
+        assert "red fives" not in page.inner_text("#rules")
+        page.reload()
+        settle(page)
+        assert page.inner_text("#show-rules") == "Rules"
+
+        click(page, "#new-game")
+        page.select_option("#choose-rules", "taiwan")
+        opponents = page.locator("#choose-opponents select")
+        assert opponents.count() == 3
+        assert "ppo" not in opponents.first.inner_text()
+        opponents.last.select_option("random")
+        page.fill("#choose-deals", "3")
+        page.select_option("#choose-win-by", "deals")
+        page.click("#leave-game")
+        page.wait_for_selector("#opponents .seat:nth-child(3)")
+        assert session.setup[::2] == (["greedy", "greedy", "random"], 3)
+        click(page, "#show-rules")
+        for fact in ("red fives", "bottom card", "most deals above par"):
+            assert fact in page.inner_text("#rules")
+
+
+def test_a_deal_is_reviewed_and_downloaded_without_a_record_file(browser, serve):
+    finish_deal(session := sit(4, deals=2, seat=1))
+    with table_page(browser, serve(session), PHONE) as page:
+        with page.expect_download() as download:
+            page.click("#download")
+        (record,) = read_records(download.value.path())
+        assert (len(record.deals), record.result.points[1]) == (1, session.view.points[0])
+        page.click("#review")
+        assert page.inner_text("#verdict[open] #headline").startswith("Costliest: move")
+        with page.expect_popup() as replay:
+            page.click("#costliest a")
+        assert "human" in replay.value.inner_text("#status:has(.cost)")
+
+        page.keyboard.press("Escape")
+        click(page, "#own .pile")
+        assert unseen_parts(page, "#all-piles h2:first-child") == []
+        size = page.eval_on_selector("#piles .value", "value => getComputedStyle(value).fontSize")
+        assert float(size.removesuffix("px")) >= 12

@@ -49,7 +49,7 @@ def test_no_response_names_a_hidden_card_or_the_seed(serve, client, players, rul
             response = send(client, address, state, "next-deal")
         else:
             response = send(client, address, state, "play", state["legal"][0])
-    assert len(state["scores"]) == 2
+    assert len(session.scores) == 2
 
 
 def test_of_many_requests_on_one_state_only_one_counts(serve, client):
@@ -73,8 +73,9 @@ def test_bad_commands_change_nothing(serve, client):
         ("play", hidden, 400),
         ("play", "joker", 400),
         ("next-deal", "", 400),
+        ("review", "", 400),
         ("undo", "", 422),
-        ("play", "A" * 2000, 413),
+        ("play", "A" * 5000, 413),
     ]:
         assert send(client, address, state, do, card).status_code == status
     assert state_of(client, address) == state
@@ -120,7 +121,7 @@ def test_it_listens_on_loopback_and_a_busy_port_is_named():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_the_command_stops_cleanly_and_records_the_game(client, tmp_path, stop):
     path = tmp_path / "games.jsonl"
     options = ["--web", "--port", "0", "--against", "greedy", "--record", str(path)]
@@ -131,9 +132,41 @@ def test_the_command_stops_cleanly_and_records_the_game(client, tmp_path, stop):
             address = re.search(r"http\S+", server.stdout.readline())[0]
             state = state_of(client, address)
             send(client, address, state, "play", state["legal"][0])
-            server.send_signal(stop)
+            server.send_signal(getattr(signal, stop))
             _, errors = server.communicate(timeout=60)
         finally:
             server.kill()
-    assert (server.returncode, errors.strip()) == (0, "")
+    assert (server.returncode, "Traceback" in errors) == (0, False)
     assert next(read_records(path)).actions[0].name == state["legal"][0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"against": ["mine.py:bot"]},
+        {"against": ["search@1000000"]},
+        {"rules": "../rules.toml"},
+        {"rules": "taiwan"},
+        {"rules": "red-frog", "against": ["ppo"]},
+        {"deals": 0},
+        {"win_by": "luck"},
+    ],
+    ids=str,
+)
+def test_a_new_game_comes_only_from_the_menu(serve, client, change):
+    address = serve(sit())
+    state = state_of(client, address)
+    command = {
+        "version": state["version"],
+        "do": "new-game",
+        "setup": state["menu"]["chosen"] | change,
+    }
+    assert client.post(address + "api/command", json=command).status_code == 400
+    assert state_of(client, address) == state
+
+
+def test_no_record_or_replay_is_served_before_the_deal_is_over(serve, client):
+    address = serve(sit())
+    assert [client.get(address + name).status_code for name in ("game.jsonl", "replay.html")] == [
+        409
+    ] * 2

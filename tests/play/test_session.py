@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
-from chinese_ten_agents.ui.play.scores import standings as standings_of
+from chinese_ten_agents.ui.play.rules_text import rules_text
+from chinese_ten_agents.ui.table.scores import Scores
 from chinese_ten_env import Card, Game, InputError, Rules
 from chinese_ten_env.core import facts
 from chinese_ten_env.records import read_records
@@ -25,7 +28,7 @@ def test_each_deal_of_a_match_is_seen_to_its_end_and_recorded(players, rules, tm
 
     (record,) = read_records(path)
     assert record.agents[:2] == ("greedy", "human")
-    standings = standings_of(session.scores, session.rules)
+    standings = session.results.standings
     margins = record.result.margins
     assert [standing.margin for standing in standings] == [*margins[1:], margins[0]]
     assert tuple(standing.deals_won for standing in standings) == session.view.deals_won
@@ -102,3 +105,48 @@ def test_the_red_five_bonus_needs_both_fives_in_one_move():
     rules = Rules("taiwan").for_players(4)
     assert facts.bonus([Card("5D"), Card("5H")], rules) == 10
     assert facts.bonus([Card("5D"), Card("5S")], rules) == 0
+
+
+def test_a_record_folder_that_vanishes_blocks_nothing_and_loses_nothing(tmp_path):
+    session = sit(record=tmp_path / "folder" / "games.jsonl")
+    shutil.rmtree(tmp_path / "folder")
+    (tmp_path / "folder").touch()
+    finish_deal(session)
+    session.new_game()
+    assert "Games not recorded: 1" in session.keeper.problem
+    (tmp_path / "folder").unlink()
+    finish_deal(session)
+    assert session.keeper.problem is None
+    assert len(list(read_records(tmp_path / "folder" / "games.jsonl"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("win_by", "outcome"),
+    [
+        ("points", "b wins the match, with 200 points. You are 2nd of 3, with 170."),
+        ("deals", "You win the match, with 2 won deals."),
+    ],
+)
+def test_the_winner_is_named_by_the_rule_in_force(win_by, outcome):
+    by_deal = [(85, 125, 30), (85, 75, 80)]
+    scores = Scores(("You", "b", "c"), by_deal, Rules().for_players(3), 2, win_by, for_you=True)
+    assert scores.outcomes() == [
+        "You win the deal: 85 points, 5 above par. You are 1st of 3.",
+        outcome,
+    ]
+    assert scores.deal_table()["rows"][0]["name"] == outcome.split()[0]
+    first = scores._replace(by_deal=by_deal[:1]).outcomes()
+    assert first == [
+        "You win the deal: 85 points, 5 above par. You are 2nd of 3; b is highest, with 125."
+    ]
+
+
+def test_the_rules_text_follows_the_rules():
+    def text(rules, players=2):
+        return " ".join(rules_text(rules.for_players(players), 1, "points"))
+
+    assert "when three of a rank lie on the table" in text(Rules())
+    assert "30 for A♠" in text(Rules(), 3)
+    assert "A♠" not in text(Rules())
+    assert "must play" in text(Rules(must_capture=True))
+    assert "sweeps" not in text(Rules("mini"))

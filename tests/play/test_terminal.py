@@ -1,5 +1,8 @@
 import io
 import re
+import signal
+import subprocess
+import sys
 
 import pytest
 from rich.console import Console
@@ -54,7 +57,7 @@ def test_a_match_shows_every_move_once_and_no_hidden_card(transcript, players):
     assert len(re.findall(r"(?m)^  \S.* (?:play|flip)s? \S+(?: and .*)?$", text)) == 2 * 48
     assert re.search(r"You (play|flip) \S+ Take \S+ or", text)
     total = sum(points[0] for points in session.scores)
-    assert re.search(f"You (win|lose|tie) the match: {total} points", text)
+    assert re.search(f"the match, with .*{total}", text)
 
 
 def test_captures_are_marked(transcript):
@@ -78,10 +81,18 @@ def test_cards_are_coloured(transcript):
 def test_typos_hints_and_piles_ask_again(transcript):
     session = sit(4)
     absent = session.view.unseen[0].name
-    text = transcript(session, typing("q", "AH KH", "\x1b[2J", "", absent, "?", "piles", "QUIT"))
+    text = transcript(
+        session, typing("q", "AH KH", "\x1b[2J", "", absent, "?", "piles", "rules", "QUIT")
+    )
     assert text.count("is not a card") == 3
     assert "\x1b" not in text
-    for reply in ("not in your hand", "Hint: Play", "expected margin", "You: nothing yet"):
+    for reply in (
+        "not in your hand",
+        "Hint: Play",
+        " costs ",
+        "Cards that score",
+        "You: nothing yet",
+    ):
         assert reply in text
     assert session.view.history == ()
 
@@ -127,3 +138,19 @@ def test_a_hint_that_fails_leaves_the_game_going(transcript):
     text = transcript(session, typing("hint", session.view.legal[0].name, "quit"))
     assert "No hint." in text
     assert len(session.view.hand) == 11
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
+def test_closing_the_terminal_keeps_an_unfinished_match(tmp_path):
+    card, path = Game(2, seed=7).hands[0][0], tmp_path / "games.jsonl"
+    options = ["--against", "greedy", "--deals", "3", "--seed", "7", "--record", path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [sys.executable, "-m", "chinese_ten_agents", "play", *options], **pipes
+    ) as game:
+        print(card, file=game.stdin, flush=True)
+        next(line for line in game.stdout if "You play" in line)
+        game.stdout.close()
+        game.send_signal(signal.SIGHUP)
+        game.wait(60)
+    assert next(read_records(path)).actions[0] == card

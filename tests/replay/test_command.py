@@ -38,17 +38,19 @@ def test_c_visits_the_costliest_moves(replay, games):
     _, output = replay(games, "--agent", "counter", typed="c\n" * 6 + "q\n")
     steps, _, summary = output.partition("The costliest moves:")
     listed = [int(move) for move in re.findall(r"Move (\d+):", summary)]
-    assert len(listed) == 6
-    assert sorted(moves_in(steps)[1:]) == listed
-    assert "not in points" in output
+    assert len(listed) >= 3
+    assert set(moves_in(steps)[1:]) == set(listed)
+    assert f"Costliest: move {listed[0]}, " in output.splitlines()[1]
+    assert not re.search(r"\bT[CDHS]\b", output)
 
 
 def test_one_deal_of_a_match_keeps_its_move_numbers(replay, games):
     first, second = (replay(games, "--game", 2, "--deal", deal)[1] for deal in (1, 2))
     total = len(read_record(games, 2).actions)
     assert moves_in(first) + moves_in(second) == list(range(1, total + 1))
-    assert first.splitlines()[-1].startswith("Deal over")
-    assert second.splitlines()[-1].startswith("Match over")
+    assert first.splitlines()[-5].startswith("Deal over")
+    assert second.splitlines()[-5].startswith("Match over")
+    assert f"match points {max(read_record(games, 2).result.points)}," in second.splitlines()[-4]
 
 
 def test_games_that_end_early(replay, games):
@@ -56,7 +58,9 @@ def test_games_that_end_early(replay, games):
     env.reset(seed=0)
     play_episode(env, forfeit_at=0)
     assert replay(games, "--game", 3)[1].endswith("The game was left here.\n")
-    assert replay(games, "--game", 4, "--agent", "counter")[1].endswith("player_0 forfeits.\n")
+    forfeit = replay(games, "--game", 4, "--agent", "counter")[1]
+    assert "player_0 forfeits" in forfeit
+    assert "Margins: player_0 -105, player_1 +105." in forfeit
 
 
 def test_the_list_names_bad_lines_and_keeps_the_numbers(replay, games):

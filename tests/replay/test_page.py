@@ -3,10 +3,10 @@ import pytest
 from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_agents.ui.replay.page import page_of
 
-from ..browser import DESKTOP, PHONE, chromium, open_page
+from ..browser import SCREENS, chromium, open_page, unseen_parts
 from ..records.games import recorded
 
-HOSTILE = "</script><img src=x onerror=document.body.remove()>"
+HOSTILE = "</script><img src=x>"
 
 
 @pytest.fixture(scope="module")
@@ -15,11 +15,16 @@ def browser():
         yield browser
 
 
+def caption(page):
+    return page.text_content("#status").replace("\ufe0e", "")
+
+
 def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games, tmp_path):
     file = tmp_path / "game.html"
     assert replay(games, "--agent", "counter", "--html", file)[0] == 0
-    frames = replay_of(recorded()[0], agent="counter").frames
-    costly = next(index for index, frame in enumerate(frames) if index and frame.costly)
+    story = replay_of(recorded()[0], agent="counter")
+    frames = story.frames
+    costly = next(index for index, frame in enumerate(frames) if index and frame.cost)
     with open_page(browser, file.as_uri()) as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
@@ -29,27 +34,52 @@ def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games,
         keys = [("ArrowLeft", 0), ("ArrowRight", 1), ("ArrowRight", 2), ("ArrowLeft", 1)]
         for key, index in [*keys, ("End", -1), ("ArrowRight", -1), ("Home", 0), ("c", costly)]:
             page.keyboard.press(key)
-            assert page.inner_text("#caption") == frames[index].caption
+            assert caption(page).startswith(frames[index].caption)
+        page.reload()
         frame = frames[costly]
-        assert page.locator(".figure").all_inner_texts() == list(frame.opinion.labels.values())
+        assert caption(page) == f"{frame.caption} −{frame.cost:.1f}"
+        shown = page.eval_on_selector_all("[data-cost]", "all => all.map((c) => c.dataset.cost)")
+        assert sorted(shown) == sorted(frame.opinion.labels.values())
         assert page.locator("#table .card").count() == len(frame.scene.table)
-        assert page.locator(".card.chosen").count() == 1
-        assert page.locator("#moves .costly").count() == 6
-        page.click("#moves li:nth-child(4) button")
+        assert page.get_attribute(".chosen", "data-card") == frame.chosen.name
+        marks = [f"−{each.cost:.1f}" for each in frames if each.cost]
+        assert page.locator("#log .cost").all_inner_texts() == marks
+
+        worst = story.costliest[0]
+        assert (
+            page.inner_text("#headline") == f"Costliest: move {worst.move}, {worst.cost:.1f} points"
+        )
+        page.click("#headline")
+        assert caption(page).startswith(worst.caption)
+        row = page.locator("#log button").nth(12)
+        row.scroll_into_view_if_needed()
+        place = row.bounding_box()
+        row.click()
+        assert row.bounding_box() == place
         page.click("#next")
-        assert page.inner_text("#caption") == frames[4].caption
+        assert caption(page).startswith(frames[13].caption)
 
 
-@pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
-def test_every_frame_fits_and_names_stay_text(browser, tmp_path, viewport):
-    record, _ = recorded(3, "main-merah", names=[HOSTILE, "撿紅點", "w" * 300])
-    story, file = replay_of(record, seat=0), tmp_path / "game.html"
+@pytest.mark.parametrize("screen", SCREENS, ids=str)
+@pytest.mark.parametrize(
+    ("players", "rules", "seat"), [(2, "standard", None), (4, "taiwan", None), (3, "main-merah", 0)]
+)
+def test_every_frame_fits_and_names_stay_text(browser, tmp_path, screen, players, rules, seat):
+    names = [HOSTILE, "w" * 300 + "/seed-1", "w" * 300 + "/seed-2", "撿紅點"][:players]
+    story, file = (
+        replay_of(recorded(players, rules, names=names)[0], seat=seat),
+        tmp_path / "a.html",
+    )
     file.write_text(page_of(story), "utf-8")
-    with open_page(browser, file.as_uri(), viewport) as page:
-        assert page.locator("#others .card.back").count() == 14
-        for _ in story.frames:
-            assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
-            page.keyboard.press("ArrowRight")
-        assert page.inner_text("#own .name") == HOSTILE
-        assert page.locator(".result").count() == 3
+    with open_page(browser, file.as_uri(), screen) as page:
+        assert page.locator("#opponents .card.back").count() == (0 if seat is None else 14)
+        assert (
+            unseen_parts(
+                page, "#hand .card, #table .card, #status, .seat, #result", steps=len(story.frames)
+            )
+            == []
+        )
+        assert page.text_content("#own .name") == HOSTILE
+        assert page.text_content("#opponents .name").endswith("w/seed-1")
+        assert page.locator("#result tbody tr").count() == players
         assert page.locator("img").count() == 0

@@ -1,8 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 
+from chinese_ten_agents import advise
 from chinese_ten_agents.ui.replay.frames import replay_of
-from chinese_ten_env import InputError
+from chinese_ten_env import Game, InputError
+from chinese_ten_env.core.facts import opening_piles
+from chinese_ten_env.rendering.words import face
 
 from ..records.games import recorded
 
@@ -46,31 +51,56 @@ def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
     losses = [[], [], []]
     for frame, (game, card) in zip(decisions(story), record.positions(), strict=True):
         legal = game.legal_actions()
-        assert list(frame.opinion.labels.items()) == [(c, f"+{c:d}.0") for c in legal[::-1]]
-        losses[game.mover].append((max(legal) - card, frame.costly))
+        assert list(frame.opinion.labels.items()) == [
+            (c, f"−{max(legal) - c}.0" if c < max(legal) else "best") for c in legal[::-1]
+        ]
+        losses[game.mover].append((max(legal) - card, bool(frame.cost)))
         if card != max(legal):
-            assert f"prefers {max(legal)}, by {max(legal) - card}.0 points" in frame.summary
+            assert f"prefers {face(max(legal))}, by {max(legal) - card}.0 points" in frame.summary
     for own in losses:
         assert [costly for _, costly in sorted(own, reverse=True)[:4]] == [True] * 3 + [False]
 
 
-def test_unknown_units_are_not_called_points(record):
-    story = replay_of(record, agent=HighCards())
-    assert "not in points" in story.explanation
-    assert not any("points" in frame.summary for frame in story.frames)
+@pytest.mark.parametrize(
+    ("agent", "remark"),
+    [
+        (HighCards(), "own scores: "),
+        (Uniform(), "own chances: "),
+        (lambda view: max(view.legal), "would choose"),
+    ],
+)
+def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_points(agent, remark):
+    story = replay_of(recorded(2, "red-frog", moves=8)[0], agent=agent)
+    assert "with counter playing on" in story.explanation
+    assert remark in story.frames[0].summary
+    assert story.headline.startswith("Costliest: move ")
 
 
-def test_log_probabilities_are_shown_as_chances_and_ties_cost_nothing(record):
-    story = replay_of(record, agent=Uniform())
-    assert list(story.frames[0].opinion.labels.values()) in (["12%"] * 8, ["13%"] * 8)
-    assert not any(frame.costly for frame in story.frames)
+def test_a_networks_marks_are_in_points_and_hold_up_in_advise():
+    record, states = recorded(moves=10)
+    story = replay_of(record, agent="ppo")
+    assert len(story.costliest) >= 2
+    for frame in story.costliest:
+        cards = advise(states[frame.move - 1].view(), samples=400)["cards"]
+        (gap,) = (row["gap"] for row in cards if row["card"] == frame.chosen.name)
+        # The review also reads the other hand from its play, which `advise` doesn't.
+        assert 0.4 < frame.cost / -gap < 2.5
+    close = [f for f in decisions(story) if f.opinion.labels[f.chosen].startswith(("≈", "best"))]
+    assert close
+    assert not any(frame.cost for frame in close)
 
 
-def test_without_preferences_the_choice_is_shown(record):
-    story = replay_of(record, agent=lambda view: max(view.legal))
-    choices = [max(game.legal_actions()) for game, _ in record.positions()]
-    assert [frame.opinion.best for frame in decisions(story)] == choices
-    assert "no preferences" in story.explanation
+def test_captions_account_for_every_point():
+    for seed in range(400):
+        record, states = recorded(4, "taiwan", seed=seed)
+        if "red fives" in (text := " ".join(frame.caption for frame in replay_of(record).frames)):
+            break
+    assert "10 from each player for the red fives" in text
+    assert sum(map(int, re.findall(r"[(:] ?\+(\d+)", text))) == record.rules.total
+    seed = next(s for s in range(10**6) if any(Game(4, seed=s).points))
+    record, states = recorded(4, seed=seed)
+    assert any(opening_piles(states[0].view(0)))
+    assert "The dealer's four" in replay_of(record).frames[0].caption
 
 
 def test_a_seats_replay_judges_only_that_seat(record):
@@ -97,4 +127,4 @@ def test_a_cost_too_small_to_show_is_not_marked(record):
         def preferences(self, observations, masks):
             return super().preferences(observations, masks) / 2000
 
-    assert not any(frame.costly for frame in replay_of(record, agent=Indifferent()).frames)
+    assert not any(bool(frame.cost) for frame in replay_of(record, agent=Indifferent()).frames)

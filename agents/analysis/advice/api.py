@@ -12,7 +12,7 @@ from chinese_ten_env.core.view import View
 from ...players.specs import AgentSpec, default_agent, first_weights, game_of, make_agent, name_of
 from .estimates import Advice, value_cards
 from .position import Position, TypedCards, read_card, read_cards, typed_position
-from .wording import verdict
+from .wording import reason
 
 ADVICE_VERSION = 1
 _TYPED = ("hand", "table", "piles", "gone", "pending", "bottom", "players", "rules", "seat")
@@ -54,7 +54,7 @@ def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> 
     return {
         "version": ADVICE_VERSION,
         "best": cards[0]["card"],
-        "reason": verdict(position.view, advice),
+        "reason": reason(position.view, advice),
         "cards": cards,
         "agent": agent,
         "samples": advice.samples,

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, Card, View
 from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import stream
+from chinese_ten_env.sim.array import GameArray
 from chinese_ten_env.sim.playing import play_out
 from chinese_ten_env.sim.sampling import determinize
 
 from ...evaluation.statistics import student_half_width
+from .threats import Threats, threats_in
 
 MIN_SAMPLES = 16
 MAX_SAMPLES = 1_000_000
@@ -23,6 +26,7 @@ USUAL_DECISIONS = 300_000
 USUAL_MOST_SAMPLES = 10_000
 PATIENCE_SECONDS = 10.0
 _SAMPLES_AT_ONCE = 256
+_ROUNDS_FOR_THREATS = 40
 
 
 class Estimate(NamedTuple):
@@ -54,6 +58,10 @@ class Advice:
     samples: int
     cut_short: bool
     """Whether a slow agent ran out of time before the usual number of samples."""
+    threats: Threats
+
+    def of(self, card: Card) -> CardAdvice:
+        return next(row for row in self.cards if row.card == card)
 
 
 def value_cards(
@@ -73,9 +81,13 @@ def value_cards(
     else:
         wanted = whole_number("samples", samples, MIN_SAMPLES, MAX_SAMPLES)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
+    layouts: list[Array] = []
     rounds, started = [], None
     for numbers in _rounds(wanted):
-        rounds.append(_points_gained(view, agent, rng, stream(seed, "agents", numbers)))
+        sampled = determinize(view, len(numbers), rng)
+        rounds.append(_points_gained(view, agent, sampled, stream(seed, "agents", numbers)))
+        if len(layouts) < _ROUNDS_FOR_THREATS:
+            layouts.append(sampled.games)
         started = started or time.monotonic()  # The first round may have had to compile.
         if samples is None and time.monotonic() - started > PATIENCE_SECONDS:
             break
@@ -86,12 +98,17 @@ def value_cards(
     else:
         taken = sum(view.value(card) for card in sum(view.piles, view.gone))
         margins = gains - (view.rules.total - taken) / view.players
+    threats = threats_in(np.concatenate(layouts), view.players, view.rules.stock_size)
+    return Advice(ranked(view, margins, gains), gains.shape[1], gains.shape[1] < wanted, threats)
+
+
+def ranked(view: View, margins: Array, gains: Array) -> tuple[CardAdvice, ...]:
+    """From [legal card, sample]. `gains` differ from `margins` by a constant."""
     order = np.argsort(-gains.sum(axis=1), kind="stable")
-    cards = tuple(
+    return tuple(
         CardAdvice(view.legal[n], _estimate(margins[n]), _estimate(gains[n] - gains[order[0]]))
         for n in order
     )
-    return Advice(cards, gains.shape[1], gains.shape[1] < wanted)
 
 
 def _usual_samples(view: View) -> int:
@@ -109,10 +126,10 @@ def _rounds(samples: int) -> Iterator[NDArray[np.int64]]:
 
 
 def _points_gained(
-    view: View, agent: Agent, rng: np.random.Generator, keys: NDArray[np.uint64]
+    view: View, agent: Agent, sampled: GameArray, keys: NDArray[np.uint64]
 ) -> NDArray[np.int64]:
     """The mover's points[card, sample] from here to the end of the deal."""
-    sampled, cards = determinize(view, len(keys), rng), np.repeat(np.array(view.legal), len(keys))
+    cards = np.repeat(np.array(view.legal), len(keys))
     seat, array = int(sampled.mover[0]), sampled.take(np.tile(sampled.all_rows, len(view.legal)))
     array.apply(array.all_rows, cards, stop_at_deal_end=True)
     seating = np.zeros((len(array.games), view.players), np.int64)

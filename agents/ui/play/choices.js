@@ -1,7 +1,7 @@
 // Marking the cards that the person may choose, and moving among them with the keyboard.
 
-import { cardElement } from "./board.js";
-import { byId, face, signed, spoken } from "./cards.js";
+import { labelCards } from "./board.js";
+import { byId, face, spoken } from "./cards.js";
 
 export const CHOICE = '.card[role="button"]';
 
@@ -24,16 +24,16 @@ export function offerChoices(state) {
 
 export function withdrawChoices() {
   for (const card of byId("felt").querySelectorAll("[data-card]")) {
-    card.classList.remove("captures", "barred", "advised", "target");
+    card.classList.remove("captures", "barred", "selected", "target");
     card.setAttribute("role", "img");
     card.setAttribute("aria-label", card.dataset.label);
     card.removeAttribute("tabindex");
-    delete card.dataset.margin;
   }
+  labelCards({}, null);
 }
 
 export function prompt(state) {
-  if (state.dealOver) return state.outcomes.at(-1);
+  if (state.dealOver) return state.result.outcomes.at(-1);
   if (!state.legal.length) return "An opponent could not move. Start a new game.";
   if (state.pending) return `Pick the card that ${face(state.moves.at(-1).card)} takes.`;
   const capturing = state.legal.some((name) => state.captures[name].length);
@@ -51,11 +51,12 @@ export function showMatches(state, card) {
   }
 }
 
-export function showHint(hint) {
-  for (const [name, margin] of Object.entries(hint.margins)) {
-    cardElement(name).dataset.margin = signed(margin);
-  }
-  cardElement(hint.best).classList.add("advised");
+/** On a touch screen a first tap only shows what a card would do. Returns what to say. */
+export function select(state, card) {
+  for (const other of byId("hand").children) other.classList.toggle("selected", other === card);
+  showMatches(state, card);
+  if (!card) return prompt(state);
+  return `${face(card.dataset.card)} ${state.effects[card.dataset.card]}. Tap it again to play.`;
 }
 
 export function moveFocus(step) {

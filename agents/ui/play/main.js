@@ -1,13 +1,17 @@
 // Talking to the server, and showing each new state move by move.
 
-import { cardElement, drawScene, markMover, setTable } from "./board.js";
+import { cardElement, drawScene, labelCards, markMover, say, setTable } from "./board.js";
 import { byId } from "./cards.js";
 import * as choices from "./choices.js";
-import { drawAbout, drawLog, drawScores, say, showPiles } from "./panels.js";
+import { chosenSetup, showMenu } from "./menu.js";
+import { drawAbout, drawLog, drawScores, showReview, showRules } from "./panels.js";
 import { scenesOf } from "./scenes.js";
+import { showPiles } from "./scores.js";
 
 const FLIGHT_MILLISECONDS = 400;
 const PATIENCE_MILLISECONDS = 200;
+const DOUBLE_PRESS_MILLISECONDS = 500;
+const NO_SERVER = "The server doesn't answer. Is chinese-ten play --web still running?";
 
 let state = null;
 let scenes = [];
@@ -16,6 +20,8 @@ let busy = false;
 let skipping = false;
 let wake = () => {};
 let usingKeys = false;
+let touching = false;
+let lastEnter = -Infinity;
 
 /** Send a command, or without one ask for the state. One at a time: others are dropped. */
 async function send(command) {
@@ -27,8 +33,23 @@ async function send(command) {
   clearTimeout(slow);
   if (next && (command || next.version !== state?.version)) await show(next);
   setBusy(false);
-  if (!next) say("The server doesn't answer. Is chinese-ten play --web still running?", true);
+  if (!next) say(NO_SERVER, true);
   else if (command && (usingKeys || next.dealOver)) focusNext(next);
+}
+
+/** Ask about the position. Play goes on meanwhile, and an answer that comes too late is dropped. */
+async function ask(question, button, use) {
+  if (busy || button.disabled) return;
+  button.disabled = true;
+  say("Thinking…");
+  const answer = await request({ do: question });
+  byId("review").disabled = false;
+  setBusy(busy);
+  if (!answer) say(NO_SERVER, true);
+  else if (busy) return;
+  else if (answer.version !== state.version) send();
+  else if (answer.problem) say(answer.problem, true);
+  else use(answer);
 }
 
 async function request(command) {
@@ -55,7 +76,7 @@ async function show(next) {
   state = next;
   scenes = scenesOf(state);
   if (!sameDeal) {
-    setTable(state);
+    setTable(state, state.opening.hand.length);
     byId("result").hidden = true;
     drawAbout(state);
     if (!state.dealOver) drawScores(state);
@@ -65,9 +86,8 @@ async function show(next) {
   markMover(state.legal.length ? 0 : null);
   drawScores(state);
   choices.offerChoices(state);
-  if (state.hint) choices.showHint(state.hint);
-  const hint = state.hint && `${state.hint.text} Figures are expected margins.`;
-  say(state.problem ?? hint ?? choices.prompt(state), Boolean(state.problem));
+  const problem = state.problem ?? (state.moves.length < state.names.length * 2 || state.over ? state.warning : null);
+  say(problem ?? choices.prompt(state), Boolean(problem));
 }
 
 async function showScene(scene, last) {
@@ -90,9 +110,8 @@ function setBusy(now) {
   byId("hint").disabled = now || !state?.legal.length;
 }
 
-function focusNext({ dealOver, hint }) {
+function focusNext({ dealOver }) {
   if (dealOver) byId("go-on").focus();
-  else if (hint) cardElement(hint.best).focus();
   else choices.moveFocus(1);
 }
 
@@ -102,67 +121,110 @@ function skip() {
 }
 
 function askForHint() {
-  if (!byId("hint").disabled) send({ do: "hint" });
+  ask("hint", byId("hint"), ({ hint }) => {
+    labelCards(hint.labels, hint.best);
+    say(`${hint.text} Figures are costs in points.`);
+    if (usingKeys) cardElement(hint.best).focus();
+  });
+}
+
+function askForReview() {
+  ask("review", byId("review"), ({ review }) => {
+    say(choices.prompt(state));
+    showReview(review);
+  });
 }
 
 function choose(target) {
   const card = target.closest(choices.CHOICE);
   if (card) send({ do: "play", card: card.dataset.card });
-  return Boolean(card);
+  else if (target.closest("#go-on")) send({ do: state.over ? "new-game" : "next-deal" });
+}
+
+function tap(target) {
+  const card = target.closest(choices.CHOICE);
+  if (card?.matches(".selected")) choose(card);
+  else if (card || byId("hand").querySelector(".selected")) say(choices.select(state, card));
 }
 
 byId("felt").addEventListener("click", (event) => {
   // The second click of a double click could land on the card that slid into the gap.
-  if (event.detail > 1) return;
-  if (event.target.closest(".pile")) showPiles(state, scenes[shown]);
+  const { target } = event;
+  const inHand = target.closest("#hand");
+  if (event.detail > 1 && !(touching && inHand)) return;
+  if (target.closest(".pile")) showPiles(state, scenes[shown]);
   else if (busy) skip();
-  else if (event.target.closest("#hint")) askForHint();
-  else if (event.target.closest("#go-on")) send({ do: state.over ? "new-game" : "next-deal" });
-  else choose(event.target);
+  else if (target.closest("#hint")) askForHint();
+  else if (target.closest("#review")) askForReview();
+  else if (touching && state.legal.length && !state.pending) tap(target);
+  else choose(target);
 });
 
 for (const type of ["pointerover", "pointerout", "focusin", "focusout"]) {
   byId("hand").addEventListener(type, ({ target }) => {
     const entering = type === "pointerover" || type === "focusin";
-    if (!busy) choices.showMatches(state, entering ? target.closest(choices.CHOICE) : null);
+    if (!busy && !touching) choices.showMatches(state, entering ? target.closest(choices.CHOICE) : null);
   });
 }
 
-document.addEventListener("pointerdown", () => (usingKeys = false));
+document.addEventListener("pointerdown", (event) => {
+  usingKeys = false;
+  touching = event.pointerType === "touch";
+});
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   usingKeys = true;
+  touching = false;
+  const enters = key === "Enter" || key === " ";
+  // A key that is held down, or pressed twice, would go on to the next card or the next game.
+  const repeated = enters && (event.repeat || event.timeStamp - lastEnter < DOUBLE_PRESS_MILLISECONDS);
+  lastEnter = enters ? event.timeStamp : -Infinity;
   if (event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog, select")) return;
   if (key === "ArrowLeft" || key === "ArrowRight") choices.moveFocus(key === "ArrowLeft" ? -1 : 1);
   else if (key === "Escape") skip();
   else if (key.toLowerCase() === "h") askForHint();
-  else if (key !== "Enter" && key !== " ") return;
-  // A key held down would play the whole hand.
-  else if (!event.repeat && !choose(target)) return;
+  else if (!enters || !(repeated || target.closest(`${choices.CHOICE}, #go-on`))) return;
+  else if (!repeated) choose(target);
   event.preventDefault();
 });
 
 async function newGame() {
+  const setup = chosenSetup();
   skip();
   while (busy) await new Promise((resolve) => setTimeout(resolve, 50));
-  send({ do: "new-game" });
+  send({ do: "new-game", setup });
 }
 
 byId("new-game").addEventListener("click", (event) => {
   if (event.detail > 1 || !state) return;
   const begun = state.deal > 1 || state.moves.some((move) => move.seat === 0);
-  if (begun && !state.over) byId("leave").showModal();
-  else newGame();
+  showMenu(state, begun && !state.over);
 });
-byId("leave-game").addEventListener("click", newGame);
-byId("show-rules").addEventListener("click", () => byId("rules").showModal());
+byId("menu-form").addEventListener("submit", newGame);
+byId("show-rules").addEventListener("click", () => {
+  if (state) showRules(state);
+  offerRules(false);
+  remember("rules-read", "yes");
+});
 
-byId("pace").addEventListener("change", () => localStorage.setItem("pace", byId("pace").value));
-try {
-  byId("pace").value = localStorage.getItem("pace") ?? "1";
-} catch {
-  // A browser that blocks storage starts at the normal pace.
+byId("pace").addEventListener("change", () => remember("pace", byId("pace").value));
+function offerRules(now) {
+  byId("show-rules").textContent = now ? "New? Read the rules" : "Rules";
+  byId("show-rules").classList.toggle("primary", now);
 }
+
+function remember(key, value) {
+  try {
+    if (value) localStorage.setItem(key, value);
+    return localStorage.getItem(key);
+  } catch {
+    return null; // A browser that blocks storage starts afresh each time.
+  }
+}
+
+byId("pace").value = remember("pace") ?? "1";
+offerRules(!remember("rules-read"));
+say("Dealing…");
 
 // Another tab may have moved meanwhile.
 document.addEventListener("visibilitychange", () => document.hidden || send());

@@ -5,10 +5,12 @@ from typing import Any
 
 from chinese_ten_env import Card, View
 from chinese_ten_env.core import facts
+from chinese_ten_env.rendering.words import face
 
 from ...analysis.advice.estimates import Advice
-from ...analysis.advice.wording import verdict
-from . import scores
+from ...analysis.advice.wording import cost_label, effect, reason
+from ..replay.frames import Slideshow
+from .rules_text import rules_text
 from .session import Session
 
 
@@ -19,10 +21,7 @@ def page_state(session: Session) -> dict[str, Any]:
     pending = () if view.pending is None else (view.pending,)
     seen = sum(view.piles, view.hand + view.table + pending + bottom)
     played = [move.card for move in view.history if move.seat == 0 and not move.flipped]
-    standings = scores.standings(session.scores, rules)
-    outcomes = [scores.outcome(view.points[0], rules)] if session.deal_over else []
-    if session.over and session.deals > 1:
-        outcomes.append(scores.outcome(standings[0].points, rules, session.deals))
+    results = session.results
     return {
         "names": session.names,
         "rules": rules.name,
@@ -49,20 +48,37 @@ def page_state(session: Session) -> dict[str, Any]:
         "bottom": bottom[0].name if bottom else None,
         "legal": _names(view.legal),
         "captures": {card.name: _names(view.matches(card)) for card in view.hand},
+        "effects": {card.name: effect(view, card) for card in view.hand},
         "dealOver": session.deal_over,
         "over": session.over,
-        "outcomes": outcomes,
-        "scores": list(session.scores),
-        "standings": [standing._asdict() for standing in standings],
+        "result": {"outcomes": results.outcomes(), **results.deal_table()}
+        if session.deal_over
+        else None,
+        "match": results.match_table() if session.deals > 1 else None,
+        "howToPlay": rules_text(rules, session.deals, session.setup.win_by),
+        "warning": session.keeper.problem,
     }
 
 
 def page_hint(view: View, advice: Advice) -> dict[str, Any]:
     return {
-        "text": verdict(view, advice),
+        "text": reason(view, advice),
         "best": advice.cards[0].card.name,
-        "margins": {row.card.name: row.margin.mean for row in advice.cards},
+        "labels": {row.card.name: cost_label(row, row is advice.cards[0]) for row in advice.cards},
     }
+
+
+def page_review(replay: Slideshow) -> dict[str, Any]:
+    moves = [
+        {
+            "move": frame.move,
+            "title": frame.costly_title,
+            "text": f"You chose {face(frame.chosen)}. {frame.opinion.verdict}",
+        }
+        for frame in replay.costliest
+        if frame.opinion and frame.chosen is not None
+    ]
+    return {"headline": replay.headline, "moves": moves}
 
 
 def _names(cards: Iterable[Card]) -> list[str]:

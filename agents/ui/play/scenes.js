@@ -13,6 +13,7 @@ export function scenesOf(state) {
     hand,
     table,
     piles,
+    dealersFour: piles.flat(),
     points: piles.map((pile) => worth(state, pile)),
     handSizes: piles.map(() => hand.length),
     stock: hand.length * piles.length,

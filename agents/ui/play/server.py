@@ -2,15 +2,17 @@
 
 import contextlib
 import os
-import signal
 import socket
 
 import uvicorn
 from rich.console import Console
 
-from chinese_ten_env import InputError
+from chinese_ten_env import Game, InputError
 from chinese_ten_env.core.errors import whole_number
 
+from ...analysis.advice.quick import quick_advice, usual_playouts
+from ...analysis.advice.wording import reason
+from .keeping import on_hangup
 from .session import Session
 from .web import make_app
 
@@ -36,12 +38,18 @@ def make_server(session: Session) -> uvicorn.Server:
 def serve(session: Session, listener: socket.socket, out: Console) -> None:
     """Serve until Ctrl-C."""
     server = make_server(session)
-    # Uvicorn raises a signal again once it has stopped. A plain kill would then lose the record.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with contextlib.suppress(KeyboardInterrupt):
-            address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
-            out.print(f"Open {address} in your browser. Ctrl-C closes the table.")
-            server.run([listener])
-    finally:
-        session.save()
+    with on_hangup(lambda: setattr(server, "should_exit", True)):
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+                out.print(f"Open {address} in your browser. Ctrl-C closes the table.")
+                server.run([listener])
+        finally:
+            session.save()
+
+
+def prepare_hints() -> None:
+    """Load or compile both kinds of playouts now, so that no hint has to."""
+    for rules in ("standard", "red-frog"):
+        view = Game(2, rules, seed=0).view()
+        reason(view, quick_advice(view, usual_playouts(view.rules), work=0))

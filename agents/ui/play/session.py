@@ -2,22 +2,41 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from chinese_ten_env import Agent, Card, Game, InputError, View
-from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.rules import RulesLike
+from chinese_ten_env import Card, Game, InputError, View
+from chinese_ten_env.core.errors import one_of, whole_number
+from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.seeding import agent_seeds, checked_seed, episode_ids, stream
-from chinese_ten_env.records import Recorder, RecordWriter
+from chinese_ten_env.records import Record, Recorder
+from chinese_ten_env.records.record import Result
 from chinese_ten_env.rendering.words import face, faces
 from chinese_ten_env.sim.agents import AgentFailure, ask
 from chinese_ten_env.sim.array import GameArray
 
-from ...analysis.advice.estimates import Advice, value_cards
-from ...players.specs import AgentSpec, default_agent, make_agent, name_of
+from ...analysis.advice.estimates import Advice
+from ...analysis.advice.quick import playouts_of, quick_advice, usual_playouts
+from ...kernels.playouts import RolloutPolicy
+from ...players.specs import AgentSpec, make_agent, name_of
+from ...text import printable, short_names
+from ..table import LONGEST_NAME
+from ..table.scores import Scores
+from .keeping import RecordKeeper
 
 PERSON = "human"
+
+
+class Setup(NamedTuple):
+    """What a new game may change."""
+
+    against: Sequence[AgentSpec]
+    """One for each other seat."""
+    rules: CompleteRules
+    deals: int
+    win_by: str
 
 
 class Session:
@@ -34,35 +53,44 @@ class Session:
         rules: RulesLike = "standard",
         *,
         deals: int = 1,
+        win_by: str = "points",
         seat: int = 0,
         seed: int | None = None,
         record: str | os.PathLike[str] | None = None,
         adviser: AgentSpec | None = None,
     ) -> None:
-        seed = checked_seed(seed)
-        self._game = Game(players, rules, deals=deals, seed=seed)
-        self._agent_key = stream(seed, "agents", np.zeros(1, np.int64))
-        self.rules, self.deals = self._game.rules, deals
-        self._seat = whole_number("seat", seat, 0, players - 1)
-        against = against or ["expert" if self.rules.name == "standard" else "search"]
+        self._seed, complete = checked_seed(seed), resolve_rules(rules, players)
+        self._agent_key = stream(self._seed, "agents", np.zeros(1, np.int64))
+        self._wanted_seat = whole_number("seat", seat, 0, players - 1)
+        against = against or ["expert" if complete.name == "standard" else "search"]
         if len(against) not in (1, players - 1):
             each = f", or {players - 1} times: once for each other seat" if players > 2 else ""
             raise InputError(f"With {players} players give --against once{each}.")
-        specs = list(against) * ((players - 1) // len(against))
-        others = [other for other in range(players) if other != seat]
-        self._agents = {
-            other: make_agent(spec, players, self.rules)
-            for other, spec in zip(others, specs, strict=True)
-        }
-        self._agent_names = [name_of(spec) for spec in specs]
+        self._adviser, self._decisions, self._games_set_up = adviser, 0, 0
+        self._deal_end: View | None = None
+        self._set_up(
+            Setup(list(against) * ((players - 1) // len(against)), complete, deals, win_by),
+            self._seed,
+        )
+        self.first_setup, self.keeper = self.setup, RecordKeeper(record)
+        self._begin()
+
+    def _set_up(self, setup: Setup, seed: int) -> None:
+        """A setup that is refused changes nothing."""
+        players, rules = setup.rules.players, setup.rules
+        setup = setup._replace(win_by=one_of("way to win", setup.win_by, ("points", "deals")))
+        game, seat = (
+            Game(players, rules, deals=setup.deals, seed=seed),
+            min(self._wanted_seat, players - 1),
+        )
+        agents = [make_agent(spec, players, rules) for spec in setup.against]
+        self.setup, self._game, self._seat = setup, game, seat
+        self.rules, self.deals = rules, setup.deals
+        self._agents = dict(zip((s for s in range(players) if s != seat), agents, strict=True))
+        self._agent_names = [name_of(spec) for spec in setup.against]
         self._agent_names.insert(seat, PERSON)
         self.names = self._display_names()
-        self._adviser_spec = adviser or default_agent(self.rules)
-        self._adviser: Agent | None = None
-        self._writer = None if record is None else RecordWriter(record)
-        self._decisions = self.games_saved = 0
-        self._deal_end: View | None = None
-        self._begin()
+        self._playouts: RolloutPolicy | None = None
 
     def play(self, card: Card) -> None:
         """Play or pick `card`; then the opponents move, up to the person's next decision."""
@@ -84,24 +112,55 @@ class Session:
         self._deal_end = None
         self._let_opponents_move()
 
-    def new_game(self) -> None:
-        self.save()
-        self._game.reset()
+    def new_game(self, setup: Setup | None = None) -> None:
+        unfinished = self._unsaved and self._recorder.record()
+        if setup is None or setup == self.setup:
+            self._game.reset()
+        else:
+            self._games_set_up += 1
+            self._set_up(
+                setup, int(stream(self._seed, "tables", np.array([self._games_set_up]))[0])
+            )
+        if unfinished:
+            self.keeper.add(unfinished)
         self._begin()
 
     def hint(self) -> Advice:
         """Advice from the person's view alone."""
-        view = self._view_to_move()
-        if self._adviser is None:
-            self._adviser = make_agent(self._adviser_spec, view.players, self.rules)
-        return value_cards(view, self._adviser)
+        return quick_advice(self._view_to_move(), self.playouts)
+
+    @property
+    def playouts(self) -> RolloutPolicy:
+        """Those that hints and reviews rest on."""
+        if self._playouts is None:
+            adviser = self._adviser and make_agent(self._adviser, self.rules.players, self.rules)
+            self._playouts = (adviser and playouts_of(adviser, name_of(adviser))) or usual_playouts(
+                self.rules
+            )
+        return self._playouts
+
+    def finished_deals(self) -> tuple[Record, int]:
+        """The game up to this deal's end, and the person's seat. The next deal's cards stay out."""
+        if not self.deal_over:
+            raise InputError("The deal is not over yet.")
+        record, deals = self._recorder.record(), len(self.scores)
+        points = tuple(np.roll(np.sum(self.scores, axis=0), self._seat).tolist())
+        result = Result(points, tuple(self.rules.margin(own, deals) for own in points))
+        return replace(
+            record, deals=record.deals[:deals], match_length=deals, result=result
+        ), self._seat
 
     def save(self) -> None:
         """Add the game to the record file, unless it is there or the person has not moved."""
-        if self._writer is not None and self._unsaved:
-            self._writer.write(self._recorder.record())
-            self.games_saved += 1
+        if self._unsaved:
+            self.keeper.add(self._recorder.record())
         self._unsaved = False
+
+    @property
+    def results(self) -> Scores:
+        return Scores(
+            self.names, self.scores, self.rules, self.deals, self.setup.win_by, for_you=True
+        )
 
     @property
     def view(self) -> View:
@@ -166,7 +225,8 @@ class Session:
 
     def _display_names(self) -> tuple[str, ...]:
         """Names from the person on, with the seat's number where agents share a name."""
-        names = self._agent_names
+        short = short_names(map(printable, self._agent_names), LONGEST_NAME)
+        names = [short[printable(name)] for name in self._agent_names]
         seats = [(self._seat + after) % len(names) for after in range(1, len(names))]
         shared = {name for name in names if names.count(name) > 1}
         return ("You", *(f"{names[s]} #{s}" if names[s] in shared else names[s] for s in seats))

@@ -21,13 +21,14 @@ from chinese_ten_env.rendering.words import (
     points_text,
 )
 
-from ...analysis.advice.wording import effect, verdict
+from ...analysis.advice.wording import effect, reason
 from ...text import printable
 from ..results import add_row, plain_table
-from . import scores
+from .keeping import on_hangup
+from .rules_text import rules_text
 from .session import Session
 
-HELP = "Type a card, such as 10h, or: hint, piles, quit."
+HELP = "Type a card, such as 10h, or: hint, piles, rules, quit."
 _HINT_CARDS = 3
 _CARD_STYLES = {"♦♥": "bold red3 on bright_white", "♣♠": "bold grey0 on bright_white"}
 
@@ -41,12 +42,18 @@ def play_in_terminal(session: Session, out: Console) -> None:
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):  # Windows has its own line editing.
             import readline  # noqa: F401
-    try:
-        _Terminal(session, out).run()
-    except (_Quit, EOFError, KeyboardInterrupt):
-        out.print("\nYou left the table.")
-    finally:
-        session.save()
+    with on_hangup(_leave):
+        try:
+            _Terminal(session, out).run()
+        except (_Quit, EOFError, KeyboardInterrupt):
+            session.save()  # First, since the terminal may be gone.
+            out.print("\nYou left the table.")
+        finally:
+            session.save()
+
+
+def _leave() -> None:
+    raise KeyboardInterrupt
 
 
 class _Terminal:
@@ -57,7 +64,6 @@ class _Terminal:
     def run(self) -> None:
         session, rules = self._session, self._rules
         self._say(f"Chinese Ten, {rules.name}: par is {points_text(rules.par)}.", "bold")
-        self._say("A to 9 take the card that makes ten; 10, J, Q and K take their own rank.")
         self._say(HELP)
         while True:
             self._play_deal()
@@ -97,8 +103,10 @@ class _Terminal:
             if answer.lower() in ("hint", "h", "?"):
                 self._show_hint(view)
             elif answer.lower() in ("piles", "pile", "p"):
-                for name, pile in zip(self._names, view.piles, strict=True):
-                    self._say(f"  {name}: {faces(pile) or 'nothing yet'}")
+                self._show_piles(view)
+            elif answer.lower() in ("rules", "r"):
+                setup = self._session.setup
+                self._say("\n".join(rules_text(setup.rules, setup.deals, setup.win_by)))
             elif not answer and only is not None:
                 return only
             elif not answer or answer.lower() == "help":
@@ -144,6 +152,12 @@ class _Terminal:
         for card in filter(view.matches, view.hand):
             self._say(f"      * {face(card)} {effect(view, card)}", "green")
 
+    def _show_piles(self, view: View) -> None:
+        for name, pile, points in zip(self._names, view.piles, view.points, strict=True):
+            paid = points - sum(map(view.value, pile))
+            bonus = f", and {paid:+} for the red fives" if paid else ""
+            self._say(f"  {name}: {faces(pile) or 'nothing yet'}{bonus}")
+
     def _show_hint(self, view: View) -> None:
         try:
             with self._out.status("Thinking"):
@@ -151,27 +165,21 @@ class _Terminal:
         except InputError as error:  # A hint that fails must not cost the game.
             self._say(f"No hint. {error}", "yellow")
             return
-        self._say(f"Hint: {verdict(view, advice)}", "cyan")
-        for card, margin, _ in advice.cards[:_HINT_CARDS]:
-            self._say(
-                f"  {face(card)} expected margin {margin.mean:+z.1f} ± {margin.half_width:.1f}"
-            )
+        self._say(f"Hint: {reason(view, advice)}", "cyan")
+        for card, _, gap in advice.cards[1:_HINT_CARDS]:
+            self._say(f"  {face(card)} costs {-gap.mean:z.1f} ± {gap.half_width:.1f}")
 
     def _show_result(self) -> None:
-        session, rules = self._session, self._rules
-        match = session.deals > 1
-        standings = scores.standings(session.scores, rules)
-        headings = ["points", "margin"] + ["match points", "match margin", "deals won"] * match
-        table = plain_table(["player"], headings)
-        for name, points, total in zip(self._names, session.scores[-1], standings, strict=True):
-            figures = [points, points_text(rules.margin(points), signed=True)]
-            if match:
-                figures += [total.points, points_text(total.margin, signed=True), total.deals_won]
-            add_row(table, name, *figures)
+        results = self._session.results
+        figures = results.deal_table()
+        table = plain_table(["place", "player"], figures["headings"])
+        for row in figures["rows"]:
+            add_row(table, row["place"], row["name"], *row["cells"])
         self._out.print(table)
-        self._say(scores.outcome(session.scores[-1][0], rules), "bold")
-        if match and session.over:
-            self._say(scores.outcome(standings[0].points, rules, session.deals), "bold")
+        for outcome in results.outcomes():
+            self._say(outcome, "bold")
+        if self._session.keeper.problem:
+            self._say(self._session.keeper.problem, "yellow")
 
     def _say(self, line: str, style: str = "") -> None:
         text = Text(printable(line), style)

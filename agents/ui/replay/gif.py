@@ -10,6 +10,7 @@ from chinese_ten_env.rendering.picture import draw_scene
 from .frames import Frame, Slideshow
 
 MOVE_MS, PAUSE_MS = 1500, 4000
+_IN_ASCII = str.maketrans("♣♦♥♠−≈", "CDHS-~")  # All that the pictures' typeface has.
 
 
 def gif_of(replay: Slideshow) -> bytes:
@@ -19,16 +20,18 @@ def gif_of(replay: Slideshow) -> bytes:
         _picture(frame).quantize(palette=palette, dither=Image.Dither.NONE)
         for frame in replay.frames
     )
-    durations = [PAUSE_MS if f.costly or f.move is None else MOVE_MS for f in replay.frames]
+    durations = [PAUSE_MS if f.cost or f.move is None else MOVE_MS for f in replay.frames]
     file = io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
     return file.getvalue()
 
 
 def _picture(frame: Frame) -> Image.Image:
-    labels = frame.opinion.labels if frame.opinion else {}
-    legend = frame.opinion.legend if frame.opinion else ""
-    remarks = Remarks(frame.summary, frame.chosen, labels, legend, frame.costly)
+    figures = frame.opinion.labels.items() if frame.opinion else ()
+    labels = {card: text.translate(_IN_ASCII) for card, text in figures}
+    legend = "figures: cost in points; ~ is within the noise" if frame.opinion else ""
+    caption = f"Costly, {frame.cost:.1f} points! " * bool(frame.cost) + frame.caption
+    remarks = Remarks(caption.translate(_IN_ASCII), frame.chosen, labels, legend, bool(frame.cost))
     return draw_scene(frame.scene, remarks, flat=True)
 
 

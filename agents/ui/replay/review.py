@@ -1,141 +1,166 @@
-"""What an agent makes of the decisions in a game."""
+"""What each decision in a game cost, in points."""
 
 import inspect
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, Card, Game, InputError
+from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import agent_seeds, episode_ids, stream
+from chinese_ten_env.rendering.words import face
 from chinese_ten_env.sim.agents import AgentFailure, ask, failure_reason
 from chinese_ten_env.sim.array import GameArray
 
-COSTLIEST_PER_SEAT = 3
-# Closer scores are equal but for rounding.
-_TIE = 1e-4
-# A smaller cost would read "0.0 points".
-_TIE_IN_POINTS = 0.05
+from ...analysis.advice.quick import HINT_WORK, playouts_of, quick_advice, usual_playouts
+from ...analysis.advice.wording import cost_label, reason_against
+from ...kernels.playouts import RolloutPolicy
+from ...players.specs import default_agent
 
-_EXPLANATIONS = {
-    "points": "Figures are {name}'s estimates in points; a move's cost is how far it falls short "
-    "of the best card. Where they come from sampling, small gaps may be noise.",
-    "probability": "Figures are the chances that {name} plays each card. The costliest moves are "
-    "those it finds least likely beside its favourite; that is no measure in points.",
-    "score": "Figures are {name}'s scores, on its own scale and not in points. The costliest "
-    "moves are those it scores furthest below its best card.",
-    "choice": "{name} gives no preferences, so only its own choice is shown.",
-}
-_LEGENDS = {
-    "points": "figures: estimated points",
-    "probability": "figures: chances of playing each card",
-    "score": "figures: the agent's own scores, not points",
-}
+COSTLIEST_PER_SEAT = 3
+# The best of a dozen cards leads a little by luck alone, so a mark needs more than 95%.
+_HALF_WIDTHS_TO_BE_SURE = 1.5
+_SMALLEST_COST = 0.05  # A smaller one would read "0.0 points".
+_WORK_FOR_A_GAME = 100 * HINT_WORK
+_CARDS_QUOTED = 3
+
+Decision = tuple[int, Game, Card]
+"""A move's number, the game before it, and the card chosen."""
+
+
+class Judge(NamedTuple):
+    name: str
+    playouts: RolloutPolicy | None
+    """None for an agent whose own preferences are in points."""
+    agent: Agent | None = None
+    """One that is asked itself, since kernels can't play it."""
+    agent_name: str = ""
+
+    @classmethod
+    def of(cls, agent: Agent, name: str, rules: CompleteRules) -> "Judge":
+        if playouts := playouts_of(agent, name):
+            return cls(name, playouts)
+        if getattr(agent, "preference_unit", None) == "points" and hasattr(agent, "preferences"):
+            return cls(name, None, agent, name)
+        return cls(default_agent(rules), usual_playouts(rules), agent, name)
+
+    @property
+    def explanation(self) -> str:
+        if self.playouts is None:
+            return (
+                f"Figures are costs in points against the best card, by {self.name}'s own "
+                "estimates, whose noise is unknown."
+            )
+        return (
+            "Figures are costs in points against the best card, from what the mover could see, "
+            f"with {self.name} playing on. ≈ is within the noise, and is never marked."
+        )
 
 
 @dataclass(frozen=True)
 class Opinion:
-    """An agent's view of one decision."""
+    """Of one decision."""
 
     labels: dict[Card, str]
-    """The figure for each legal card, best first; without preferences, only its choice."""
-    shares: dict[Card, float]
-    """The same from 0 to 1, for bars."""
+    """Each legal card's cost, best first."""
     best: Card
-    loss: float
+    cost: float
+    """Of the card chosen; 0 if that is within the noise."""
     verdict: str
-    legend: str = ""
     costly: bool = False
 
 
-@dataclass(frozen=True)
-class Review:
-    explanation: str
-    opinions: tuple[Opinion, ...]
-
-
-def review(
-    agent: Agent, name: str, decisions: Sequence[tuple[int, Game, Card]], seed: int
-) -> Review:
-    """Judge each (move number, game, card chosen), from what the mover could see."""
+def review(judge: Judge, decisions: Sequence[Decision], seed: int) -> list[Opinion]:
     if not decisions:
-        return Review(f"There is no decision for {name} to judge.", ())
+        return []
     numbers, games, cards = zip(*decisions, strict=True)
-    array = GameArray.of(games)
     seeds = agent_seeds(stream(seed, "replay", np.zeros(len(games), np.int64)), np.array(numbers))
-    if not hasattr(agent, "preferences"):
-        episodes = episode_ids(stream(seed, "replay", np.ones(len(games), np.int64)), array.mover)
+    array = GameArray.of(games)
+    if judge.playouts is None:
+        rows = zip(_preferences(judge, array, seeds), games, cards, strict=True)
+        opinions = [_by_estimates(judge.name, *row) for row in rows]
+    else:
+        remarks = _remarks(judge, array, seeds, seed) if judge.agent else [""] * len(games)
+        work = min(HINT_WORK / 2, _WORK_FOR_A_GAME / len(games))
+        opinions = [
+            _by_playouts(judge.playouts, game, card, int(own_seed), work, remark)
+            for game, card, own_seed, remark in zip(games, cards, seeds, remarks, strict=True)
+        ]
+    by_cost = sorted(range(len(opinions)), key=lambda row: -opinions[row].cost)
+    for seat in range(games[0].players):
+        losing = [row for row in by_cost if games[row].mover == seat and opinions[row].cost]
+        for row in losing[:COSTLIEST_PER_SEAT]:
+            opinions[row] = replace(opinions[row], costly=True)
+    return opinions
+
+
+def _by_playouts(
+    policy: RolloutPolicy, game: Game, chosen: Card, seed: int, work: float, remark: str
+) -> Opinion:
+    view = game.view()
+    if len(view.legal) == 1:
+        return Opinion({chosen: "best"}, chosen, 0.0, "It is the only legal card.")
+    advice = quick_advice(view, policy, seed, work)
+    best, gap = advice.cards[0].card, advice.of(chosen).gap
+    labels = {row.card: cost_label(row, row.card == best) for row in advice.cards}
+    if -gap.mean > max(_HALF_WIDTHS_TO_BE_SURE * gap.half_width, _SMALLEST_COST):
+        return Opinion(labels, best, -gap.mean, reason_against(view, advice, chosen) + remark)
+    if labels[chosen] == "best":
+        return Opinion(labels, chosen, 0.0, f"No card looks better.{remark}")
+    return Opinion(labels, best, 0.0, f"It is too close to call against {face(best)}.{remark}")
+
+
+def _by_estimates(name: str, points: Any, game: Game, chosen: Card) -> Opinion:
+    ranked = sorted(game.legal_actions(), key=lambda card: -points[card])
+    costs = {card: float(points[ranked[0]] - points[card]) for card in ranked}
+    labels = {c: f"−{cost:.1f}" if cost >= _SMALLEST_COST else "best" for c, cost in costs.items()}
+    if labels[chosen] == "best":
+        return Opinion(labels, chosen, 0.0, f"{name} agrees.")
+    verdict = f"{name} prefers {face(ranked[0])}, by {costs[chosen]:.1f} points."
+    return Opinion(labels, ranked[0], costs[chosen], verdict)
+
+
+def _remarks(judge: Judge, array: GameArray, seeds: Any, seed: int) -> list[str]:
+    """What an agent that gives no points makes of each decision."""
+    name, agent = judge.agent_name, judge.agent
+    if agent and not hasattr(agent, "preferences"):
+        episodes = episode_ids(stream(seed, "replay", np.ones(len(seeds), np.int64)), array.mover)
         try:
             choices = ask(agent, array, array.all_rows, seeds, episodes)
         except AgentFailure as failure:
             raise InputError(f"{name} failed. {failure.reason}") from failure
-        opinions = [_from_choice(name, *row) for row in zip(choices, cards, strict=True)]
-        return Review(_EXPLANATIONS["choice"].format(name=name), tuple(opinions))
+        return [f" {name} would choose {face(Card(card))}." for card in choices]
+    scores = _preferences(judge, array, seeds)
+    are_chances = np.allclose(np.logaddexp.reduce(scores, axis=1), 0, atol=1e-3)
+    remarks = []
+    for row in scores:
+        cards = [c for c in np.argsort(-row, kind="stable")[:_CARDS_QUOTED] if row[c] > -np.inf]
+        figures = (f"{np.exp(row[c]):.0%}" if are_chances else f"{row[c]:+z.1f}" for c in cards)
+        listed = ", ".join(
+            f"{face(Card(c))} {text}" for c, text in zip(cards, figures, strict=True)
+        )
+        remarks.append(f" {name}'s own {'chances' if are_chances else 'scores'}: {listed}.")
+    return remarks
 
-    scores = _preferences(agent, name, *array.observe(array.all_rows), seeds)
-    unit = _unit(agent, scores)
-    rows = zip(scores, cards, games, strict=True)
-    opinions = [_from_scores(name, unit, *row) for row in rows]
-    by_loss = sorted(range(len(opinions)), key=lambda row: -opinions[row].loss)
-    for seat in range(games[0].players):
-        losing = [row for row in by_loss if games[row].mover == seat and opinions[row].loss]
-        for row in losing[:COSTLIEST_PER_SEAT]:
-            opinions[row] = replace(opinions[row], costly=True)
-    return Review(_EXPLANATIONS[unit].format(name=name), tuple(opinions))
 
-
-def _preferences(
-    agent: Any, name: str, observations: Any, masks: Any, seeds: Any
-) -> NDArray[np.float64]:
+def _preferences(judge: Judge, array: GameArray, seeds: Any) -> NDArray[np.float64]:
+    agent: Any = judge.agent
+    observations, masks = array.observe(array.all_rows)
     extra = {"seeds": seeds} if "seeds" in inspect.signature(agent.preferences).parameters else {}
     try:
         scores = np.asarray(agent.preferences(observations, masks.copy(), **extra), np.float64)
     except (Exception, SystemExit) as error:
-        raise InputError(f"{name} failed in preferences. {failure_reason(error)}") from error
+        raise InputError(
+            f"{judge.agent_name} failed in preferences. {failure_reason(error)}"
+        ) from error
     if scores.shape == masks.shape:
         scores = np.where(masks, scores, -np.inf)
         if np.isfinite(scores.max(axis=1)).all():
             return scores
     raise InputError(
-        f"{name} gave unusable preferences. Return scores of shape {masks.shape}, "
+        f"{judge.agent_name} gave unusable preferences. Return scores of shape {masks.shape}, "
         "with numbers for the legal cards."
     )
-
-
-def _unit(agent: Agent, scores: NDArray[np.float64]) -> str:
-    if getattr(agent, "preference_unit", None) == "points":
-        return "points"
-    sum_to_one = np.allclose(np.logaddexp.reduce(scores, axis=1), 0, atol=1e-3)
-    return "probability" if sum_to_one else "score"
-
-
-def _from_choice(name: str, choice: int, chosen: Card) -> Opinion:
-    best = Card(choice)
-    verdict = f"{name} agrees." if best == chosen else f"{name} would choose {best}."
-    return Opinion({best: "choice"}, {best: 1.0}, best, 0.0, verdict)
-
-
-def _from_scores(name: str, unit: str, row: Any, chosen: Card, game: Game) -> Opinion:
-    ranked = sorted(game.legal_actions(), key=lambda card: -row[card])
-    scores = {card: float(row[card]) for card in ranked}
-    best, top = ranked[0], scores[ranked[0]]
-    if unit == "probability":
-        shares = {card: math.exp(score) for card, score in scores.items()}
-        labels = {card: f"{share:.0%}" for card, share in shares.items()}
-    else:
-        span = top - min(filter(math.isfinite, scores.values())) or 1.0
-        shares = {card: max(1 - (top - score) / span, 0.0) for card, score in scores.items()}
-        labels = {card: f"{round(score, 1) + 0.0:+.1f}" for card, score in scores.items()}
-
-    loss = top - scores[chosen]
-    if loss < (_TIE_IN_POINTS if unit == "points" else _TIE):
-        verdict = "It is the only legal card." if len(ranked) == 1 else f"{name} agrees."
-        return Opinion(labels, shares, chosen, 0.0, verdict, _LEGENDS[unit])
-    if unit == "points":
-        gap = f"by {loss:.1f} points"
-    else:
-        gap = f"{labels[best]} against {labels[chosen]}"
-    return Opinion(labels, shares, best, loss, f"{name} prefers {best}, {gap}.", _LEGENDS[unit])

@@ -1,19 +1,22 @@
 """Stepping through a game in the terminal."""
 
+import re
 import sys
 from collections.abc import Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from chinese_ten_env import InputError
+from chinese_ten_env import Card, InputError
 from chinese_ten_env.core.errors import brief
 from chinese_ten_env.rendering.text import scene_text
+from chinese_ten_env.rendering.words import face
 
 from .frames import Frame, Slideshow
 
 HELP = "Enter: next, b: back, a number: that move, c: next costly move, e: end, q: quit."
-_CARD_STYLES = {"DH": "bold red3 on bright_white", "CS": "bold grey0 on bright_white"}
+_CARD_NAME = re.compile(r"\b[A2-9TJQK][CDHS]\b")
+_CARD_STYLES = {"♦♥": "bold red3 on bright_white", "♣♠": "bold grey0 on bright_white"}
 
 
 def step_through(replay: Slideshow, out: Console) -> None:
@@ -22,6 +25,7 @@ def step_through(replay: Slideshow, out: Console) -> None:
     typed = sys.stdin is not None and sys.stdin.isatty()
     _say(out, replay.title, "bold")
     if replay.explanation:
+        _say(out, f"{replay.headline}.", "bold")
         _say(out, replay.explanation)
     _show(out, frames[0])
     # Output that goes to a file or a pager would take the prompt with it.
@@ -46,10 +50,10 @@ def step_through(replay: Slideshow, out: Console) -> None:
     if unattended:
         for frame in frames[at + 1 :]:
             _show(out, frame)
-    if costly := [frame for frame in frames if frame.costly]:
+    if costly := replay.costliest:
         _say(out, "\nThe costliest moves:", "bold")
         for frame in costly:
-            _say(out, f"  {frame.summary.removeprefix('Costly! ')}")
+            _say(out, f"  {frame.cost:.1f} points. {frame.summary.removeprefix('Costly! ')}")
 
 
 def _destination(frames: Sequence[Frame], at: int, answer: str) -> int:
@@ -61,9 +65,11 @@ def _destination(frames: Sequence[Frame], at: int, answer: str) -> int:
     if answer in ("e", "end"):
         return last
     if answer in ("c", "costly"):
-        marked = [index for index, frame in enumerate(frames) if frame.costly]
+        marked = [index for index, frame in enumerate(frames) if frame.cost]
         if not marked:
-            raise InputError("No move is marked as costly. That takes an --agent with preferences.")
+            raise InputError(
+                "No move is marked as costly. That takes an --agent, and a clear cost."
+            )
         return next((index for index in marked if index > at), marked[0])
     moves = {str(frame.move): index for index, frame in enumerate(frames) if frame.move}
     if answer in moves:
@@ -76,15 +82,26 @@ def _destination(frames: Sequence[Frame], at: int, answer: str) -> int:
 def _show(out: Console, frame: Frame) -> None:
     out.print()
     # The scene's last line, whose turn it is, gives way to what was then done.
-    _say(out, scene_text(frame.scene).rpartition("\n")[0])
-    _say(out, frame.summary, "bold yellow" if frame.costly else "bold")
+    _say(
+        out,
+        _CARD_NAME.sub(
+            lambda name: face(Card(name[0])), scene_text(frame.scene).rpartition("\n")[0]
+        ),
+    )
+    _say(out, frame.summary, "bold yellow" if frame.cost else "bold")
+    if frame.result and len(frame.result["headings"]) > 2:
+        for row in frame.result["rows"]:
+            figures = map(" ".join, zip(frame.result["headings"], row["cells"], strict=True))
+            _say(out, f"  {row['place']} {row['name']}: {', '.join(figures)}")
     if frame.opinion and len(frame.opinion.labels) > 1:
-        _say(out, "  " + ", ".join(f"{card} {text}" for card, text in frame.opinion.labels.items()))
+        _say(
+            out,
+            "  " + ", ".join(f"{face(card)} {text}" for card, text in frame.opinion.labels.items()),
+        )
 
 
 def _say(out: Console, message: str, style: str = "") -> None:
-    encodable = message.encode(out.encoding, "replace").decode(out.encoding)
-    text = Text(encodable, style)
+    text = Text(message, style)
     for suits, colours in _CARD_STYLES.items():
-        text.highlight_regex(rf"\b[A2-9TJQK][{suits}]\b", colours)
+        text.highlight_regex(f"(10|[2-9AJQK])[{suits}]", colours)
     out.print(text, soft_wrap=True)

@@ -21,7 +21,6 @@ export const byId = (id) => document.getElementById(id);
 export const face = ([rank, suit]) => rank.replace("T", "10") + SYMBOLS[suit];
 export const spoken = ([rank, suit]) => `${RANK_WORDS[rank] ?? rank} of ${SUIT_WORDS[suit]}`;
 export const figure = (number) => String(Math.round(number * 10) / 10);
-export const signed = (number) => (number >= 0.05 ? "+" : "") + figure(number);
 
 /** Strings among the children stay text. */
 export function element(tag, className = "", ...children) {

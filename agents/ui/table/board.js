@@ -1,6 +1,6 @@
 // Drawing a scene. Each card keeps its element, and flies from where it was to where it is.
 
-import { byId, cardBack, cardFront, element, figure } from "./cards.js";
+import { byId, cardBack, cardFront, element, face, figure, withChips } from "./cards.js";
 
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 const cards = new Map();
@@ -9,19 +9,19 @@ let seats = [];
 export const cardElement = (name) => cards.get(name);
 
 /** Clear the table for a deal. */
-export function setTable(state) {
+export function setTable(state, handSize) {
   cards.clear();
   seats.forEach((seat) => seat.remove());
   seats = state.names.map((name) => {
     const seat = byId("seat").content.firstElementChild.cloneNode(true);
-    Object.assign(seat.querySelector(".name"), { textContent: name, title: name });
+    Object.assign(seat.querySelector(".name bdi"), { textContent: name, title: name });
     seat.querySelector(".par").textContent = `/ par ${figure(state.par)}`;
     return seat;
   });
   byId("own").prepend(seats[0]);
   byId("opponents").append(...seats.slice(1));
   byId("opponents").classList.toggle("crowded", seats.length > 2);
-  byId("hand").classList.toggle("long", state.opening.hand.length > 6);
+  byId("hand").classList.toggle("long", handSize > 6);
 }
 
 export function drawScene(state, scene, milliseconds) {
@@ -62,13 +62,32 @@ function place(state, scene) {
     pile.replaceChildren(...scene.piles[number].map(card));
     pile.title = `${state.names[number]}: ${scene.piles[number].length} cards taken`;
     pile.setAttribute("aria-label", `${pile.title}. Show the piles.`);
-    const backs = Array.from({ length: scene.handSizes[number] }, cardBack);
+    // A replay may know the other hands too.
+    const held = scene.held?.[number];
+    const backs = Array.from({ length: held ? 0 : scene.handSizes[number] }, cardBack);
+    seat.querySelector(".held").replaceChildren(...(held ? chipsOf(held) : []));
     seat.querySelector(".backs").replaceChildren(...backs);
     seat.querySelector(".points").textContent = points;
     seat.querySelector(".bar > div").style.width = `${Math.max(points / state.par, 0) * 100}%`;
     seat.classList.toggle("above-par", points > state.par);
   });
   markMover(scene.move?.seat);
+}
+
+export const chipsOf = (names) => withChips(names.map(face).join(" "));
+
+/** Put a figure under each of some cards, and light up the best. */
+export function labelCards(labels, best) {
+  for (const [name, card] of cards) {
+    if (name in labels) card.dataset.cost = labels[name];
+    else delete card.dataset.cost;
+    card.classList.toggle("advised", name === best);
+  }
+}
+
+export function say(text, problem = false) {
+  byId("status").replaceChildren(...withChips(text));
+  byId("status").classList.toggle("problem", problem);
 }
 
 export function markMover(mover) {

@@ -1,0 +1,67 @@
+"""What the page may choose for a new game. It sends only names from these lists."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from chinese_ten_env.core.errors import InputError, brief
+from chinese_ten_env.core.presets import PRESETS
+from chinese_ten_env.core.rules import CompleteRules, resolve_rules
+
+from ...players.specs import AgentSpec, first_weights, name_of
+from .session import Setup
+
+_ANY_RULES, _STANDARD_ONLY = ("search", "counter", "greedy", "random"), ("expert", "ppo")
+
+
+class Menu:
+    """The built-in agents and presets, and those that the command line named."""
+
+    def __init__(self, first: Setup) -> None:
+        self._agents: dict[str, AgentSpec] = {name_of(spec): spec for spec in first.against}
+        for name in (*_STANDARD_ONLY, *_ANY_RULES):
+            self._agents.setdefault(name, name)
+        self._rules = {
+            name: {players: resolve_rules(name, players) for players in counts}
+            for name, counts in PRESETS.items()
+        }
+        self._rules.setdefault(first.rules.name, {})[first.rules.players] = first.rules
+        self.games = {
+            name: {players: self._opponents(rules) for players, rules in by_players.items()}
+            for name, by_players in self._rules.items()
+        }
+        """The opponents' names, by the rules' name and the number of players."""
+
+    def _opponents(self, rules: CompleteRules) -> list[str]:
+        names = []
+        for name, spec in self._agents.items():
+            is_shipped = re.fullmatch(r"(?i)(expert|ppo)([@~][\d.]+)?", name) and spec == name
+            with suppress(InputError):
+                if weights := first_weights([spec]):
+                    weights.require_rules(name, rules)
+                elif is_shipped and rules.name != "standard":
+                    continue
+                names.append(name)
+        return names
+
+    def setup(self, rules: str, against: Sequence[str], deals: int, win_by: str) -> Setup:
+        players = len(against) + 1
+        if players not in self._rules.get(rules, ()):
+            raise InputError(
+                f"There is no game {brief(rules)} for {players} players. Choose from the list."
+            )
+        for name in set(against) - set(self.games[rules][players]):
+            raise InputError(f"{brief(name)} is no opponent for this game. Choose from the list.")
+        return Setup(
+            [self._agents[name] for name in against], self._rules[rules][players], deals, win_by
+        )
+
+    def chosen(self, setup: Setup) -> dict[str, Any]:
+        against = [name_of(spec) for spec in setup.against]
+        return {
+            "rules": setup.rules.name,
+            "against": against,
+            "deals": setup.deals,
+            "win_by": setup.win_by,
+        }

@@ -1,0 +1,75 @@
+"""How to play, under the rules in force."""
+
+from itertools import groupby
+
+from chinese_ten_env import Card
+from chinese_ten_env.core.facts import partner
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.rendering.words import face, faces, points_text
+
+
+def rules_text(rules: CompleteRules, deals: int, win_by: str) -> list[str]:
+    """Paragraphs."""
+    ranks = sorted({card.rank for card in rules.deck})
+    short = f"The deck has only the ranks {_ranks(ranks, 'and')}. " * rules.is_short
+    forced = " If a card in your hand can take, you must play such a card." * rules.must_capture
+    paragraphs = [
+        f"{short}Each player gets {rules.hand_size} cards. On your turn, play one. Then the top of "
+        "the stock is flipped for you. Each of the two takes a matching card from the table, and "
+        f"both go to your pile; with no match it stays there.{forced}",
+        _matching(ranks),
+        f"Cards that score: {_values(rules)}. They add up to {rules.total}.",
+        "The deal ends when the hands are empty. Par, an equal share, is "
+        f"{points_text(rules.par)}. Your margin is your points less par, "
+        "and above par you win the deal.",
+    ]
+    if rules.red_five_bonus:
+        paragraphs.append(
+            "The red fives: whoever takes 5♦ and 5♥ together, in one capture, gets "
+            f"{rules.red_five_bonus} points from each other player."
+        )
+    if rules.bottom_card:
+        paragraphs.append(
+            "The last player in the order sees the stock's bottom card, and flips it at the end."
+        )
+    own = [rank for rank in ranks if partner(rank) == rank]
+    if own and rules.table_size >= 4 and not rules.redeal:
+        paragraphs.append(
+            f"If all four cards of {_ranks(own, 'or')} are on the opening table, they go to the "
+            f"dealer, who plays {'first' if rules.dealer_leads else 'last'}."
+        )
+    if deals > 1:
+        aim = "points in all" if win_by == "points" else "deals above par"
+        leader = "The worst scorer" if rules.loser_leads else "The next player"
+        paragraphs.append(
+            f"The match is {deals} deals, won by the most {aim}. {leader} leads each new deal."
+        )
+    return paragraphs
+
+
+def _matching(ranks: list[int]) -> str:
+    pairs = [f"{_rank(r)} and {_rank(partner(r))}" for r in ranks if r < partner(r)]
+    own = [rank for rank in ranks if partner(rank) == rank]
+    text = f"Cards match when they add up to ten: {', '.join(pairs)}. " if pairs else ""
+    if own:
+        text += (
+            f"A {_ranks(own, 'or')} matches its own rank, and "
+            "when three of a rank lie on the table, the fourth sweeps all three. "
+        )
+    return f"{text}Suits don't matter. With several matches, you pick one."
+
+
+def _values(rules: CompleteRules) -> str:
+    values = {Card(name): value for name, value in rules.values.items()}
+    scoring = sorted((card for card in rules.deck if values[card]), key=lambda card: -values[card])
+    groups = groupby(scoring, values.__getitem__)
+    return "; ".join(f"{value} for {faces(cards)}" for value, cards in groups)
+
+
+def _rank(rank: int) -> str:
+    return face(Card(4 * rank))[:-1]
+
+
+def _ranks(ranks: list[int], joint: str) -> str:
+    *first, last = map(_rank, ranks)
+    return f"{', '.join(first)} {joint} {last}" if first else last
