@@ -68,4 +68,5 @@ def _cut(name: str, place: int, longest: int) -> str:
         return f"{name[:head]}…{name[head + 1 - longest :]}"
     start = min(place - head, len(name) + 1 - longest)
     stop = start + longest - 1
+    start = next((n + 1 for n in range(start - 1, place - 4) if name[n] in "/-_ "), start)
     return f"…{name[start:stop]}{'…' * (stop < len(name))}"

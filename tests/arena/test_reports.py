@@ -92,6 +92,10 @@ def test_long_names_that_differ_at_one_end_stay_apart_on_a_short_ladder(browser,
         assert box["height"] < 1000
         assert box["x"] + box["width"] <= screen["width"]
         assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+        if screen["width"] > 1000:
+            assert page.eval_on_selector(
+                ":has(> #cross)", "box => box.scrollWidth <= box.clientWidth"
+            )
 
 
 def test_the_page_says_what_its_figures_are_and_which_to_trust():
