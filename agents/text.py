@@ -68,5 +68,6 @@ def _cut(name: str, place: int, longest: int) -> str:
         return f"{name[:head]}…{name[head + 1 - longest :]}"
     start = min(place - head, len(name) + 1 - longest)
     stop = start + longest - 1
-    start = next((n + 1 for n in range(start - 1, place - 4) if name[n] in "/-_ "), start)
+    nearby = range(start - 1, min(start + 4, place))
+    start = next((n + 1 for n in nearby if name[n] in "/-_ "), start)  # Not in mid-word.
     return f"…{name[start:stop]}{'…' * (stop < len(name))}"

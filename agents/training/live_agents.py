@@ -9,7 +9,7 @@ from chinese_ten_env.core.rules import CompleteRules
 
 from ..evaluation.entrants import Entrant, enter
 from ..players.specs import name_of
-from .settings import plain
+from .overrides import plain
 
 _LISTS = ("opponents.agents", "evaluation.against")
 

@@ -15,7 +15,8 @@ from ..extras import require_extra
 from .config import Config
 from .folder import RunFolder, given_or_new
 from .live_agents import LiveAgents
-from .settings import ConfigLike, checked_config, load_config, plain, plain_settings
+from .overrides import plain
+from .settings import ConfigLike, checked_config, load_config, plain_settings
 from .torchrun import torchrun_place
 
 if TYPE_CHECKING:

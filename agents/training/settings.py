@@ -8,26 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.errors import brief, one_of, unknown
-from chinese_ten_env.core.presets import PRESETS
 from chinese_ten_env.core.rules import CompleteRules, resolve_rules
-from chinese_ten_env.core.toml import MAX_KEY_PARTS, parse_toml, read_toml
+from chinese_ten_env.core.toml import parse_toml, read_toml
 
 from ..models.policy_table import TABLE_KIND
 from ..models.weights import Weights, find_weights
 from ..players.specs import game_of
-from ..players.spelling import anchored
 from ..user_code import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
 from .defaults import fill_in_ppo
+from .overrides import anchor_paths, override
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
-_SPEC_KEYS = ("algorithm", "start_from", "network.kind", "opponents.agents", "evaluation.against")
 _TOP_KEYS = [*Config.__struct_fields__, *ALGORITHMS, USER_SECTION]
 
 
@@ -43,35 +40,17 @@ def load_config(
     if isinstance(source, Config):
         settings = plain_settings(source)
     elif isinstance(source, Mapping):
-        _override(settings, source)
+        override(settings, source)
     elif not isinstance(source, str | os.PathLike | None):
         raise InputError(f"A config is a TOML file or a dict, not {brief(source)}.")
     elif source is not None:
         settings, folder, where = read_toml(source), Path(source).parent, f"{source}: "
     try:
-        _anchor_paths(settings, folder)
-        _override(settings, overrides)
+        anchor_paths(settings, folder)
+        override(settings, overrides)
         return _resolved(settings, as_first_released)
     except InputError as error:
         raise InputError(f"{where}{error}") from None
-
-
-def _override(settings: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    given = {str(key): value for key, value in overrides.items() if value is not None}
-    if given.keys() & {"minutes", "steps"}:
-        settings.pop("minutes", None)
-        settings.pop("steps", None)
-    for key in sorted(given, key=lambda key: key.count(".")):  # A part goes over its whole.
-        _apply(settings, _anchor_paths(_nested(key, given[key]), Path()))
-
-
-def plain(value: Any) -> Any:
-    """A copy in which NumPy's scalars and arrays are Python's."""
-    if isinstance(value, np.generic | np.ndarray):
-        return plain(value.tolist()) if isinstance(value, np.ndarray) else value.item()
-    if isinstance(value, Mapping):
-        return {plain(key): plain(each) for key, each in value.items()}
-    return [plain(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -201,55 +180,3 @@ def _unknown_key(prefix: str, key: str, known: list[str], whole: type[Config]) -
 
 def _bare(kind: Any) -> Any:
     return kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
-
-
-def _nested(key: str, value: Any) -> dict[str, Any]:
-    value = os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
-    if key.count(".") >= MAX_KEY_PARTS:
-        raise InputError(f"There is no setting {brief(key)}. Check its name.")
-    for name in reversed(key.split(".")):
-        value = {name: value}
-    return value
-
-
-def _apply(settings: dict[str, Any], change: dict[str, Any]) -> None:
-    """A house rule goes on top of the rules in force, however those were given."""
-    rules = settings.get("rules")
-    if isinstance(change.get("rules"), dict):
-        if isinstance(rules, Rules):
-            settings["rules"] = rules.to_dict()
-        elif isinstance(rules, str) and (rules.lower().endswith(".toml") or os.path.isabs(rules)):
-            settings["rules"] = read_toml(rules)
-        elif isinstance(rules, str):
-            settings["rules"] = {"preset": rules.replace("_", "-")}
-    _merge(settings, change)
-
-
-def _merge(settings: dict[str, Any], changes: dict[str, Any]) -> None:
-    for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(settings.get(key), dict):
-            _merge(settings[key], value)
-        else:
-            settings[key] = value
-
-
-def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Make paths absolute, so that a run can be resumed from anywhere."""
-    rules = settings.get("rules")
-    if isinstance(rules, str) and rules.lower() not in PRESETS:
-        settings["rules"] = _anchored(rules, folder)
-    for key in _SPEC_KEYS:
-        home, _, name = key.rpartition(".")
-        section = settings.get(home) if home else settings
-        value = section.get(name) if isinstance(section, dict) else None
-        if isinstance(section, dict) and isinstance(value, list | tuple):
-            section[name] = [_anchored(spec, folder) for spec in value]
-        elif isinstance(section, dict) and isinstance(value, str | os.PathLike):
-            spec = _anchored(value, folder)
-            section[name] = [spec] if name in ("agents", "against") else spec
-    return settings
-
-
-def _anchored(spec: Any, folder: Path) -> Any:
-    is_name = isinstance(spec, str) and spec in (*BUILT_IN_NETWORKS, *ALGORITHMS)
-    return spec if is_name else anchored(spec, folder)

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
 import pytest
@@ -127,7 +128,8 @@ def test_the_command_stops_cleanly_and_records_the_game(client, tmp_path, stop):
     options = ["--web", "--port", "0", "--against", "greedy", "--record", str(path)]
     command = [sys.executable, "-m", "chinese_ten_agents", "play", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as server:
+    heed = partial(signal.signal, getattr(signal, stop), signal.SIG_DFL)  # Even under nohup.
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as server:
         try:
             address = re.search(r"http\S+", server.stdout.readline())[0]
             state = state_of(client, address)

@@ -146,7 +146,9 @@ def test_closing_the_terminal_keeps_an_unfinished_match(tmp_path):
     options = ["--against", "greedy", "--deals", "3", "--seed", "7", "--record", path]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(
-        [sys.executable, "-m", "chinese_ten_agents", "play", *options], **pipes
+        [sys.executable, "-m", "chinese_ten_agents", "play", *options],
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+        **pipes,
     ) as game:
         print(card, file=game.stdin, flush=True)
         next(line for line in game.stdout if "You play" in line)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import advise
+from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
 from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_env import Game, InputError
 from chinese_ten_env.core.facts import opening_piles
@@ -76,15 +77,24 @@ def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_point
     assert story.headline.startswith("Costliest: move ")
 
 
-def test_a_networks_marks_are_in_points_and_hold_up_in_advise():
+def test_a_networks_costs_are_those_of_advise_while_there_is_nothing_to_infer():
+    record, states = recorded(moves=1)
+    labels = replay_of(record, agent="ppo").frames[0].opinion.labels
+    gaps = {row["card"]: row["gap"] for row in advise(states[0].view(), samples=2000)["cards"]}
+    assert min(gaps.values()) < -3
+    for card, label in labels.items():
+        cost = 0 if label == "best" else float(label[1:])
+        assert cost == pytest.approx(-gaps[card.name], abs=1.5, rel=0.2)
+
+
+def test_a_networks_marks_hold_up_on_other_samples():
     record, states = recorded(moves=10)
     story = replay_of(record, agent="ppo")
     assert len(story.costliest) >= 2
     for frame in story.costliest:
-        cards = advise(states[frame.move - 1].view(), samples=400)["cards"]
-        (gap,) = (row["gap"] for row in cards if row["card"] == frame.chosen.name)
-        # The review also reads the other hand from its play, which `advise` doesn't.
-        assert 0.4 < frame.cost / -gap < 2.5
+        view = states[frame.move - 1].view()
+        gap = quick_advice(view, usual_playouts(view.rules), seed=9).of(frame.chosen).gap
+        assert frame.cost == pytest.approx(-gap.mean, abs=1, rel=0.2)
     close = [f for f in decisions(story) if f.opinion.labels[f.chosen].startswith(("≈", "best"))]
     assert close
     assert not any(frame.cost for frame in close)

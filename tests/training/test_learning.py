@@ -45,7 +45,10 @@ def test_advantages_follow_each_seats_own_turns():
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_every_seat_is_paid_its_own_result(players):
     config = load_config(
-        players=players, reward="points", remove_flip_luck=False, ppo={"gae_lambda": 1}
+        players=players,
+        reward="points",
+        remove_flip_luck=False,
+        ppo={"gae_lambda": 1, "flip_samples": 0},
     )
     model, rng = SelfPlay(config), np.random.default_rng(0)
     lineup = model.opponents.lineup(24, rng)

@@ -17,7 +17,12 @@ from chinese_ten_env.sim.array import GameArray
 @pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (3, "main-merah"), (4, "taiwan")])
 def test_an_episode_pays_each_seat_for_winning_the_match_and_nothing_else(players, rules, win_by):
     config = load_config(
-        players=players, rules=rules, match=3, win_by=win_by, remove_flip_luck=False
+        players=players,
+        rules=rules,
+        match=3,
+        win_by=win_by,
+        remove_flip_luck=False,
+        ppo={"flip_samples": 0},
     )
     model, rng = SelfPlay(config), np.random.default_rng(0)
     lineup = model.opponents.lineup(24, rng)
