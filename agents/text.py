@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 SPELLED_OUT = "chinese-ten-spelled-out"
 """An `errors` for encoding: what the encoding lacks gets a plain stand-in, or else an escape."""
 
-_STAND_INS = dict(zip("♣♦♥♠−×─━", "CDHS-x--", strict=True)) | {"±": "+/-", "…": "..."}
+_STAND_INS = dict(zip("♣♦♥♠−×─━≈", "CDHS-x--~", strict=True)) | {"±": "+/-", "…": "..."}
 _PLAIN_ON_WINDOWS = re.compile(r"[\w./:\\=+~-]+")
 
 

@@ -47,6 +47,13 @@ def test_commands_write_to_any_encoding(encoding, tmp_path):
     )
 
 
+def test_a_reader_that_leaves_early_is_no_error_of_the_users():
+    command = [*COMMAND, "evaluate", "greedy", "--against", "random", "--deals", "4"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+
+
 def test_rendering_for_a_human_spells_suits_that_the_output_lacks(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
     env = chinese_ten_env.env(render_mode="human")

@@ -54,6 +54,8 @@ def _explained(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**options)
         except SystemExit as error:
+            if isinstance(error.__context__, BrokenPipeError):  # Rich's way out, as under `| head`.
+                raise
             raise InputError(
                 f"Your code called for an exit: {describe_error(error)}. Remove that call."
             ) from None

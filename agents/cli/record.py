@@ -53,4 +53,6 @@ def command(
         )
     if json_file:
         write_json(json_file, result)
-    console().print(printable(f"Added {games:,} games to {out}."), soft_wrap=True)
+    console().print(
+        printable(f"Added {games:,} game{'s' * (games != 1)} to {out}."), soft_wrap=True
+    )

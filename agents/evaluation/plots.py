@@ -28,14 +28,13 @@ def _family_with(character: str) -> str | None:
 
     if character == "\n":
         return _family_with("a")
-    installed = sorted({font.name for font in font_manager.fontManager.ttflist})
-    for family in ["DejaVu Sans", *installed]:
+    upright = [font for font in font_manager.fontManager.ttflist if font.style == "normal"]
+    upright.sort(key=lambda font: (font.weight != 400, font.name != "DejaVu Sans", font.name))
+    for font in upright:
         with suppress(ValueError, OSError, RuntimeError):
-            wanted = font_manager.FontProperties(family=[family])
-            file = font_manager.findfont(wanted, fallback_to_default=False)
-            has_it = font_manager.get_font(file).get_char_index(ord(character))
-            if has_it and "Last" not in family:  # Last Resort has a box for everything.
-                return family
+            has_it = font_manager.get_font(font.fname).get_char_index(ord(character))
+            if has_it and "Last" not in font.name:  # Last Resort has a box for everything.
+                return font.name
     return None
 
 
