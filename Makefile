@@ -44,7 +44,7 @@ compare: .venv/installed ## Compare the five learners on five seeds: over three 
 # These two folders name their files check_*.py, so that `make test` passes them by.
 test-frameworks: .venv-frameworks/installed ## Test with RLlib, TorchRL, Optuna and RLlib's older Gymnasium
 	$(ONE_THREAD) .venv-frameworks/bin/python -m pytest -o "python_files=check_*.py test_*.py" \
-		tests/env tests/sb3 tests/frameworks $(ARGS)
+		tests/env tests/sb3 tests/frameworks --ignore tests/env/test_openspiel.py $(ARGS)
 
 test-install: .venv/installed ## Install the last commit as a wheel and from git, and use each
 	.venv/bin/python -m pytest tests/install/check_install.py $(ARGS)
