@@ -51,3 +51,12 @@ def take_text(card: Card, matched: Sequence[Card], verbs: Verbs, spell: Spelling
 def move_text(move: Move, verbs: Verbs, joint: str, spell: Spelling = face) -> str:
     laid = lay_text(move.card, move.flipped, verbs, spell)
     return laid + joint + take_text(move.card, move.taken, verbs, spell) if move.taken else laid
+
+
+def rank_face(rank: int) -> str:
+    return face(Card(4 * rank))[:-1]
+
+
+def listed(words: Iterable[str], joint: str = "and") -> str:
+    *first, last = words
+    return f"{', '.join(first)} {joint} {last}" if first else last

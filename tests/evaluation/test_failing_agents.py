@@ -52,7 +52,7 @@ def test_the_failing_row_of_a_batch_is_found(cli):
 def test_a_failure_that_needs_the_agents_memory_is_repeated_with_its_whole_job(cli):
     run = cli("evaluate", "mine.py:Tired", "--against", "greedy")
     arguments = shlex.split(run.err.splitlines()[-1])[1:]
-    assert re.fullmatch(r"\d+-\d+", arguments[-1])
+    assert arguments[-1] == "80-84"
     assert message(cli(*arguments)) == message(run)
 
 

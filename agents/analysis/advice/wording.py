@@ -2,7 +2,7 @@
 
 from chinese_ten_env import Card, View
 from chinese_ten_env.core.facts import bonus, is_sweep, partner
-from chinese_ten_env.rendering.words import OTHER, face, faces, take_text
+from chinese_ten_env.rendering.words import OTHER, face, faces, rank_face, take_text
 
 from .estimates import Advice, CardAdvice
 
@@ -135,5 +135,5 @@ def _points(points: int) -> str:
 
 
 def _one_of_rank(rank: int) -> str:
-    name = face(Card(4 * rank))[:-1]
+    name = rank_face(rank)
     return f"{'an' if name in 'A8' else 'a'} {name}"

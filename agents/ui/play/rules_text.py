@@ -5,7 +5,7 @@ from itertools import groupby
 from chinese_ten_env import Card
 from chinese_ten_env.core.facts import partner
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.rendering.words import face, faces, points_text
+from chinese_ten_env.rendering.words import faces, listed, points_text, rank_face
 
 
 def rules_text(rules: CompleteRules, deals: int, win_by: str) -> list[str]:
@@ -48,7 +48,7 @@ def rules_text(rules: CompleteRules, deals: int, win_by: str) -> list[str]:
 
 
 def _matching(ranks: list[int]) -> str:
-    pairs = [f"{_rank(r)} and {_rank(partner(r))}" for r in ranks if r < partner(r)]
+    pairs = [f"{rank_face(r)} and {rank_face(partner(r))}" for r in ranks if r < partner(r)]
     own = [rank for rank in ranks if partner(rank) == rank]
     text = f"Cards match when they add up to ten: {', '.join(pairs)}. " if pairs else ""
     if own:
@@ -66,10 +66,5 @@ def _values(rules: CompleteRules) -> str:
     return "; ".join(f"{value} for {faces(cards)}" for value, cards in groups)
 
 
-def _rank(rank: int) -> str:
-    return face(Card(4 * rank))[:-1]
-
-
 def _ranks(ranks: list[int], joint: str) -> str:
-    *first, last = map(_rank, ranks)
-    return f"{', '.join(first)} {joint} {last}" if first else last
+    return listed(map(rank_face, ranks), joint)

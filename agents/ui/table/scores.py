@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.rendering.words import points_text
+from chinese_ten_env.rendering.words import listed, points_text
 
 _PLACES = ("1st", "2nd", "3rd", "4th")
 
@@ -81,7 +81,7 @@ class Scores(NamedTuple):
                 above = points_text(max(margins))
                 return f"{winners[0]} wins the deal: {max(points)} points, {above} above par."
             return (
-                f"{_listed(winners)} win the deal, above par. {top}."
+                f"{listed(winners)} win the deal, above par. {top}."
                 if winners
                 else "The deal is tied: all are at par."
             )
@@ -106,7 +106,7 @@ class Scores(NamedTuple):
         """Their names, and the verb that suits them."""
         seats = [seat for seat, own in enumerate(tallies) if own == max(tallies)]
         verb = (several or you) if len(seats) > 1 else you if self.for_you and seats == [0] else one
-        return f"{_listed([self.names[seat] for seat in seats])} {verb}"
+        return f"{listed([self.names[seat] for seat in seats])} {verb}"
 
 
 def ranked_table(
@@ -139,7 +139,3 @@ def _ahead_of(seat: int, tallies: Sequence[float]) -> int:
 def _your_place(tallies: Sequence[int]) -> str:
     joint = "joint " * (list(tallies).count(tallies[0]) > 1)
     return f"You are {joint}{_PLACES[_ahead_of(0, tallies)]} of {len(tallies)}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
