@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import inspect
 import os
 import sys
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from typing import Any
 from chinese_ten_env.core.errors import OWN_PACKAGES
 
 from ..user_code import is_code_spec, load_code
-from ..user_code.places import is_installed
+from ..user_code.places import is_installed, module_name_of
 from ..user_code.weights_named import weights_named_in
 
 
@@ -73,9 +72,7 @@ def sources_of(spec: Any) -> Sources | None:
             sources.follow(Path(module).resolve())
             return sources
     else:
-        module = (
-            spec if inspect.isroutine(spec) or inspect.isclass(spec) else type(spec)
-        ).__module__
+        module = module_name_of(spec)
         loaded, data = sys.modules.get(module), set()
     location = getattr(loaded, "__file__", None)
     if not location or not os.path.isfile(location) or module.startswith(OWN_PACKAGES):

@@ -1,7 +1,6 @@
 """Playing each seating in new processes, so that not even a module can remember another's cards."""
 
 import functools
-import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 
 from chinese_ten_env import InputError
 
-from ..user_code.places import is_users
+from ..user_code.places import is_users, module_name_of
 from .jobs import Job
 from .outcomes import Outcome
 from .processes import Processes
@@ -60,12 +59,9 @@ def _way_to_send(job: Job, agent: Any) -> Callable[[Job], PickledJob] | None:
 def _module_by_value(agent: Any) -> Iterator[None]:
     import cloudpickle
 
-    while isinstance(agent, functools.partial):
-        agent = agent.func
-    owner = agent if inspect.isroutine(agent) or inspect.isclass(agent) else type(agent)
-    module = sys.modules.get(owner.__module__)
+    module = sys.modules.get(name := module_name_of(agent))
     is_due = bool(file := getattr(module, "__file__", None)) and is_users(str(file))
-    is_due &= owner.__module__ not in cloudpickle.list_registry_pickle_by_value()
+    is_due &= name not in cloudpickle.list_registry_pickle_by_value()
     if is_due:
         cloudpickle.register_pickle_by_value(module)
     try:

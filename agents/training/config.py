@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 
 from chinese_ten_env.core.setups import MAX_MATCH
 
-from .algorithms import USER_SECTION, learner_class, section_of
+from .algorithms import ALGORITHMS, USER_SECTION, learner_class, section_of
 
 CONFIG_VERSION = 1
 DEFAULT_MINUTES = 2.0
@@ -110,6 +110,10 @@ class Config(Struct, frozen=True):
     network: NetworkConfig = field(default_factory=NetworkConfig)
     opponents: OpponentsConfig = field(default_factory=OpponentsConfig)
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
+
+    @property
+    def learns_by_our_code(self) -> bool:
+        return self.algorithm in ALGORITHMS and self.network.kind in BUILT_IN_NETWORKS
 
     @property
     def learner_settings(self) -> Any:

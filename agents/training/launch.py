@@ -21,8 +21,8 @@ from chinese_ten_env.core.threads import usable_cores
 
 from ..evaluation.workers import ONE_THREAD
 from ..players.spelling import is_built_in
-from .algorithms import ALGORITHMS, learner_class
-from .config import BUILT_IN_NETWORKS, MAX_PROCESSES, Config
+from .algorithms import learner_class
+from .config import MAX_PROCESSES, Config
 from .live_agents import LiveAgents
 from .team import SECONDS_IN_AN_UPDATE, DistributedTeam, ProcessLost, Team
 from .torchrun import TorchrunPlace
@@ -42,8 +42,7 @@ def process_count(config: Config) -> int:
                 f"{room}. Lower --processes."
             )
         return config.processes
-    is_ours = config.algorithm in ALGORITHMS and config.network.kind in BUILT_IN_NETWORKS
-    is_ours &= all(map(is_built_in, config.opponents.agents))
+    is_ours = config.learns_by_our_code and all(map(is_built_in, config.opponents.agents))
     on_cores = (config.device.lower(), config.threads, config.clock) == ("cpu", 1, "wall")
     if (
         config.minutes

@@ -156,8 +156,7 @@ class SelfPlay:
     @contextmanager
     def _users_code(self, seed: int) -> Iterator[None]:
         """Our own code draws nothing from torch in an update, so threads need not take turns."""
-        config = self.config
-        is_ours = config.algorithm in ALGORITHMS and config.network.kind in BUILT_IN_NETWORKS
+        is_ours = self.config.learns_by_our_code
         with ExitStack() as stack:
             if not (is_ours and all(rival.entrant.player for rival in self.opponents.fixed)):
                 stack.enter_context(seeded_torch(seed, self.compute.device))

@@ -1,11 +1,12 @@
 """Telling a user's files from those of libraries, and finding the user's line in a stack."""
 
+import inspect
 import os
 import site
 import sysconfig
 import traceback
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import chinese_ten_env
@@ -44,3 +45,10 @@ def users_line(frames: Iterable[tuple[str, int | None]]) -> str | None:
 def line_that_raised(error: BaseException) -> str | None:
     frames = traceback.walk_tb(error.__traceback__)
     return users_line((frame.f_code.co_filename, line) for frame, line in frames)
+
+
+def module_name_of(agent: object) -> str:
+    """Where a live function, class or instance is defined."""
+    while isinstance(agent, partial):
+        agent = agent.func
+    return (agent if inspect.isroutine(agent) or inspect.isclass(agent) else type(agent)).__module__
