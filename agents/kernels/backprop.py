@@ -11,10 +11,10 @@ from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
-from .features import ONE
 from .hidden import flip_column
 from .other_flips import sum_samples
 from .products import dot, product
+from .tenths import ONE
 
 CHUNK = 12
 MOST_FLIP_SAMPLES = 32

@@ -9,8 +9,8 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array, Setup, State
 
 from .dense import aligned_empty, layer
-from .features import ONE
 from .hidden import write_hidden
+from .tenths import ONE
 
 CRITIC_WIDTH = 32
 RETURNS_PER_DECK = 10

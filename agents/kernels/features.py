@@ -1,9 +1,11 @@
 """What the rank network sees: a row of small whole numbers for each of the 13 ranks.
 
-A row describes its rank, then the matching rank, then the game. Counts are in tenths, so that they
-are on the scale of points. Suits appear only through their values. Stored weights depend on every
-number here: a change needs a new kind of network.
+A row describes its rank, then the matching rank, then the game; then, for networks that have them,
+the history and the match. Suits appear only through their values. Stored weights depend on every
+number here: a change needs further columns, or a new kind of network.
 """
+
+import numpy as np
 
 from chinese_ten_env.engine.intrinsics import count, lowest, write_cards
 from chinese_ten_env.engine.jit import inline_kernel, kernel
@@ -14,9 +16,9 @@ from chinese_ten_env.engine.sampling import rewind
 from chinese_ten_env.engine.state import NOBODY, Array, Setup, State
 from chinese_ten_env.engine.turns import legal_cards, places_from, seat_after, stock_size, taken_by
 
+from .history import history_size, write_history
 from .scripts import chance_of_any
-
-ONE = 10
+from .tenths import ONE, clipped, rescaled, write_holding, write_values
 
 # Columns for one rank. A holding is: count, any, points, the dearest card, the cheapest.
 HAND, TABLE, UNSEEN = 0, 5, 9
@@ -25,6 +27,13 @@ DANGER, BOTTOM, CLUES = 13, 14, 15
 DECLINED, FORGONE, DISCARDS, DEAREST_DISCARD, TOOK_CHEAPLY = range(5)
 CLUE_SIZE = 5
 GAME_SIZE = 8
+
+VALUES = 2
+"""The row of the scratch in which `write_features` leaves the cards' values as it saw them."""
+
+
+def make_scratch() -> Array:
+    return np.empty((3, 64), np.int64)
 
 
 @inline_kernel
@@ -41,11 +50,6 @@ def feature_size(players: int) -> int:
 def standing_size(players: int) -> int:
     """The further columns of a network that was trained on matches."""
     return 3 + 3 * (players - 1)
-
-
-@inline_kernel
-def clipped(number: int) -> int:
-    return max(-127, min(number, 127))
 
 
 @inline_kernel
@@ -66,47 +70,46 @@ def distinct_choices(game: State, setup: Setup) -> int:
     return distinct
 
 
-@inline_kernel
-def write_holding(setup: Setup, cards: int, out: Array, column: int) -> None:
-    while cards:
-        card = lowest(cards)
-        cards &= cards - 1
-        rank, value = card >> 2, clipped(setup.values[card] + 0)
-        out[rank, column] += ONE // 2
-        out[rank, column + 1] = ONE
-        out[rank, column + 2] = clipped(out[rank, column + 2] + value)
-        out[rank, column + 3] = max(out[rank, column + 3], value)
-
-
 @kernel
 def write_features(game: State, setup: Setup, out: Array, scratch: Array) -> None:
-    """Fill out[rank, column] from what the mover knows. `scratch` is int64[2, 64]."""
-    size = rank_size(setup.players)
+    """Fill out[rank, column] from what the mover knows. The row's length says which columns."""
+    size, plain = rank_size(setup.players), feature_size(setup.players)
+    history = out.shape[1] >= plain + history_size(setup.players)
+    standing = plain + history * history_size(setup.players)
     for rank in range(RANKS):
         for column in range(out.shape[1]):
             out[rank, column] = 0
-    _write_cards_known(game, setup, out)
-    _write_clues(game, setup, out, scratch[0], scratch[1])
-    _write_game(game, setup, out[0], 2 * size)
-    if out.shape[1] > feature_size(setup.players):
-        _write_standing(game, setup, out[0], feature_size(setup.players))
+    write_values(setup, history, scratch[VALUES])
+    first_lay = rewind(game, scratch[0], scratch[1])
+    _write_cards_known(game, setup, scratch[VALUES], out)
+    _write_clues(game, setup, scratch, first_lay, out)
+    _write_game(game, setup, history, out[0], 2 * size)
+    if history:
+        write_history(game, setup, scratch, first_lay, out, plain)
+    if out.shape[1] > standing:
+        _write_standing(game, setup, out[0], standing)
     for rank in range(RANKS):
-        for column in range(size):
-            out[rank, size + column] = out[partner(rank), column]
-        for column in range(2 * size + 1, out.shape[1]):
-            out[rank, column] = out[0, column]
+        _copy(out[partner(rank), :size], out[rank, size:])
+        _copy(out[0, 2 * size : plain], out[rank, 2 * size :])
+        _copy(out[0, standing:], out[rank, standing:])
         out[rank, 2 * size] = ONE * (partner(rank) == rank)
 
 
 @inline_kernel
-def _write_cards_known(game: State, setup: Setup, out: Array) -> None:
+def _copy(source: Array, target: Array) -> None:
+    for column in range(len(source)):
+        target[column] = source[column]
+
+
+@inline_kernel
+def _write_cards_known(game: State, setup: Setup, values: Array, out: Array) -> None:
     hand, unseen = game.hands[game.mover], unseen_cards(game, setup, game.mover)
-    write_holding(setup, hand, out, HAND)
-    write_holding(setup, game.table, out, TABLE)
-    write_holding(setup, unseen, out, UNSEEN)
+    write_holding(values, hand, out, HAND)
+    write_holding(values, game.table, out, TABLE)
+    write_holding(values, unseen, out, UNSEEN)
     bottom = seen_bottom(game, setup, game.mover)
     if bottom:
-        out[lowest(bottom) >> 2, BOTTOM] = clipped(ONE + setup.values[lowest(bottom)])
+        out[lowest(bottom) >> 2, BOTTOM] = clipped(ONE + values[lowest(bottom)])
     their_hands = count(unseen | bottom) - (stock_size(setup) - (game.lays >> 1))
     for rank in range(RANKS):
         out[rank, HAND + 4] = out[rank, HAND + 3]
@@ -116,22 +119,23 @@ def _write_cards_known(game: State, setup: Setup, out: Array) -> None:
     while hand:
         card = lowest(hand)
         hand &= hand - 1
-        out[card >> 2, HAND + 4] = min(out[card >> 2, HAND + 4], setup.values[card] + 0)
+        out[card >> 2, HAND + 4] = min(out[card >> 2, HAND + 4], values[card])
 
 
 @inline_kernel
-def _write_clues(game: State, setup: Setup, out: Array, cards: Array, tables: Array) -> None:
+def _write_clues(game: State, setup: Setup, scratch: Array, first_lay: int, out: Array) -> None:
     """Hands only shrink, so whatever an opponent passed over says something about its hand now."""
+    cards, tables, values = scratch[0], scratch[1], scratch[VALUES]
     own_turn = places_from(setup, game.leader, game.mover)
-    for lay in range(rewind(game, cards, tables) | 1, game.lays + 1, 2):
+    for lay in range(first_lay | 1, game.lays + 1, 2):
         place = ((lay >> 1) - own_turn) % setup.players
         if place == 0:
             continue
         clues = CLUES + CLUE_SIZE * (place - 1)
         card, table = cards[lay], tables[lay]
-        rank, value = card >> 2, clipped(setup.values[card] + 0)
+        rank, value = card >> 2, clipped(values[card])
         taken = taken_by(game, card)
-        gain = value + setup.values[lowest(taken)] if taken else 0
+        gain = value + values[lowest(taken)] if taken else 0
         if not taken:
             out[rank, clues + DISCARDS] += ONE
             out[rank, clues + DEAREST_DISCARD] = max(out[rank, clues + DEAREST_DISCARD], value)
@@ -146,12 +150,12 @@ def _write_clues(game: State, setup: Setup, out: Array, cards: Array, tables: Ar
             taker = partner(offered >> 2)
             if taker != rank and out[taker, UNSEEN]:
                 out[taker, clues + DECLINED] |= ONE * (taken == 0)
-                forgone = clipped(ONE + setup.values[offered] - gain // 2)
+                forgone = clipped(ONE + values[offered] - gain // 2)
                 out[taker, clues + FORGONE] = max(out[taker, clues + FORGONE], forgone)
 
 
 @inline_kernel
-def _write_game(game: State, setup: Setup, out: Array, start: int) -> None:
+def _write_game(game: State, setup: Setup, history: bool, out: Array, start: int) -> None:
     hand = game.hands[game.mover]
     total, best_other = game.points[game.mover] + 0, -(1 << 20)
     for place in range(1, setup.players):
@@ -162,8 +166,10 @@ def _write_game(game: State, setup: Setup, out: Array, start: int) -> None:
     out[start + 3] = ONE * places_from(setup, game.leader, game.mover) // (setup.players - 1)
     out[start + 4] = 3 * count(hand & capturing_cards(game.table))
     out[start + 5] = 2 * count(game.table)
-    out[start + 6] = clipped((game.points[game.mover] - total // setup.players) // 4)
-    out[start + 7] = clipped((game.points[game.mover] - best_other) // 8)
+    over_mean = game.points[game.mover] - total // setup.players
+    over_best = game.points[game.mover] - best_other
+    out[start + 6] = clipped((rescaled(setup, over_mean) if history else over_mean) // 4)
+    out[start + 7] = clipped((rescaled(setup, over_best) if history else over_best) // 8)
 
 
 @inline_kernel
@@ -203,7 +209,13 @@ def features_of_rows(
 
 @kernel
 def features_of_observations(
-    games: Array, setups: Array, scratch: Array, players: int, observations: Array, out: Array
+    games: Array,
+    setups: Array,
+    scratch: Array,
+    players: int,
+    observations: Array,
+    out: Array,
+    values: Array,
 ) -> int:
     """Each observer's features, on its turn or not. Returns the first malformed row, or -1."""
     game, setup = games[0], setups[0]
@@ -213,4 +225,6 @@ def features_of_observations(
             return row
         game.mover = seat
         write_features(game, setup, out[row], scratch)
+        for card in range(52):
+            values[row, card] = scratch[VALUES, card]
     return -1

@@ -1,6 +1,7 @@
 """What only training may know: the hidden cards, and how lucky a flip was."""
 
 from chinese_ten_env.engine.bytes import on_stack
+from chinese_ten_env.engine.dealing import cards_between
 from chinese_ten_env.engine.intrinsics import lowest
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, best_worth, partner
@@ -9,7 +10,7 @@ from chinese_ten_env.engine.rng import draw_below
 from chinese_ten_env.engine.state import Array, Setup, State
 from chinese_ten_env.engine.turns import seat_after, stock_size, taken_by
 
-from .features import ONE, clipped, write_holding
+from .tenths import ONE, clipped, write_holding
 
 SEEN = -1
 FLIP_MARK = 2 * ONE
@@ -34,7 +35,9 @@ def write_hidden(game: State, setup: Setup, out: Array) -> None:
         for column in range(size):
             out[rank, column] = 0
     for place in range(1, setup.players):
-        write_holding(setup, game.hands[seat_after(setup, game.mover, place)], out, 4 * (place - 1))
+        write_holding(
+            setup.values, game.hands[seat_after(setup, game.mover, place)], out, 4 * (place - 1)
+        )
     turn = game.lays >> 1
     for ahead in range(min(setup.players, stock_size(setup) - turn)):
         card, column = game.deck[turn + ahead], flip_column(setup.players, ahead)
@@ -43,6 +46,36 @@ def write_hidden(game: State, setup: Setup, out: Array) -> None:
     for rank in range(RANKS):
         for column in range(size):
             out[rank, size + column] = out[partner(rank), column]
+
+
+@inline_kernel
+def hands_size(players: int) -> int:
+    return 2 * (4 * players + 1)
+
+
+@kernel
+def write_hands(game: State, setup: Setup, values: Array, out: Array) -> None:
+    """Fill out[rank, column]: the stock, unordered, and the other hands, then the partner's."""
+    size = hands_size(setup.players) // 2
+    for rank in range(RANKS):
+        for column in range(size):
+            out[rank, column] = 0
+    write_holding(values, possible_flips(game, setup), out, 0)
+    for place in range(1, setup.players):
+        write_holding(values, game.hands[seat_after(setup, game.mover, place)], out, 4 * place)
+    if setup.bottom_card:
+        bottom = game.deck[stock_size(setup) - 1]
+        out[bottom >> 2, size - 1] = clipped(ONE + values[bottom])
+    for rank in range(RANKS):
+        for column in range(size):
+            out[rank, size + column] = out[partner(rank), column]
+
+
+@inline_kernel
+def possible_flips(game: State, setup: Setup) -> int:
+    """The cards that may be flipped next. A bottom card that someone has seen comes last."""
+    top = game.lays >> 1
+    return cards_between(game, top, max(stock_size(setup) - setup.bottom_card, top + 1))
 
 
 @kernel
@@ -73,20 +106,23 @@ def other_flips_of_rows(games: Array, setups: Array, rows: Array, keys: Array, o
                 position = position + 1 if position + 1 < size else 0
 
 
+@inline_kernel
+def write_holders(game: State, setup: Setup, out: Array) -> None:
+    """Out[card]: the place after the mover that holds it, 0 for the stock, or SEEN."""
+    unseen = unseen_cards(game, setup, game.mover)
+    for card in range(52):
+        out[card] = 0 if unseen >> card & 1 else SEEN
+    for place in range(1, setup.players):
+        hand = game.hands[seat_after(setup, game.mover, place)]
+        while hand:
+            out[lowest(hand)] = place
+            hand &= hand - 1
+
+
 @kernel
 def holders_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> None:
-    """Out[row, card]: the place after the mover that holds it, 0 for the stock, or SEEN."""
-    setup = setups[0]
     for index in range(len(rows)):
-        game = games[rows[index]]
-        unseen = unseen_cards(game, setup, game.mover)
-        for card in range(52):
-            out[index, card] = 0 if unseen >> card & 1 else SEEN
-        for place in range(1, setup.players):
-            hand = game.hands[seat_after(setup, game.mover, place)]
-            while hand:
-                out[index, lowest(hand)] = place
-                hand &= hand - 1
+        write_holders(games[rows[index]], setups[0], out[index])
 
 
 @kernel

@@ -13,7 +13,8 @@ from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
 from chinese_ten_env.engine.turns import legal_cards
 
 from .dense import aligned_empty, layer
-from .features import ONE, distinct_choices, write_features
+from .features import VALUES, distinct_choices, make_scratch, write_features
+from .tenths import ONE
 
 POOLING = 0.2
 """Scales the sum over the ranks."""
@@ -33,7 +34,7 @@ class Layers(NamedTuple):
 
 class Workspace(NamedTuple):
     features: Array
-    history: Array
+    scratch: Array
     inputs: Array
     units: Array  # [block, rank, width]
     sums: Array  # [2, width]
@@ -43,7 +44,7 @@ def make_workspace(layers: Layers) -> Workspace:
     inputs, width = layers.first.shape
     return Workspace(
         np.empty((RANKS, inputs), np.int8),
-        np.empty((2, 64), np.int64),
+        make_scratch(),
         np.empty((RANKS, inputs), np.float32),
         aligned_empty(len(layers.own) + 1, RANKS, width),
         aligned_empty(2, width),
@@ -53,7 +54,7 @@ def make_workspace(layers: Layers) -> Workspace:
 @float_kernel
 def run_trunk(game: State, setup: Setup, layers: Layers, work: Workspace) -> None:
     """Leave each rank's units, as the mover sees the game, in `work.units[-1]`."""
-    write_features(game, setup, work.features, work.history)
+    write_features(game, setup, work.features, work.scratch)
     for rank in range(RANKS):
         for column in range(work.inputs.shape[1]):
             work.inputs[rank, column] = work.features[rank, column] * np.float32(1 / ONE)
@@ -75,7 +76,7 @@ def run_trunk(game: State, setup: Setup, layers: Layers, work: Workspace) -> Non
 
 
 @float_kernel
-def card_logit(setup: Setup, layers: Layers, work: Workspace, place: int, card: int) -> float:
+def card_logit(layers: Layers, work: Workspace, place: int, card: int) -> float:
     """After `run_trunk`: for place 0, the logit of playing `card`; else, that `place` holds it."""
     units = work.units[len(layers.own), card >> 2]
     base, slope = layers.heads_bias[2 * place], layers.heads_bias[2 * place + 1]
@@ -83,7 +84,7 @@ def card_logit(setup: Setup, layers: Layers, work: Workspace, place: int, card: 
     for unit in range(len(units)):
         base += bases[unit] * units[unit]
         slope += slopes[unit] * units[unit]
-    return base + slope * setup.values[card] / ONE
+    return base + slope * work.scratch[VALUES, card] / ONE
 
 
 @inline_kernel
@@ -95,7 +96,7 @@ def network_choice(game: State, setup: Setup, layers: Layers, work: Workspace) -
         while choices:
             card = lowest(choices)
             choices &= choices - 1
-            logit = card_logit(setup, layers, work, 0, card)
+            logit = card_logit(layers, work, 0, card)
             if logit > highest:
                 best, highest = card, logit
     return best
@@ -114,7 +115,7 @@ def sampled_choice(
             card = lowest(legal)
             legal &= legal - 1
             noise = -np.log(-np.log(draw_fraction(key, card) + 1e-300))
-            score = card_logit(setup, layers, work, 0, card) + temperature * noise
+            score = card_logit(layers, work, 0, card) + temperature * noise
             if score > highest:
                 best, highest = card, score
     return best
@@ -128,9 +129,9 @@ def sampled_chance(
     if not legal >> card & 1:
         return 0.0
     run_trunk(game, setup, layers, work)
-    own, odds = card_logit(setup, layers, work, 0, card), 0.0
+    own, odds = card_logit(layers, work, 0, card), 0.0
     while legal:
-        odds += np.exp((card_logit(setup, layers, work, 0, lowest(legal)) - own) / temperature)
+        odds += np.exp((card_logit(layers, work, 0, lowest(legal)) - own) / temperature)
         legal &= legal - 1
     return 1 / odds
 
@@ -158,7 +159,7 @@ def logits_of_rows(
         while legal:
             card = lowest(legal)
             legal &= legal - 1
-            logits[row, card] = card_logit(setup, layers, work, 0, card) if open_choice else 0.0
+            logits[row, card] = card_logit(layers, work, 0, card) if open_choice else 0.0
     return -1
 
 
@@ -171,5 +172,5 @@ def write_beliefs(
     run_trunk(game, setup, layers, work)
     for place in range(1, setup.players):
         for card in range(52):
-            logit = max(-8.0, min(card_logit(setup, layers, work, place, card), 8.0))
+            logit = max(-8.0, min(card_logit(layers, work, place, card), 8.0))
             weights[(game.mover + place) % setup.players, card] *= np.exp(logit)

@@ -10,8 +10,8 @@ from chinese_ten_env.engine.matching import partner
 from chinese_ten_env.engine.state import Array
 
 from .critic import CRITIC_WIDTH
-from .features import ONE
 from .hidden import FLIP_MARK, flip_column
+from .tenths import ONE
 
 
 @noalias_kernel

@@ -21,7 +21,8 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 from chinese_ten_env.sim.array import GameArray
 
-from ..kernels.features import feature_size, features_of_observations, standing_size
+from ..kernels.features import feature_size, features_of_observations, make_scratch, standing_size
+from ..kernels.history import history_size
 
 AUTO_CAPTURE = layout.SWITCHES + 5
 _RULES_WITHIN_A_DEAL = (
@@ -30,27 +31,38 @@ _RULES_WITHIN_A_DEAL = (
 )
 
 
-def rank_features(observations: Any, standing: bool = False) -> NDArray[np.int8]:
+def rank_features(
+    observations: Any, standing: bool = False, history: bool = False
+) -> NDArray[np.int8]:
     """What `RankNetwork` sees of observations[..., :], as int8 tenths[..., 13 ranks, features].
 
     All the observations must be of one number of players, which sets the number of features.
-    `standing` adds those of the match, for a network that was trained on matches.
+    `standing` adds those of the match, for a network that was trained on matches, and `history`
+    those of a network that reads the history, such as `ppo`.
     """
     rows, shape = observation_rows(observations)
+    features = features_and_values(rows, standing, history)[0]
+    return features.reshape(*shape, *features.shape[1:])
+
+
+def features_and_values(rows: Array, standing: bool, history: bool) -> tuple[Array, Array]:
+    """`rank_features`, and the cards' values[row, card] as the network sees them."""
     players = View(rows[0]).players if len(rows) else 2
-    features = np.empty((len(rows), RANKS, count_features(players, standing)), np.int8)
-    scratch = np.zeros(1, STATE), np.zeros(1, SETUP), np.empty((2, 64), np.int64)
-    row = features_of_observations(*scratch, players, rows, features)
+    features = np.empty((len(rows), RANKS, count_features(players, standing, history)), np.int8)
+    values = np.empty((len(rows), DECK_SIZE), np.uint8)
+    scratch = np.zeros(1, STATE), np.zeros(1, SETUP), make_scratch()
+    row = features_of_observations(*scratch, players, rows, features, values)
     if row > 0 and (others := View(rows[row]).players) != players:
         raise InputError(
             f"Row 0 has {players} players and row {row} has {others}. Keep them apart."
         )
     refuse_malformed(row)
-    return features.reshape(*shape, *features.shape[1:])
+    return features, values
 
 
-def count_features(players: int, standing: bool) -> int:
-    return feature_size(players) + bool(standing) * standing_size(players)
+def count_features(players: int, standing: bool, history: bool) -> int:
+    further = bool(standing) * standing_size(players) + bool(history) * history_size(players)
+    return feature_size(players) + further
 
 
 def observation_rows(observations: Any) -> tuple[Array, tuple[int, ...]]:

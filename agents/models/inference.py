@@ -46,7 +46,12 @@ def rank_layers(weights: Weights) -> Layers:
         )
 
     arrays = (
-        checked_tensor(weights, "first.weight", width, count_features(players, weights.standing)).T,
+        checked_tensor(
+            weights,
+            "first.weight",
+            width,
+            count_features(players, weights.standing, weights.history),
+        ).T,
         checked_tensor(weights, "first.bias", width),
         blocks("own.{}.weight", width, width).transpose(0, 2, 1),
         blocks("pooled.{}.weight", width, width),

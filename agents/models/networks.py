@@ -28,6 +28,10 @@ class Output(NamedTuple):
 class Network(nn.Module, abc.ABC):
     standing = False
     """Whether its inputs have the standing of a match added. An observation holds it anyway."""
+    history = False
+    """Whether its inputs have the features of kernels/history.py added."""
+    all_rules = False
+    """Whether it has learnt, or is learning, a mix of rules."""
     merges_twins = True
     """Whether "masks" may leave out cards that play just like a lower one."""
 

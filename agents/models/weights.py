@@ -21,9 +21,10 @@ from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules
 from chinese_ten_env.engine.layout import OBSERVATION_VERSION
 from chinese_ten_env.engine.state import Array
 
+from .covered_rules import beyond_cover
 from .features import other_rules
 
-WEIGHTS_VERSION = 2
+WEIGHTS_VERSION = 3
 HOTTEST = 1000
 MAX_BYTES = 2 << 30
 LAST_WEIGHTS = "last.safetensors"
@@ -31,6 +32,10 @@ LAST_WEIGHTS = "last.safetensors"
 # One key, because safetensors writes several in no fixed order, and equal runs give equal files.
 _HEADER_KEY = "chinese_ten"
 _SHIPPED = Path(__file__).parent
+_OTHER_RULES = (
+    "Use the agent search, which plays any rules, or train a network for them: "
+    "chinese-ten train --rules RULES"
+)
 
 
 class Architecture(msgspec.Struct, frozen=True):
@@ -52,6 +57,9 @@ class _Header(msgspec.Struct, omit_defaults=True):
     temperature: Annotated[float, msgspec.Meta(ge=0, le=HOTTEST)] = 0.0
     shares: tuple[Annotated[float, msgspec.Meta(gt=0, le=1)], ...] = ()
     standing: bool = False
+    # From version 3 on:
+    history: bool = False
+    all_rules: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,10 @@ class Weights:
     """Of a mixture's members, whose tensors are stacked along a first axis."""
     standing: bool = False
     """Whether a rank network is shown the standing of the match."""
+    history: bool = False
+    """Whether a rank network is shown the features of kernels/history.py."""
+    all_rules: bool = False
+    """Whether it was trained on a mix of rules, and so plays all that the mix covers."""
 
     @classmethod
     def mixture(cls, members: Sequence["Weights"], shares: Sequence[float]) -> "Weights":
@@ -80,13 +92,17 @@ class Weights:
         return dataclasses.replace(self, tensors=tensors, shares=())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As version 1 if that can hold them: earlier releases then read all they can play."""
-        later = self.temperature, self.shares, self.standing
+        """As the first version that can hold them: earlier releases then read all they can play."""
+        second, third = (
+            (self.temperature, self.shares, self.standing),
+            (self.history, self.all_rules),
+        )
+        version = 3 if any(third) or self.network.critic == "cards" else 2 if any(second) else 1
         first = OBSERVATION_VERSION, self.rules.to_dict(), self.network, self.auto_capture
-        header = msgspec.to_builtins(_Header(*first, self.steps, *later))
+        header = msgspec.to_builtins(_Header(*first, self.steps, *second, *third))
         if not self.temperature:
             header.pop("temperature", None)  # `omit_defaults` misses a computed 0.0.
-        write_tensors(path, "weights", WEIGHTS_VERSION if any(later) else 1, header, self.tensors)
+        write_tensors(path, "weights", version, header, self.tensors)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Weights":
@@ -111,7 +127,7 @@ class Weights:
             raise InputError(f"{path} holds NaN or infinity. Use earlier weights.")
         if header.shares and any(t.shape[:1] != (len(header.shares),) for t in tensors.values()):
             raise InputError(f"{path} does not fit its own header. Copy it again.")
-        later = header.temperature, header.shares, header.standing
+        later = header.temperature, header.shares, header.standing, header.history, header.all_rules
         return cls(tensors, header.network, rules, header.auto_capture, header.steps, *later)
 
     def require_players(self, name: str, players: int | None) -> None:
@@ -123,12 +139,18 @@ class Weights:
 
     def require_rules(self, name: str, rules: CompleteRules) -> None:
         self.require_players(name, rules.players)
+        if self.all_rules:
+            if beyond := beyond_cover(rules):
+                raise InputError(
+                    f"{name} was not trained for the rules {rules.name}, which have {beyond}. "
+                    + _OTHER_RULES
+                )
+            return
         # Who leads the next deal changes nothing within one.
         if differing := [n for n in self.rules.differences(rules) if n != "loser_leads"]:
             raise InputError(
                 f"{name} was trained for the rules {self.rules.name}, not {rules.name} "
-                f"(they differ in {', '.join(differing)}). Use the agent search, which plays "
-                "any rules, or train a network for them: chinese-ten train --rules RULES"
+                f"(they differ in {', '.join(differing)}). {_OTHER_RULES}"
             )
 
     def require_observed_rules(

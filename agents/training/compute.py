@@ -48,6 +48,10 @@ class Compute:
         suits = native and network.kind in BUILT_IN_NETWORKS and not self._compiles_network
         wanted = {"auto": bool(suits), "bfloat16": True, "float32": False}[config.precision]
         self.bfloat16 = on_cpu and wanted
+        self.threads = config.threads
+        # For a learner whose tensors keep their shapes: CUDA graphs, and torch.compile.
+        self.replays = self.device.type == "cuda" and self.team.size == 1
+        self.fuses = self.device.type == "cuda" and config.compiled
 
     def tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
         return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
@@ -59,7 +63,7 @@ class Compute:
         else:
             with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
                 output = network.outputs(inputs)
-        return output, torch.where(inputs["masks"], output.logits, _MASKED).log_softmax(dim=1)
+        return output, legal_log_probs(output.logits, inputs["masks"])
 
     def sample(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
@@ -103,6 +107,10 @@ def draw(totals: Array, masks: Array, rng: np.random.Generator, values: Any = 0)
 def _require_finite(numbers: Array) -> None:
     if not np.isfinite(numbers).all():
         raise Diverged("The network's output became NaN.")
+
+
+def legal_log_probs(logits: Tensor, masks: Tensor) -> Tensor:
+    return torch.where(masks, logits, _MASKED).log_softmax(dim=1)
 
 
 def of_cards(by_card: Tensor, cards: Tensor) -> Tensor:

@@ -25,9 +25,12 @@ class NetworkConfig(Struct, frozen=True):
     width: Annotated[int, about("units in a layer", ge=16, le=1024, multiple_of=16)] = 48
     depth: Annotated[int, about("`ranks`: pooling blocks; `mlp`: hidden layers", ge=1, le=8)] = 1
     critic: Annotated[
-        Literal["hidden", "observation"],
-        about("whether the critic also sees the other hands and the next flips"),
+        Literal["hidden", "observation", "cards"],
+        about("`hidden` also sees the other hands and the next flips; `qpg` has `cards`"),
     ] = "hidden"
+    history: Annotated[
+        bool, about("`ranks`: also see what each earlier play says of the hands")
+    ] = False
 
 
 class OpponentsConfig(Struct, frozen=True):
@@ -99,13 +102,16 @@ class Config(Struct, frozen=True):
         about("`auto` is bfloat16 where the CPU has it and torch runs the network"),
     ] = "auto"
     compiled: Annotated[
-        bool, about("on a CPU, use our kernels where they are quicker than torch")
+        bool,
+        about("on a CPU, our kernels where they beat torch; on a GPU, `torch.compile` for `qpg`"),
     ] = True
     processes: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_PROCESSES)] | Literal["auto"],
         about("that train together; `auto` is one for each core in a run by `minutes`"),
     ] = "auto"
-    threads: Annotated[int, about("torch's threads, in each process", ge=1, le=256)] = 1
+    threads: Annotated[
+        int, about("for torch, and for `qpg`'s games, in each process", ge=1, le=256)
+    ] = 1
     checkpoint_seconds: Annotated[float, about("time between checkpoints", ge=0, le=1e6)] = 15.0
     network: NetworkConfig = field(default_factory=NetworkConfig)
     opponents: OpponentsConfig = field(default_factory=OpponentsConfig)

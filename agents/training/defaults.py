@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from chinese_ten_env.core.errors import InputError
+
 from .config import Config, NetworkConfig
 
 _GENTLE_PPO = {
@@ -34,3 +36,27 @@ def fill_in_stored(settings: dict[str, Any]) -> None:
     """A run's own config lists every setting, so one that it lacks came later, and was off."""
     if isinstance(settings.get("ppo"), dict):
         settings["ppo"].setdefault("flip_samples", 0)
+
+
+def fill_in_critic(settings: dict[str, Any], config: Config) -> None:
+    """`qpg` has a critic of its own, and plays its own deals."""
+    if config.algorithm != "qpg":
+        if config.network.critic == "cards":
+            raise InputError(
+                'The critic "cards" is for the algorithm qpg. Leave network.critic out.'
+            )
+        return
+    needs = {
+        "network.kind": (config.network.kind.lower(), "ranks"),
+        "network.critic": (settings["network"].setdefault("critic", "cards"), "cards"),
+        "match": (config.match, 1),
+        "reward": (config.reward, "dense"),
+        "opponents.pool": (config.opponents.pool, 0),
+        "opponents.fixed": (config.opponents.fixed, 0),
+    }
+    for key, (given, needed) in needs.items():
+        if given != needed:
+            raise InputError(
+                f"qpg learns single deals for points, by self-play with the rank network. "
+                f"Leave {key} out, or use the algorithm ppo."
+            )

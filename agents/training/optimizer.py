@@ -54,9 +54,15 @@ class MuonAdam(torch.optim.Adam):
     """Muon's rate is `muon_factor` times Adam's, so one schedule moves both. 0 is plain Adam."""
 
     def __init__(
-        self, parameters: Iterable[Tensor], lr: float, muon_factor: float, compiled: bool = False
+        self,
+        parameters: Iterable[Tensor],
+        lr: float | Tensor,
+        muon_factor: float,
+        compiled: bool = False,
+        weight_decay: float = 0.0,
     ) -> None:
-        self._muon_factor = muon_factor
+        """With `lr` as a tensor on a GPU, its steps can be recorded in a CUDA graph."""
+        self._muon_factor, self._weight_decay = muon_factor, weight_decay
         self._matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
         self.parameters, others = list(parameters), []
         for parameter in self.parameters:
@@ -67,7 +73,9 @@ class MuonAdam(torch.optim.Adam):
         self._kernels = {
             s: _CompiledMuon.of(alike[0]) for s, alike in self._matrices.items() if compiled
         }
-        super().__init__([{"params": others}], lr, eps=1e-6, fused=True)
+        super().__init__(
+            [{"params": others}], lr, eps=1e-6, fused=True, capturable=torch.is_tensor(lr)
+        )
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         super().zero_grad(set_to_none)
@@ -79,6 +87,7 @@ class MuonAdam(torch.optim.Adam):
     def step(self, closure: Any = None) -> Any:
         loss = super().step(closure)
         rate = self.param_groups[0]["lr"] * self._muon_factor
+        kept = 1 - rate * self._weight_decay
         for shape, alike in self._matrices.items():
             moved, directions = [], []
             for matrix in alike:
@@ -86,6 +95,8 @@ class MuonAdam(torch.optim.Adam):
                     continue
                 if "momentum" not in (state := self.state[matrix]):
                     state["momentum"] = torch.zeros_like(matrix)
+                if self._weight_decay:
+                    matrix.mul_(kept)
                 if kernel := self._kernels.get(shape):
                     kernel.step(matrix, matrix.grad, state["momentum"], rate)
                 else:
@@ -93,24 +104,39 @@ class MuonAdam(torch.optim.Adam):
                     moved.append(matrix)
                     directions.append(matrix.grad.lerp(state["momentum"], MOMENTUM))
             if moved:
-                for matrix, change in zip(
-                    moved, orthogonalised(torch.stack(directions)), strict=True
-                ):
-                    matrix.sub_(change, alpha=rate)
+                changes, factor = orthogonalised(torch.stack(directions)), rate
+                if torch.is_tensor(rate):
+                    changes, factor = changes * rate, 1
+                for matrix, change in zip(moved, changes, strict=True):
+                    matrix.sub_(change, alpha=factor)
         return loss
 
 
 class Descent(MuonAdam):
     """Clipped steps down the team's mean loss, at a rate that falls linearly over the run."""
 
-    def __init__(self, network: torch.nn.Module, settings: Any, compute: Compute) -> None:
+    def __init__(
+        self, network: torch.nn.Module, settings: Any, compute: Compute, replayed: bool = False
+    ) -> None:
         self._settings, self._team = settings, compute.team
+        rate = settings.learning_rate
         super().__init__(
-            network.parameters(), settings.learning_rate, muon_factor(settings), compute.compiled
+            network.parameters(),
+            torch.tensor(rate, device=compute.device) if replayed else rate,
+            muon_factor(settings),
+            compute.compiled,
+            getattr(settings, "weight_decay", 0.0),
         )
 
     def descend(self, loss: Tensor, progress: float) -> None:
-        self.param_groups[0]["lr"] = self._settings.learning_rate * (1 - progress)
+        self.schedule(progress)
+        self.step_down(loss)
+
+    def schedule(self, progress: float) -> None:
+        group, rate = self.param_groups[0], self._settings.learning_rate * (1 - progress)
+        group["lr"] = group["lr"].fill_(rate) if torch.is_tensor(group["lr"]) else rate
+
+    def step_down(self, loss: Tensor) -> None:
         for parameter in self.parameters:
             parameter.grad = None
         torch.autograd.backward(loss)

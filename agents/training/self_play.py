@@ -84,31 +84,48 @@ class SelfPlay:
 
     def update(self, progress: float) -> dict[str, float]:
         """Play one batch of deals and learn from it, `progress` of the way through the run."""
-        rng = np.random.default_rng([self.config.seed, self.updates, 1])
-        games, team = self.episodes_per_process, self.team
-        self.opponents.take_snapshot_if_due(self.network, self.steps)
-        # All processes draw the same seating, and so take the same number of gradient steps.
-        lineup = self.opponents.lineup(games, rng, getattr(self.learner, "rivals", list)())
+        # All processes draw the same seating and rules, and so take as many gradient steps.
+        rng = shared_rng = np.random.default_rng([self.config.seed, self.updates, 1])
+        games, team, lineup = self.episodes_per_process, self.team, None
         if team.rank:
             rng = np.random.default_rng([self.config.seed, self.updates, 1, team.rank])
-        keys = deal_keys(self.config.seed, self.episodes + team.rank * games + lineup.deals)
-        array = GameArray.dealt(keys, self._setups, self.rules)
+        if hasattr(self.learner, "play_and_learn"):
+            keys, margins = self._keys(np.arange(games)), np.empty(0)
+            figures, decisions = self.learner.play_and_learn(keys, progress, shared_rng, rng)
+        else:
+            self.opponents.take_snapshot_if_due(self.network, self.steps)
+            lineup = self.opponents.lineup(
+                games, shared_rng, getattr(self.learner, "rivals", list)()
+            )
+            figures, decisions, margins = self._collect_and_learn(lineup, progress, rng)
+        if not torch.stack([each.isfinite().all() for each in self.network.parameters()]).all():
+            raise Diverged("The weights became NaN.")
+        if team.size > 1:
+            figures, margins = self._pooled(figures, margins)
+        if lineup:
+            self.opponents.note_results(lineup, margins)
+        self.updates += 1
+        self.episodes += team.size * games
+        self.steps += team.size * decisions
+        return figures
+
+    def _keys(self, deals: Array) -> Array:
+        """Of this process's deals in this update."""
+        first = self.episodes + self.team.rank * self.episodes_per_process
+        return deal_keys(self.config.seed, first + deals)
+
+    def _collect_and_learn(
+        self, lineup: Lineup, progress: float, rng: np.random.Generator
+    ) -> tuple[dict[str, float], int, Array]:
+        """The learner's figures, the number of its decisions, and the margins[game, seat]."""
+        array = GameArray.dealt(self._keys(lineup.deals), self._setups, self.rules)
         with self._users_code(_torch_seed(rng)):
             trajectories = collect(
                 self.learner, self.network.eval(), array, lineup, self.config, rng
             )
             self.network.train()
             figures = self.learner.learn(trajectories, progress, rng)
-        if not all(parameter.isfinite().all() for parameter in self.network.parameters()):
-            raise Diverged("The weights became NaN.")
-        margins = array.margins
-        if team.size > 1:
-            figures, margins = self._pooled(figures, margins)
-        self.opponents.note_results(lineup, margins)
-        self.updates += 1
-        self.episodes += team.size * games
-        self.steps += team.size * len(trajectories.cards)
-        return figures
+        return figures, len(trajectories.cards), array.margins
 
     def _pooled(self, figures: dict[str, float], margins: Array) -> tuple[dict[str, float], Array]:
         """The team's means. Buffers, such as a batch norm's, become its means too."""
@@ -151,7 +168,8 @@ class SelfPlay:
 
     def _weights_of(self, network: Network) -> Weights:
         plain = tensors_of(network), network.architecture, self.rules, True, self.steps
-        return Weights(*plain, self._temperature, standing=network.standing)
+        sees = network.standing, network.history, network.all_rules
+        return Weights(*plain, self._temperature, (), *sees)
 
     @contextmanager
     def _users_code(self, seed: int) -> Iterator[None]:
@@ -207,11 +225,12 @@ def _torch_seed(rng: np.random.Generator) -> int:
 
 
 def _network(config: Config, rules: CompleteRules) -> Network:
-    architecture = Architecture(**msgspec.structs.asdict(config.network))
-    if architecture.kind == "ranks":
-        size, critic = (architecture.width, architecture.depth), architecture.critic
-        return RankNetwork(rules.players, rules, *size, critic=critic, standing=config.match > 1)
-    if architecture.kind == "mlp":
+    kind, width, depth, critic, history = msgspec.structs.astuple(config.network)
+    if kind == "ranks":
+        sees = {"standing": config.match > 1, "history": history}
+        return RankNetwork(rules.players, rules, width, depth, critic=critic, **sees)
+    architecture = Architecture(kind, width, depth, critic)
+    if kind == "mlp":
         return MlpNetwork(architecture)
     network = UserNetwork(architecture, rules)
     network.try_out(GameArray.dealt(deal_keys(0, np.arange(3)), make_setup(rules), rules))

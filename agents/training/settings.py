@@ -20,7 +20,7 @@ from ..players.specs import game_of
 from ..user_code import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
-from .defaults import fill_in_ppo
+from .defaults import fill_in_critic, fill_in_ppo
 from .overrides import anchor_paths, override
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
@@ -138,6 +138,7 @@ def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
                     f"network.{key} is {network[key]}, but in {config.start_from} it is "
                     f"{getattr(start, key)}. Leave it out to take theirs."
                 )
+    fill_in_critic(settings, config)
     fill_in_ppo(settings, config, as_first_released)
     shares = config.opponents
     if bool(shares.fixed) != bool(shares.agents):
