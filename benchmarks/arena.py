@@ -59,7 +59,7 @@ def luck(folder: str) -> None:
         ("counter", "greedy", 2, 10_000),
         ("counter", "greedy", 4, 10_000),
         (f"{Path(folder, 'own.py')}:taker", "counter", 2, 2_000),
-        ("ppo", "counter", 2, 10_000),
+        ("ppo-v1", "counter", 2, 10_000),
         ("search@200", "counter", 2, 1_000),
     ):
         evaluate(agent, against, players=players, deals=2, remove_luck=True)  # compiles

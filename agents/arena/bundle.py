@@ -18,7 +18,7 @@ from ..evaluation.entrants import Entrant, population
 from ..models.weights import Weights
 from ..players.population_file import is_population_file, read_population
 from ..players.specs import stored_player
-from ..players.spelling import split_temperature, weights_file
+from ..players.spelling import source_of, split_temperature, weights_file
 from ..user_code import is_code_spec
 from ..user_code.places import is_installed
 from .sources import sources_of
@@ -47,7 +47,7 @@ class Bundle:
             return population(entrant.name, entrant.spec, members)
         if entrant.player is None:
             return dataclasses.replace(entrant, spec=self.add_spec(entrant.spec))
-        if file := weights_file(entrant.spec):
+        if (file := weights_file(entrant.spec)) and not entrant.searches:
             temperature = split_temperature(str(entrant.spec))[1]
             player = stored_player(entrant.player.name, self._portable(file), 0, temperature)
             return dataclasses.replace(entrant, player=player)
@@ -64,7 +64,7 @@ class Bundle:
             return os.path.join(os.curdir, name)
         if file := weights_file(spec):
             self._weights[file.resolve()] = self._portable(file)
-            source = split_temperature(os.fspath(spec))[0]
+            source = source_of(os.fspath(spec))
             return self._relative(file.resolve()) + os.fspath(spec).removeprefix(source)
         sources = sources_of(spec)
         if sources is None or is_installed(sources.root):

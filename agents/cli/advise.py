@@ -31,6 +31,27 @@ def command(
     bottom: Annotated[
         str | None, _option("CARD", "The bottom card of the stock, if you have seen it.")
     ] = None,
+    opening: Annotated[
+        str | None, _option("CARDS", "The table as it was dealt, to start a --history from.")
+    ] = None,
+    history: Annotated[
+        list[str] | None,
+        _option("CARDS", "Each card played and flipped so far, in order; a pick as 7D:3H."),
+    ] = None,
+    match: Annotated[int | None, _option("N", "The deals in the match.")] = None,
+    earlier: Annotated[
+        list[str] | None,
+        _option("POINTS", "A finished deal's points, yours first. Repeat it for each deal."),
+    ] = None,
+    aim: Annotated[
+        str,
+        typer.Option(
+            "--aim",
+            metavar="AIM",
+            help="What to play for: points; par or highest, to win the deal; deals or match, to "
+            "win the match by deals or on points.",
+        ),
+    ] = "points",
     players: Annotated[
         int | None, _option("N", "2, 3 or 4. By default the number that the cards fit.")
     ] = None,
@@ -53,8 +74,8 @@ def command(
         typer.Option(
             "--agent",
             metavar="AGENT",
-            help=f"Who plays the games out: {AGENT_HELP} By default ppo under the standard "
-            "rules, else counter.",
+            help=f"Who plays the games out: {AGENT_HELP} By default ppo under rules that it "
+            "plays, else counter.",
         ),
     ] = None,
     samples: Annotated[
@@ -73,15 +94,18 @@ def command(
     from chinese_ten_env import InputError
 
     from ..analysis.advice.api import advice_on, advice_report, typed_game
+    from ..analysis.advice.history import read_past
     from ..analysis.advice.position import TypedCards, read_card, read_cards, typed_position
     from ..analysis.advice.recorded import recorded_position
+    from ..analysis.advice.standing import read_standing
     from ..evaluation.reports import write_json
     from ..players.specs import default_agent
     from ..ui.advice import print_advice
 
     typed = {"hand": hand, "table": table, "pile": pile, "gone": gone, "pending": pending}
     settings = {"bottom": bottom, "players": players, "seat": seat, "rules": rules}
-    given = [f"--{name}" for name, value in (typed | settings).items() if value is not None]
+    past = {"opening": opening, "history": history, "match": match, "earlier": earlier}
+    given = [f"--{name}" for name, value in (typed | settings | past).items() if value is not None]
     chosen = None
     if record is not None:
         if given:
@@ -99,13 +123,15 @@ def command(
             gone=read_cards("--gone", " ".join(gone or ())),
             pending=read_card("--pending", pending),
             bottom=read_card("--bottom", bottom),
+            past=read_past(opening, " ".join(history) if history else None),
+            standing=read_standing(match, earlier or ()),
         )
         position = typed_position(cards, *typed_game(agent, players, rules), seat)
 
     name = default_agent(position.rules) if agent is None else agent
     check_json_path(json_file, record)
     with console(stderr=True).status("Playing the cards out"):
-        advice = advice_on(position, name, samples, seed)
+        advice = advice_on(position, name, samples, seed, aim)
     print_advice(console(), position, advice, name, chosen)
     if json_file:
         write_json(json_file, advice_report(position, advice, name, seed))

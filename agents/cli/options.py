@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 AGENT_HELP = (
-    "random, greedy, counter, search, ppo, expert, a run folder, a weights file, "
+    "random, greedy, counter, search, ppo, ppo-v1, expert, a run folder, a weights file, "
     "a population as league.toml, file.py:name or module:name. "
     "ppo~1 draws a network's card at that temperature."
 )

@@ -18,7 +18,7 @@ def command(
         typer.Option(
             metavar="AGENT",
             help=f"{AGENT_HELP} Give one for all, or one for each other seat in order. "
-            "By default expert, or search under other rules than the standard.",
+            "By default expert, or search under rules that it does not play.",
         ),
     ] = None,
     players: Players = None,

@@ -1,7 +1,4 @@
-"""The rank network's forward and backward passes over a batch. They match models/rank_network.py.
-
-Rows go through all layers a few at a time, so that what they work on stays in the cache.
-"""
+"""The rank network's forward and backward passes over a batch, as in models/rank_network.py."""
 
 from typing import NamedTuple
 
@@ -14,11 +11,21 @@ from chinese_ten_env.engine.state import Array
 from .hidden import flip_column
 from .other_flips import sum_samples
 from .products import dot, product
-from .tenths import ONE
+from .trunk_backprop import (
+    CHUNK,
+    LINEAR,
+    RELU,
+    add_bias_gradient,
+    add_gradient,
+    backward_chunk,
+    forward_chunk,
+    from_tenths,
+    gate,
+    spread_over_ranks,
+    sum_ranks,
+)
 
-CHUNK = 12
 MOST_FLIP_SAMPLES = 32
-_RELU, _LINEAR = np.float32(0), np.float32(-np.inf)
 
 
 class Parameters(NamedTuple):
@@ -74,48 +81,6 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def _from_tenths(tenths: Array, out: Array) -> None:
-    source, target = tenths.flat, out.flat
-    for index in range(tenths.size):
-        target[index] = source[index] * np.float32(1 / ONE)
-
-
-@kernel
-def _gate(gradients: Array, units: Array) -> None:
-    """Back through a ReLU."""
-    target, source = gradients.flat, units.flat
-    for index in range(units.size):
-        target[index] = target[index] if source[index] > 0 else np.float32(0)
-
-
-@kernel
-def _sum_ranks(weights: Array, units: Array, out: Array, zeros: Array) -> None:
-    ranks = weights.shape[1]
-    for row in range(len(out)):
-        product(zeros, weights, units[row * ranks : (row + 1) * ranks], out[row : row + 1], _LINEAR)
-
-
-@kernel
-def _spread_over_ranks(weights: Array, sums: Array, out: Array, zeros: Array) -> None:
-    """Back through `_sum_ranks`."""
-    ranks = weights.shape[1]
-    for row in range(len(sums)):
-        product(
-            zeros, weights.T, sums[row : row + 1], out[row * ranks : (row + 1) * ranks], _LINEAR
-        )
-
-
-@kernel
-def _add_gradient(inputs: Array, outputs: Array, gradient: Array) -> None:
-    product(gradient, inputs.T, outputs, gradient, _LINEAR)
-
-
-@kernel
-def _add_bias_gradient(outputs: Array, gradient: Array, ones: Array) -> None:
-    product(gradient, ones[:, : len(outputs)], outputs, gradient, _LINEAR)
-
-
-@kernel
 def forward(
     net: Parameters,
     deck: Deck,
@@ -139,26 +104,17 @@ def forward(
         at = first if len(kept.summed) > CHUNK else 0
         by_row, by_rank = slice(at, at + rows), slice(at * ranks, (at + rows) * ranks)
 
-        _from_tenths(features[first : first + rows], work.features)
-        units = kept.units[0][by_rank]
-        product(net.first_bias, work.features[: len(units)], net.first, units, _RELU)
-        for block in range(len(net.own)):
-            pooled, context = kept.pooled[block][by_row], work.context[0]
-            _sum_ranks(deck.pooling, units, pooled, work.zeros)
-            product(net.pooled_bias[block], pooled, net.pooled[block], context, _LINEAR)
-            after = kept.units[block + 1][by_rank]
-            for rank in range(ranks):
-                product(context, units[rank::ranks], net.own[block], after[rank::ranks], _RELU)
-            units = after
+        forward_chunk(net, deck.pooling, work, kept, features[first : first + rows], at)
+        units = kept.units[len(net.own)][by_rank]
         _write_logits(net, deck, units, logits[first : first + rows])
 
         if len(values):
             known, summed, second = kept.known[by_rank], kept.summed[by_row], kept.second[by_row]
-            _from_tenths(hidden[first : first + rows], work.hidden)
-            product(net.critic_bias, units, net.critic_own, work.known[: len(units)], _LINEAR)
-            product(work.known, work.hidden[: len(units)], net.critic_hidden, known, _RELU)
-            _sum_ranks(deck.copies, known, summed, work.zeros)
-            product(net.second_bias, summed, net.second, second, _RELU)
+            from_tenths(hidden[first : first + rows], work.hidden)
+            product(net.critic_bias, units, net.critic_own, work.known[: len(units)], LINEAR)
+            product(work.known, work.hidden[: len(units)], net.critic_hidden, known, RELU)
+            sum_ranks(deck.copies, known, summed, work.zeros)
+            product(net.second_bias, summed, net.second, second, RELU)
             for row in range(rows):
                 values[first + row] = net.last_bias[0] + dot(second[row], net.last[0])
             if flips.size:
@@ -173,11 +129,11 @@ def _mean_over_flips(net: Parameters, deck: Deck, work: Scratch, flips: Array, o
     hands, half = flip_column(players, 0), hidden.shape[1] // 2
     for start in range(0, 2 * half, half):
         stop = start + hands
-        product(bare, hidden[:, start:stop], net.critic_hidden[start:stop], bare, _LINEAR)
+        product(bare, hidden[:, start:stop], net.critic_hidden[start:stop], bare, LINEAR)
     for row in range(rows):
         own = bare[row * ranks : (row + 1) * ranks]
         sum_samples(net.critic_hidden, deck, own, flips[row], work.summed, work.second[0])
-        product(net.second_bias, work.summed[:samples], net.second, work.second, _RELU)
+        product(net.second_bias, work.summed[:samples], net.second, work.second, RELU)
         total = np.float32(0)
         for sample in range(samples):
             total += dot(work.second[sample], net.last[0])
@@ -224,8 +180,8 @@ def backward(
 
         by_heads = work.heads[: len(units)]
         _back_from_logits(deck, by_logits[by_row], by_heads, gradients.heads_bias)
-        _add_gradient(by_heads, units, gradients.heads)
-        product(work.zeros, by_heads, net.heads, by_units, _LINEAR)
+        add_gradient(by_heads, units, gradients.heads)
+        product(work.zeros, by_heads, net.heads, by_units, LINEAR)
 
         if len(by_values):
             known, second = kept.known[by_rank], kept.second[by_row]
@@ -233,37 +189,22 @@ def backward(
             by_value = by_values[by_row]
             for row in range(rows):
                 gradients.last_bias[0] += by_value[row, 0]
-            _add_gradient(by_value, second, gradients.last)
-            product(work.zeros, by_value, net.last, by_second, _LINEAR)
-            _gate(by_second, second)
-            _add_gradient(kept.summed[by_row], by_second, gradients.second)
-            _add_bias_gradient(by_second, gradients.second_bias, work.ones)
-            product(work.zeros, by_second, transposed.second, by.summed, _LINEAR)
-            _spread_over_ranks(deck.copies, by.summed[:rows], by_known, work.zeros)
-            _gate(by_known, known)
-            _from_tenths(hidden[by_row], work.hidden)
-            _add_gradient(work.hidden[: len(units)], by_known, gradients.critic_hidden)
-            _add_gradient(units, by_known, gradients.critic_own)
-            _add_bias_gradient(by_known, gradients.critic_bias, work.ones)
-            product(by_units, by_known, transposed.critic_own, by_units, _LINEAR)
+            add_gradient(by_value, second, gradients.last)
+            product(work.zeros, by_value, net.last, by_second, LINEAR)
+            gate(by_second, second)
+            add_gradient(kept.summed[by_row], by_second, gradients.second)
+            add_bias_gradient(by_second, gradients.second_bias, work.ones)
+            product(work.zeros, by_second, transposed.second, by.summed, LINEAR)
+            spread_over_ranks(deck.copies, by.summed[:rows], by_known, work.zeros)
+            gate(by_known, known)
+            from_tenths(hidden[by_row], work.hidden)
+            add_gradient(work.hidden[: len(units)], by_known, gradients.critic_hidden)
+            add_gradient(units, by_known, gradients.critic_own)
+            add_bias_gradient(by_known, gradients.critic_bias, work.ones)
+            product(by_units, by_known, transposed.critic_own, by_units, LINEAR)
 
-        by_context, by_pooled = work.context[0][:rows], work.context[1][:rows]
-        for block in range(depth - 1, -1, -1):
-            _gate(by_units, units)
-            units, by_earlier = kept.units[block][by_rank], by.units[block][: len(units)]
-            _add_gradient(units, by_units, gradients.own[block])
-            _sum_ranks(work.ones[:, :ranks], by_units, by_context, work.zeros)
-            _add_gradient(kept.pooled[block][by_row], by_context, gradients.pooled[block])
-            _add_bias_gradient(by_context, gradients.pooled_bias[block], work.ones)
-            product(work.zeros, by_context, transposed.pooled[block], by_pooled, _LINEAR)
-            _spread_over_ranks(deck.pooling, by_pooled, by_earlier, work.zeros)
-            product(by_earlier, by_units, transposed.own[block], by_earlier, _LINEAR)
-            by_units = by_earlier
-
-        _gate(by_units, units)
-        _from_tenths(features[by_row], work.features)
-        _add_gradient(work.features[: len(units)], by_units, gradients.first)
-        _add_bias_gradient(by_units, gradients.first_bias, work.ones)
+        chunk = features[by_row]
+        backward_chunk(net, transposed, deck.pooling, work, kept, chunk, first, by, gradients)
 
 
 @inline_kernel

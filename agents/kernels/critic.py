@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chinese_ten_env.engine.jit import float_kernel
+from chinese_ten_env.engine.jit import float_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array, Setup, State
 
 from .dense import aligned_empty, layer
+from .features import VALUES
 from .hidden import write_hidden
+from .network import Layers, Workspace, make_workspace, run_trunk
 from .tenths import ONE
 
 CRITIC_WIDTH = 32
@@ -25,6 +27,14 @@ class Critic(NamedTuple):
     last: Array
     last_bias: Array
 
+    def of_games(self, network: Layers, setups: Array, games: Array) -> Array:
+        """Leads[game, seat] still to come. The other seats share what the mover gains."""
+        players, own = setups["players"][0], np.empty(len(games))
+        work = _make_workspace(self, len(network.first_bias))
+        _value_games(network, make_workspace(network), self, work, setups, games, own)
+        is_mover = games["mover"][:, None] == np.arange(players)
+        return np.asarray(own[:, None] * np.where(is_mover, 1, -1 / (players - 1)))
+
 
 class CriticWorkspace(NamedTuple):
     hidden: Array
@@ -33,7 +43,7 @@ class CriticWorkspace(NamedTuple):
     pooled: Array
 
 
-def make_critic_workspace(critic: Critic, width: int) -> CriticWorkspace:
+def _make_workspace(critic: Critic, width: int) -> CriticWorkspace:
     return CriticWorkspace(
         np.empty((RANKS, len(critic.first) - width), np.int8),
         np.empty((RANKS, len(critic.first)), np.float32),
@@ -43,11 +53,12 @@ def make_critic_workspace(critic: Critic, width: int) -> CriticWorkspace:
 
 
 @float_kernel
-def points_to_come(
-    game: State, setup: Setup, trunk: Array, critic: Critic, work: CriticWorkspace
+def _points_to_come(
+    game: State, setup: Setup, seen: Workspace, critic: Critic, work: CriticWorkspace
 ) -> float:
-    """The mover's expected lead over the mean player from here on, given the trunk's units."""
-    write_hidden(game, setup, work.hidden)
+    """The mover's expected lead over the mean player from here on, after the network has run."""
+    write_hidden(game, setup, seen.scratch[VALUES], work.hidden)
+    trunk = seen.units[-1]
     width = trunk.shape[1]
     for rank in range(RANKS):
         inputs = work.inputs[rank]
@@ -68,3 +79,18 @@ def points_to_come(
             total += critic.second[unit, source] * work.pooled[source]
         value += critic.last[unit] * max(total, np.float32(0))
     return value * setup.total / RETURNS_PER_DECK
+
+
+@kernel
+def _value_games(
+    network: Layers,
+    seen: Workspace,
+    critic: Critic,
+    work: CriticWorkspace,
+    setups: Array,
+    games: Array,
+    leads: Array,
+) -> None:
+    for row in range(len(games)):
+        run_trunk(games[row], setups[0], network, seen)
+        leads[row] = _points_to_come(games[row], setups[0], seen, critic, work)

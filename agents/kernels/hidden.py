@@ -28,7 +28,7 @@ def flip_column(players: int, ahead: int) -> int:
 
 
 @kernel
-def write_hidden(game: State, setup: Setup, out: Array) -> None:
+def write_hidden(game: State, setup: Setup, values: Array, out: Array) -> None:
     """Fill out[rank, column]: the other hands and the next round of flips, then the partner's."""
     size = hidden_size(setup.players) // 2
     for rank in range(RANKS):
@@ -36,13 +36,13 @@ def write_hidden(game: State, setup: Setup, out: Array) -> None:
             out[rank, column] = 0
     for place in range(1, setup.players):
         write_holding(
-            setup.values, game.hands[seat_after(setup, game.mover, place)], out, 4 * (place - 1)
+            values, game.hands[seat_after(setup, game.mover, place)], out, 4 * (place - 1)
         )
     turn = game.lays >> 1
     for ahead in range(min(setup.players, stock_size(setup) - turn)):
         card, column = game.deck[turn + ahead], flip_column(setup.players, ahead)
         out[card >> 2, column] = FLIP_MARK
-        out[card >> 2, column + 1] = clipped(2 * setup.values[card])
+        out[card >> 2, column + 1] = clipped(2 * values[card])
     for rank in range(RANKS):
         for column in range(size):
             out[rank, size + column] = out[partner(rank), column]
@@ -79,9 +79,9 @@ def possible_flips(game: State, setup: Setup) -> int:
 
 
 @kernel
-def hidden_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> None:
+def hidden_of_rows(games: Array, setups: Array, values: Array, rows: Array, out: Array) -> None:
     for index in range(len(rows)):
-        write_hidden(games[rows[index]], setups[0], out[index])
+        write_hidden(games[rows[index]], setups[0], values, out[index])
 
 
 @kernel

@@ -57,8 +57,8 @@ def add_gains(
             pair[0] = games[row]
             reorder_stock(pair[0], setup, draw(key, order))
             pair[1] = pair[0]
-            playout(pair[0], setup, cards[index], script, actor, None)
-            playout(pair[1], setup, reference, script, actor, None)
+            playout(pair[0], setup, cards[index], script, actor)
+            playout(pair[1], setup, reference, script, actor)
             for seat in range(setup.players):
                 gains[row, seat] += weight * (pair[0].points[seat] - pair[1].points[seat])
 

@@ -18,6 +18,8 @@ from .tenths import ONE
 
 POOLING = 0.2
 """Scales the sum over the ranks."""
+POOLED: Any = np.bool_(True)
+"""For a plain True, Numba would compile `run_layers` once more."""
 
 
 class Layers(NamedTuple):
@@ -37,42 +39,57 @@ class Workspace(NamedTuple):
     scratch: Array
     inputs: Array
     units: Array  # [block, rank, width]
-    sums: Array  # [2, width]
+    pooled: Array
+    contexts: Array  # [block, width]: what each rank hears of the others
 
 
-def make_workspace(layers: Layers) -> Workspace:
+def make_workspace(layers: Layers, skipped: int = 0) -> Workspace:
+    """`features` has room for the layers' inputs, but for so many `skipped` at their start."""
     inputs, width = layers.first.shape
     return Workspace(
-        np.empty((RANKS, inputs), np.int8),
+        np.empty((RANKS, inputs - skipped), np.int8),
         make_scratch(),
         np.empty((RANKS, inputs), np.float32),
         aligned_empty(len(layers.own) + 1, RANKS, width),
-        aligned_empty(2, width),
+        aligned_empty(width),
+        aligned_empty(len(layers.own), width),
     )
 
 
-@float_kernel
-def run_trunk(game: State, setup: Setup, layers: Layers, work: Workspace) -> None:
-    """Leave each rank's units, as the mover sees the game, in `work.units[-1]`."""
-    write_features(game, setup, work.features, work.scratch)
+@inline_kernel
+def write_inputs(tenths: Array, inputs: Array, start: int) -> None:
     for rank in range(RANKS):
-        for column in range(work.inputs.shape[1]):
-            work.inputs[rank, column] = work.features[rank, column] * np.float32(1 / ONE)
+        row = inputs[rank, start:]
+        for column in range(tenths.shape[1]):
+            row[column] = tenths[rank, column] * np.float32(1 / ONE)
+
+
+@float_kernel
+def run_layers(layers: Layers, work: Workspace, pools: bool) -> None:
+    """From `work.inputs` to `work.units[-1]`. Unless it `pools`, `work.contexts` are given."""
     layer(work.inputs, layers.first, layers.first_bias, work.units[0])
-    width, pooled, context = len(layers.first_bias), work.sums[0], work.sums[1]
+    width, pooled = len(layers.first_bias), work.pooled
     for block in range(len(layers.own)):
-        units, weights = work.units[block], layers.pooled[block]
-        for unit in range(width):
+        units, weights, context = work.units[block], layers.pooled[block], work.contexts[block]
+        for unit in range(width * pools):
             total = np.float32(0)
             for rank in range(RANKS):
                 total += units[rank, unit]
             pooled[unit] = total * np.float32(POOLING)
-        for unit in range(width):
+        for unit in range(width * pools):
             total = layers.pooled_bias[block, unit]
             for source in range(width):
                 total += weights[unit, source] * pooled[source]
             context[unit] = total
         layer(units, layers.own[block], context, work.units[block + 1])
+
+
+@kernel
+def run_trunk(game: State, setup: Setup, layers: Layers, work: Workspace) -> None:
+    """Leave each rank's units, as the mover sees the game, in `work.units[-1]`."""
+    write_features(game, setup, work.features, work.scratch)
+    write_inputs(work.features, work.inputs, 0)
+    run_layers(layers, work, POOLED)
 
 
 @float_kernel
@@ -88,18 +105,25 @@ def card_logit(layers: Layers, work: Workspace, place: int, card: int) -> float:
 
 
 @inline_kernel
+def likeliest_card(layers: Layers, work: Workspace, choices: int) -> int:
+    """After `run_trunk`."""
+    best, highest = lowest(choices), -np.inf
+    while choices:
+        card = lowest(choices)
+        choices &= choices - 1
+        logit = card_logit(layers, work, 0, card)
+        if logit > highest:
+            best, highest = card, logit
+    return best
+
+
+@inline_kernel
 def network_choice(game: State, setup: Setup, layers: Layers, work: Workspace) -> int:
     choices = distinct_choices(game, setup)
-    best, highest = lowest(choices), -np.inf
-    if choices & (choices - 1):
-        run_trunk(game, setup, layers, work)
-        while choices:
-            card = lowest(choices)
-            choices &= choices - 1
-            logit = card_logit(layers, work, 0, card)
-            if logit > highest:
-                best, highest = card, logit
-    return best
+    if not choices & (choices - 1):
+        return lowest(choices)
+    run_trunk(game, setup, layers, work)
+    return likeliest_card(layers, work, choices)
 
 
 @inline_kernel

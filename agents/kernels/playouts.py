@@ -12,16 +12,17 @@ from chinese_ten_env.engine.episodes import margin
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.state import NO_CARD, STATE, Array, Setup, State
-from chinese_ten_env.engine.turns import act, deal_is_over, stock_size
+from chinese_ten_env.engine.turns import act, deal_is_over
 
-from .critic import Critic, CriticWorkspace, make_critic_workspace, points_to_come
+from .card_critic import CardCritic
+from .critic import Critic
 from .hidden import last_flips_luck
+from .likelihood import SoftPolicy
 from .network import (
     Layers,
     Workspace,
     make_workspace,
     network_choice,
-    run_trunk,
     sampled_chance,
     sampled_choice,
 )
@@ -37,14 +38,6 @@ class Actor(NamedTuple):
     """Above 0 it draws its card, by the game's key."""
 
 
-class Cutoff(NamedTuple):
-    """After `rounds` rounds the critic values the rest of the deal."""
-
-    critic: Critic
-    work: CriticWorkspace
-    rounds: int
-
-
 @inline_kernel
 def rollout_choice(game: State, setup: Setup, script: int, actor: Actor | None) -> int:
     if actor is None:
@@ -58,57 +51,51 @@ def rollout_choice(game: State, setup: Setup, script: int, actor: Actor | None) 
 
 
 @inline_kernel
-def playout(
-    game: State, setup: Setup, card: int, script: int, actor: Any, cutoff: Cutoff | None
-) -> float:
-    """Play on in `game` after `card`, by `actor` or else `script`. Returns the mover's margin.
-
-    With a `cutoff` picks must be automatic, and each flip's luck, whose mean is 0, is removed.
-    """
-    seat, lays, lead = game.mover, game.lays, 0.0
-    horizon = 2 * stock_size(setup)
-    if cutoff is not None:
-        turn = (lays - (game.pending != NO_CARD)) // 2 + cutoff.rounds * setup.players
-        if turn < stock_size(setup) - setup.players:  # The critic skips the last round.
-            horizon = 2 * turn
-    while True:
-        mover = game.mover
-        act(game, setup, card)
-        if cutoff is not None:  # noqa: SIM102
-            if game.lays > lays:  # After a flipped card's pick, nothing new is flipped.
-                lead -= ((mover == seat) - 1 / setup.players) * last_flips_luck(game, setup)
-        if game.lays >= horizon and game.pending == NO_CARD:
-            break
-        card = rollout_choice(game, setup, script, actor)
-    if cutoff is None:
-        return margin(game, setup, seat)
-    if not deal_is_over(game, setup):
-        run_trunk(game, setup, actor.layers, actor.work)
-        lead += points_to_come(game, setup, actor.work.units[-1], cutoff.critic, cutoff.work)
-    for other in range(setup.players):
-        lead += ((other == seat) - 1 / setup.players) * game.points[other]
-    return lead
+def playout(game: State, setup: Setup, card: int, script: int, actor: Any) -> None:
+    """Play `card`, and on to the end of the deal by `actor` or else `script`."""
+    act(game, setup, card)
+    while not deal_is_over(game, setup):
+        act(game, setup, rollout_choice(game, setup, script, actor))
 
 
 @kernel
-def _play_worlds(
+def _play_to_the_end(
     script: int,
     actor: Actor | None,
-    cutoff: Cutoff | None,
     setups: Array,
     scratch: Array,
     worlds: Array,
     cards: Array,
-    margins: Array,
+    leads: Array,
 ) -> None:
     for index in range(len(worlds)):
         for choice in range(len(cards)):
             scratch[0] = worlds[index]
             game, card = scratch[0], cards[choice]
             if actor is None and script == COUNTER:  # As a constant it compiles to a faster loop.
-                margins[choice, index] = playout(game, setups[0], card, COUNTER, None, None)
+                playout(game, setups[0], card, COUNTER, None)
             else:
-                margins[choice, index] = playout(game, setups[0], card, script, actor, cutoff)
+                playout(game, setups[0], card, script, actor)
+            for seat in range(setups[0].players):
+                leads[choice, index, seat] = margin(game, setups[0], seat)
+
+
+@kernel
+def _play_to_a_turn(
+    actor: Actor, setups: Array, turn: int, games: Array, cards: Array, luck: Array
+) -> None:
+    """Picks must be automatic. Adds what each seat's flips took by luck, whose mean is 0."""
+    setup = setups[0]
+    for row in range(len(games)):
+        game, card, lays = games[row], cards[row], games[row].lays
+        while True:
+            mover = game.mover
+            act(game, setup, card)
+            if game.lays > lays:  # After a flipped card's pick, nothing new is flipped.
+                luck[row, mover] += last_flips_luck(game, setup)
+            if game.lays >= 2 * turn:
+                break
+            card = rollout_choice(game, setup, GREEDY, actor)
 
 
 @kernel
@@ -125,15 +112,30 @@ def _write_chances(
         chances[row] = rollout_choice(game, setup, script, actor) == card
 
 
+class Playouts(NamedTuple):
+    leads: Array
+    """[card, world, seat]: points less par at the deal's end, or the critic's guess at that."""
+    luck: Array | float = 0.0
+    """The part of them that is owed to flips."""
+    ends: Array | None = None
+    """[card, world]: the games where the critic took over."""
+
+    def margins(self, seat: int) -> Array:
+        """[card, world], with less noise and the same mean."""
+        return np.asarray((self.leads - self.luck)[..., seat])
+
+
 @dataclass(frozen=True)
 class RolloutPolicy:
     """A script, or the rank network, which may leave all after some `rounds` to its critic."""
 
     script: int = GREEDY
     layers: Layers | None = None
-    critic: Critic | None = None
+    critic: Critic | CardCritic | None = None
     rounds: int = 0
     temperature: float = 0.0
+    reader: SoftPolicy | None = None
+    """How the hidden hands are inferred before the playouts; None is by a rule of thumb."""
 
     def actor(self) -> Actor | None:
         if self.layers is None:
@@ -148,10 +150,26 @@ class RolloutPolicy:
 
     def margins(self, setups: Array, worlds: Array, cards: Array) -> Array:
         """The mover's margins[card, world]."""
-        cutoff = None
-        if self.layers is not None and self.critic is not None:
-            work = make_critic_workspace(self.critic, len(self.layers.first_bias))
-            cutoff = Cutoff(self.critic, work, self.rounds)
-        margins, scratch = np.empty((len(cards), len(worlds))), np.empty(1, STATE)
-        _play_worlds(self.script, self.actor(), cutoff, setups, scratch, worlds, cards, margins)
-        return margins
+        return self.play(setups, worlds, cards).margins(worlds["mover"][0])
+
+    def play(self, setups: Array, worlds: Array, cards: Array) -> Playouts:
+        """Each card in each world. The worlds are of one position."""
+        players, is_pick = int(setups["players"][0]), int(worlds["pending"][0] != NO_CARD)
+        shape, actor = (len(cards), len(worlds), players), self.actor()
+        turn = (int(worlds["lays"][0]) - is_pick) // 2 + self.rounds * players
+        # Near the end playing on is as quick, and exact.
+        if not (actor and self.critic) or turn >= players * (setups["hand_size"][0] - 1):
+            leads = np.empty(shape)
+            _play_to_the_end(self.script, actor, setups, np.empty(1, STATE), worlds, cards, leads)
+            return Playouts(leads)
+        games, luck = np.tile(worlds, len(cards)), np.zeros((len(cards) * len(worlds), players))
+        _play_to_a_turn(actor, setups, turn, games, cards.repeat(len(worlds)), luck)
+        leads = self.critic.of_games(actor.layers, setups, games)
+        leads += _over_the_mean(games["points"][:, :players])
+        return Playouts(
+            leads.reshape(shape), _over_the_mean(luck).reshape(shape), games.reshape(shape[:2])
+        )
+
+
+def _over_the_mean(by_seat: Array) -> Array:
+    return np.asarray(by_seat - by_seat.mean(axis=1, keepdims=True))

@@ -15,7 +15,7 @@ from chinese_ten_env.engine.turns import cards_in_hand, seat_after
 
 
 @inline_kernel
-def _appeal(setup: Setup, card: int, gain: int) -> float:
+def appeal(setup: Setup, card: int, gain: int) -> float:
     """How much players like a play that gains this, or a discard (gain -1)."""
     return gain - 0.55 * setup.values[card] if gain >= 0 else -0.35 * setup.values[card]
 
@@ -31,9 +31,9 @@ def downweight_passed_cards(games: Array, setups: Array, weights: Array) -> None
     regrets = np.zeros((SEATS, 52))
     for lay in range(rewind(game, cards, tables) | 1, game.lays + 1, 2):
         seat, played = layer_of(game, setup, lay), cards[lay]
-        chosen = _appeal(setup, played, best_worth(setup, played, tables[lay]))
+        chosen = appeal(setup, played, best_worth(setup, played, tables[lay]))
         for card in range(52):
-            passed = _appeal(setup, card, best_worth(setup, card, tables[lay]))
+            passed = appeal(setup, card, best_worth(setup, card, tables[lay]))
             regrets[seat, card] = max(regrets[seat, card], passed - chosen)
     for seat in range(setup.players):
         for card in range(52):

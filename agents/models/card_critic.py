@@ -7,40 +7,52 @@ from torch import Tensor, nn
 
 from chinese_ten_env.engine.matching import RANKS, partner
 
-from ..kernels.card_critic import FLIPPED, HEADS, LEVEL, MATCHING_RANK, PLAYED, SAME_RANK, SCALE
+from ..kernels.card_critic import FLIPPED, HEADS, PLAYED, SCALE
 from ..kernels.hidden import hands_size
 from ..kernels.network import POOLING
-from .trunk import Trunk, linear
+from .trunk import Trunk
 
 
 class Valuation(NamedTuple):
-    """In the returns' unit. A place is counted from the mover, and the places add up to 0."""
+    """Leads over the mean player that are still to come, in the returns' unit.
+
+    A place is counted from the mover, and the places add up to 0.
+    """
 
     heads: Tensor
     """[row, rank, head, place]"""
     card_values: Tensor
     """[row, rank, suit]"""
+    partners: Tensor
 
-    def of_cards(self) -> Tensor:
-        """[row, card, place]: the lead over the mean player that is still to come."""
-        level = self.heads[:, :, LEVEL].sum(dim=1) * POOLING
-        return level[:, None] + self._linear(PLAYED).flatten(1, 2)
+    def own_gaps(self) -> Tensor:
+        """[row, card]: the mover's lead after each card, up to a constant."""
+        own = self.heads[:, :, PLAYED : PLAYED + 2, 0]
+        return (own[..., :1] + own[..., 1:] * self.card_values).flatten(1)
 
-    def of_flips(self, cards: Tensor, partners: Tensor) -> Tensor:
-        """[row, card, place]: what each flip would add after `cards`, up to a constant."""
-        played = self.card_values.flatten(1).gather(1, cards[:, None])[:, :, None, None]
-        worth, ranks = self._linear(FLIPPED), torch.arange(RANKS, device=cards.device)
-        for head, rank in ((SAME_RANK, ranks), (MATCHING_RANK, partners)):
-            applies = (rank == (cards // 4)[:, None])[:, :, None, None]
-            worth = worth + applies * (
-                self._linear(head) + self.heads[:, :, head + 2, None] * played
-            )
-        return worth.flatten(1, 2)
+    def of_policy(self, chances: Tensor) -> Tensor:
+        """The weights[row, rank, head] of playing by chances[row, card]."""
+        shares, points = self._by_rank(chances)
+        unused = [torch.zeros_like(shares)] * (HEADS - FLIPPED)
+        return torch.stack([torch.full_like(shares, POOLING), shares, points, *unused], dim=2)
 
-    def _linear(self, head: int) -> Tensor:
-        """[row, rank, suit, place]: a base, and a slope by the card's value."""
-        slopes = self.heads[:, :, head + 1, None]
-        return self.heads[:, :, head, None] + slopes * self.card_values[..., None]
+    def of_flip(self, cards: Tensor, surplus: Tensor) -> Tensor:
+        """The weights of a flip's luck after `cards`. `surplus` is the flip less its chances."""
+        flipped, ranks = self._by_rank(surplus), torch.arange(RANKS, device=cards.device)
+        played = self.card_values.flatten(1).gather(1, cards[:, None])
+        weights = [torch.zeros_like(flipped[0])] * FLIPPED + list(flipped)
+        for rank in (ranks, self.partners):
+            shares, points = (each * (rank == (cards // 4)[:, None]) for each in flipped)
+            weights += [shares, points, shares * played]
+        return torch.stack(weights, dim=2)
+
+    def leads(self, *weights: Tensor) -> Tensor:
+        """[row, which weights, place]"""
+        return torch.stack(weights, dim=1).flatten(2) @ self.heads.flatten(1, 2)
+
+    def _by_rank(self, by_card: Tensor) -> tuple[Tensor, Tensor]:
+        by_suit = by_card.unflatten(1, (RANKS, 4))
+        return by_suit.sum(dim=2), (by_suit * self.card_values).sum(dim=2)
 
 
 class CardCritic(Trunk):
@@ -58,10 +70,7 @@ class CardCritic(Trunk):
         self.register_buffer("partners", partners, persistent=False)
 
     def forward(self, features: Tensor, hands: Tensor, card_values: Tensor) -> Valuation:
-        units = self._trunk(torch.cat([features, hands], dim=2), lambda units: units.sum(1))
-        weights = (self.heads - self.heads.mean(dim=1, keepdim=True)).flatten(0, 1)
-        bias = self.heads_bias.view(HEADS, -1)
-        heads = linear(
-            units, weights * SCALE, (bias - bias.mean(dim=1, keepdim=True)).flatten() * SCALE
-        )
-        return Valuation(heads.float().unflatten(2, (HEADS, -1)), card_values)
+        parts = self.heads, self.heads_bias.view(HEADS, -1)
+        weight, bias = (SCALE * (p - p.mean(dim=1, keepdim=True)).flatten(0, 1) for p in parts)
+        heads = self._heads(torch.cat([features, hands], dim=2), weight, bias)
+        return Valuation(heads.unflatten(2, (HEADS, -1)), card_values, self.partners)

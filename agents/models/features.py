@@ -1,6 +1,6 @@
 """From observations to what a network is shown."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -101,9 +101,19 @@ def rules_signature(rules: CompleteRules) -> list[Array]:
     return [opening[part] for part in _RULES_WITHIN_A_DEAL]
 
 
-def other_rules(observations: Array, signature: list[Array]) -> CompleteRules | None:
-    """The rules of the first observation that does not bear `signature`."""
-    for part, own in zip(_RULES_WITHIN_A_DEAL, signature, strict=True):
-        if (differs := observations[:, part] != own).any():
-            return View(observations[differs.any(axis=1).argmax()]).rules
-    return None
+def other_rules(observations: Array, signature: list[Array]) -> Iterator[CompleteRules]:
+    """Each set of rules in the observations, but for the one that bears `signature`."""
+    while True:
+        parts = zip(_RULES_WITHIN_A_DEAL, signature, strict=True)
+        differences = [observations[:, part] != own for part, own in parts]
+        if not any(each.any() for each in differences):
+            return
+        observations = observations[np.hstack(differences).any(axis=1)]
+        yield View(observations[0]).rules
+        signature = [observations[0, part] for part in _RULES_WITHIN_A_DEAL]
+
+
+def totals_of(observations: Array) -> Array:
+    """The points in each observation's deck."""
+    digits = observation_fields(observations)["values"].sum(axis=2, dtype=np.int64)
+    return np.asarray(digits @ 4 ** np.arange(layout.VALUE_DIGITS))

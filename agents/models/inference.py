@@ -11,9 +11,10 @@ from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 
 from ..extras import require_extra
+from ..kernels.card_critic import HEADS, SCALE, CardCritic
 from ..kernels.critic import CRITIC_WIDTH, Critic
 from ..kernels.dense import LANES, aligned
-from ..kernels.hidden import hidden_size
+from ..kernels.hidden import hands_size, hidden_size
 from ..kernels.network import Layers, logits_of_rows, make_workspace
 from ..kernels.scripts import no_scores
 from .features import count_features
@@ -36,34 +37,50 @@ def checked_tensor(weights: Weights, name: str, *shape: int) -> Array:
 
 
 def rank_layers(weights: Weights) -> Layers:
-    players, width, depth = weights.rules.players, weights.network.width, weights.network.depth
-    if width < 1 or width % LANES or depth < 1:
+    heads, width = 2 * weights.rules.players, weights.network.width
+    if width < 1 or width % LANES or weights.network.depth < 1:
         raise InputError("These weights have an impossible width or depth. Copy them again.")
+    return _layers(
+        weights,
+        "",
+        0,
+        checked_tensor(weights, "heads.weight", heads, width),
+        checked_tensor(weights, "heads.bias", heads),
+    )
+
+
+def _layers(weights: Weights, prefix: str, more_inputs: int, *heads: Array) -> Layers:
+    players, width, depth = weights.rules.players, weights.network.width, weights.network.depth
 
     def blocks(name: str, *shape: int) -> Array:
-        return np.stack(
-            [checked_tensor(weights, name.format(block), *shape) for block in range(depth)]
-        )
+        names = (prefix + name.format(block) for block in range(depth))
+        return np.stack([checked_tensor(weights, each, *shape) for each in names])
 
+    inputs = count_features(players, weights.standing, weights.history) + more_inputs
     arrays = (
-        checked_tensor(
-            weights,
-            "first.weight",
-            width,
-            count_features(players, weights.standing, weights.history),
-        ).T,
-        checked_tensor(weights, "first.bias", width),
+        checked_tensor(weights, f"{prefix}first.weight", width, inputs).T,
+        checked_tensor(weights, f"{prefix}first.bias", width),
         blocks("own.{}.weight", width, width).transpose(0, 2, 1),
         blocks("pooled.{}.weight", width, width),
         blocks("pooled.{}.bias", width),
-        checked_tensor(weights, "heads.weight", 2 * players, width),
-        checked_tensor(weights, "heads.bias", 2 * players),
+        *heads,
     )
     return Layers(*map(aligned, arrays))
 
 
-def critic_layers(weights: Weights) -> Critic:
-    """The critic of a rank network that was shown the hidden cards."""
+def critic_of(weights: Weights) -> Critic | CardCritic | None:
+    """A rank network's critic, if it was shown the hidden cards."""
+    if weights.network.critic != "cards":
+        return _critic_head(weights) if weights.network.critic == "hidden" else None
+    players, width = weights.rules.players, weights.network.width
+    matrix = checked_tensor(weights, "critic.heads", HEADS, players, width)
+    bias = checked_tensor(weights, "critic.heads_bias", HEADS * players).reshape(HEADS, players)
+    matrix, bias = (SCALE * (each - each.mean(axis=1, keepdims=True)) for each in (matrix, bias))
+    heads = matrix.reshape(-1, width), bias.ravel()
+    return CardCritic(_layers(weights, "critic.", hands_size(players), *heads))
+
+
+def _critic_head(weights: Weights) -> Critic:
     own = checked_tensor(weights, "critic_own.weight", CRITIC_WIDTH, weights.network.width)
     hidden_features = hidden_size(weights.rules.players)
     hidden = checked_tensor(weights, "critic_hidden.weight", CRITIC_WIDTH, hidden_features)

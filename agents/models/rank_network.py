@@ -40,7 +40,7 @@ from .features import (
     rules_signature,
 )
 from .networks import Network, Output, holders_of, tensors_of
-from .trunk import Trunk, from_tenths, linear
+from .trunk import Trunk, from_tenths
 from .weights import Architecture, Weights, find_weights
 
 
@@ -88,7 +88,7 @@ class RankNetwork(Network, Trunk):
             self._add_critic_head(width)
         self._make_orthogonal()
         self.heads.weight.data *= 0.05
-        values = np.empty(DECK_SIZE, np.int64)
+        self._values = values = np.empty(DECK_SIZE, np.int64)
         write_values(make_setup(rules)[0], self.history, values)
         self._is_short = rules.is_short
         buffers = {"card_values": by_rank(torch.from_numpy(values)), **_distinct_ranks(rules)}
@@ -176,7 +176,7 @@ class RankNetwork(Network, Trunk):
         inputs = {"features": features, "masks": masks.view(np.bool_)}
         if self.sees_hidden:
             inputs["hidden"] = np.empty((len(rows), RANKS, self.critic_hidden.in_features), np.int8)
-            hidden_of_rows(array.games, array.setups, rows, inputs["hidden"])
+            hidden_of_rows(array.games, array.setups, self._values, rows, inputs["hidden"])
         return inputs
 
     def targets(self, array: GameArray, rows: Rows) -> dict[str, Array]:
@@ -213,13 +213,18 @@ class RankNetwork(Network, Trunk):
         return self._trunk(self._distinct(inputs["features"]), self._summed)
 
     def outputs(self, inputs: dict[str, Tensor]) -> Output:
-        units = self._units(inputs)
-        heads = linear(units, self.heads.weight, self.heads.bias).float()
+        has_critic_head = self.architecture.critic != "cards"
+        if has_critic_head:
+            units = self._units(inputs)
+            heads = self.heads(units).float()
+            heads = heads[:, self.alike] if self._is_short else heads
+        else:
+            heads = self._heads(inputs["features"], self.heads.weight, self.heads.bias)
         points = inputs.get("card_values", self.card_values)
-        heads = (heads[:, self.alike] if self._is_short else heads).transpose(1, 2).unsqueeze(3)
+        heads = heads.transpose(1, 2).unsqueeze(3)
 
         values = beliefs = None
-        if self.architecture.critic != "cards" and self.sees_hidden == ("hidden" in inputs):
+        if has_critic_head and self.sees_hidden == ("hidden" in inputs):
             known = self.critic_own(units)
             if self.sees_hidden:
                 known = known.add_(

@@ -8,12 +8,16 @@ from torch.nn import functional
 
 from ..kernels.network import POOLING
 from ..kernels.tenths import ONE
+from .compiled_trunk import CompiledTrunk
 
 _GPU_ALIGNMENT = 8
 
 
 class Trunk(nn.Module):
     """One small network runs on each rank, and the ranks hear of each other through their sum."""
+
+    compiled = False
+    """Whether `_heads` runs our kernels, which needs float32 on a CPU."""
 
     def _add_trunk(self, inputs: int, width: int, depth: int) -> None:
         self.first = nn.Linear(inputs, width)
@@ -29,6 +33,17 @@ class Trunk(nn.Module):
         for own, pooled in zip(self.own, self.pooled, strict=True):
             units = own(units).add_(pooled(summed(units) * POOLING).unsqueeze(1)).relu_()
         return units
+
+    def _heads(self, tenths: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """[row, rank, head]: a linear layer on the trunk."""
+        if not self.compiled:
+            return linear(self._trunk(tenths, lambda units: units.sum(1)), weight, bias).float()
+        blocks = zip(self.own, self.pooled, strict=True)
+        stacks = map(
+            torch.stack, zip(*((o.weight, p.weight, p.bias) for o, p in blocks), strict=True)
+        )
+        parameters = self.first.weight, self.first.bias, *stacks, weight, bias
+        return CompiledTrunk.apply(tenths, torch.is_grad_enabled(), *parameters)
 
 
 def from_tenths(layer: nn.Linear, tenths: Tensor) -> Tensor:

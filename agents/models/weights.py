@@ -1,6 +1,7 @@
 """The weights file: safetensors, with one JSON header that says what game they are for."""
 
 import dataclasses
+import functools
 import json
 import os
 import sys
@@ -28,10 +29,14 @@ WEIGHTS_VERSION = 3
 HOTTEST = 1000
 MAX_BYTES = 2 << 30
 LAST_WEIGHTS = "last.safetensors"
+SHIPPED = {
+    "ppo": {2: "ppo", 3: "ppo-v1", 4: "ppo-v1"},
+    "ppo-v1": dict.fromkeys((2, 3, 4), "ppo-v1"),
+}
+"""Each name's files, by the number of players."""
 
 # One key, because safetensors writes several in no fixed order, and equal runs give equal files.
 _HEADER_KEY = "chinese_ten"
-_SHIPPED = Path(__file__).parent
 _OTHER_RULES = (
     "Use the agent search, which plays any rules, or train a network for them: "
     "chinese-ten train --rules RULES"
@@ -90,6 +95,9 @@ class Weights:
     def member(self, index: int) -> "Weights":
         tensors = {name: np.asarray(stack[index]) for name, stack in self.tensors.items()}
         return dataclasses.replace(self, tensors=tensors, shares=())
+
+    def likeliest_member(self) -> "Weights":
+        return self.member(int(np.argmax(self.shares))) if self.shares else self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As the first version that can hold them: earlier releases then read all they can play."""
@@ -153,26 +161,41 @@ class Weights:
                 f"(they differ in {', '.join(differing)}). {_OTHER_RULES}"
             )
 
+    def plays(self, rules: CompleteRules) -> bool:
+        try:
+            self.require_rules("", rules)
+        except InputError:
+            return False
+        return True
+
     def require_observed_rules(
         self, name: str, observations: Array, signature: list[Array]
     ) -> None:
         """An environment's rules are set apart from the agent's, and may not be the same."""
-        if foreign := other_rules(observations, signature):
+        for foreign in other_rules(observations, signature):
             self.require_rules(name, foreign)
 
 
-def shipped_weights(players: int) -> Path:
-    return _SHIPPED / f"ppo-{players}.safetensors"
+def shipped_name(spec: object) -> str | None:
+    """The shipped network that a spec names. A user's folder "ppo-v1" comes first."""
+    name = spec.strip().lower() if isinstance(spec, str) else None
+    is_users = name != "ppo" and isinstance(spec, str) and os.path.exists(spec)
+    return name if name in SHIPPED and not is_users else None
+
+
+@functools.cache
+def shipped_weights(name: str, players: int) -> Weights:
+    return Weights.load(Path(__file__).with_name(f"{SHIPPED[name][players]}-{players}.safetensors"))
 
 
 def find_weights(source: str | os.PathLike[str], players: int | None) -> Weights:
-    """The network of "ppo", a run folder or a file. Of a mixture, its likeliest member."""
-    if isinstance(source, str) and source.lower() == "ppo":
-        return Weights.load(shipped_weights(whole_number("players", players or 2, 2, MAX_PLAYERS)))
+    """A shipped network, or that of a run folder or a file. Of a mixture, its likeliest member."""
+    if name := shipped_name(source):
+        return shipped_weights(name, whole_number("players", players or 2, 2, MAX_PLAYERS))
     weights = Weights.load(source)
     if players is not None:
         weights.require_players(os.fspath(source), players)
-    return weights.member(int(np.argmax(weights.shares))) if weights.shares else weights
+    return weights.likeliest_member()
 
 
 def write_tensors(

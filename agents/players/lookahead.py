@@ -2,6 +2,8 @@
 
 import abc
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from chinese_ten_env.sim.agents import Seeds
 from ..kernels.information_set import InformationSet
 from ..kernels.playouts import RolloutPolicy
 from ..kernels.scripts import GREEDY, no_scores, script_scores
+from .aims import WorthForAWin, checked_aim
 from .base import Masks, Observations, Scores, ScoringPlayer
 from .race import Race
 
@@ -21,6 +24,7 @@ MAX_SAMPLES = 1_000_000
 _FIRST_ROUND = 64
 _LARGEST_ROUND = 8192
 _MOST_CARDS_TO_LIST = 8
+_WIDER_FOR_A_WIN = 1.5
 
 
 class LookaheadPlayer(ScoringPlayer):
@@ -28,13 +32,16 @@ class LookaheadPlayer(ScoringPlayer):
 
     preference_unit = "points"
 
-    prior_spread: float
-    """How far, in points, the true gap between two cards is thought to be from the prior one."""
     z_score: float
     """A card is dropped once it trails the best by this many standard errors."""
 
-    def __init__(self, name: str, samples: int, seed: int | None) -> None:
+    _aim = "points"
+
+    def __init__(self, name: str, samples: int, seed: int | None, aim: str) -> None:
         super().__init__(name, seed)
+        self._aim = checked_aim(aim)
+        if self._aim != "points":
+            self.preference_unit = "chances, on the scale of points"
         self._samples = whole_number("The number of samples", samples, 1, MAX_SAMPLES)
 
     @abc.abstractmethod
@@ -42,8 +49,12 @@ class LookaheadPlayer(ScoringPlayer):
         """A first guess at each card's worth in points, up to a constant in each row."""
 
     @abc.abstractmethod
-    def _rollout_policy(self) -> RolloutPolicy:
-        """Who plays the worlds out. If it is a network, that also infers the other hands."""
+    def _prior_spread(self, turns_left: int) -> float:
+        """How far, in points, two cards' true gap is thought to be from the prior one."""
+
+    @abc.abstractmethod
+    def playouts(self) -> RolloutPolicy:
+        """Who infers the other hands, and plays the worlds out."""
 
     def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> Array:
         return self._look(observations, masks, seeds, score_all=False).argmax(axis=1)
@@ -87,23 +98,25 @@ class LookaheadPlayer(ScoringPlayer):
         score_all: bool = True,
     ) -> Array:
         # The spreads are for a deck of about 210 points.
-        spread = self.prior_spread * position.total / 210
+        spread = self._prior_spread(position.turns_left) * position.total / 210
+        spread *= 1 if self._aim == "points" else _WIDER_FOR_A_WIN
         racing = priors > priors.max() - self.z_score * spread
         if racing.sum() == 1 and not score_all:
             return priors
-        policy = self._rollout_policy()
-        position.infer(policy.layers)
+        policy = self.playouts()
+        position.infer(policy.reader, key)
+        worth: Callable[[Array, Array], Array] = partial(policy.margins, position.setups)
+        if self._aim != "points":
+            worth = WorthForAWin(self._aim, position, policy)
 
         unseen = position.count_unseen()
         if unseen <= _MOST_CARDS_TO_LIST and math.factorial(unseen) <= 4 * self._samples:
             worlds, chances = position.all_worlds()
-            return np.average(
-                policy.margins(position.setups, worlds, cards), axis=1, weights=chances
-            )
+            return np.average(worth(worlds, cards), axis=1, weights=chances)
 
         race = Race(priors, spread, racing)
         while race.samples < self._samples and (race.racing.sum() > 1 or not race.samples):
             size = min(race.next_round(_FIRST_ROUND, self._samples), _LARGEST_ROUND)
-            worlds = position.sample(size, key, race.samples)
-            race.add(policy.margins(position.setups, worlds, cards[race.racing]), self.z_score)
+            worlds = position.sample(size, race.samples)
+            race.add(worth(worlds, cards[race.racing]), self.z_score)
         return race.margins

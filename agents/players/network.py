@@ -1,5 +1,6 @@
 """Players from weights."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from .base import (
     Scores,
     one_hot,
 )
+from .guide import Guide
 
 
 def log_probabilities(logits: Scores) -> Scores:
@@ -51,6 +53,11 @@ class NetworkPlayer(FixedPlayer):
         if self._auto_capture and (picks := awaits_pick(observations)).any():
             logits[picks] = script_scores(GREEDY, observations[picks], masks[picks])
         return logits
+
+    @cached_property
+    def guide(self) -> Guide:
+        """Of a rank network."""
+        return Guide.of(self._weights)
 
     def preferences(self, observations: object, masks: object, seeds: object = None) -> Scores:
         return log_probabilities(super().preferences(observations, masks, seeds))

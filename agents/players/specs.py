@@ -9,26 +9,26 @@ from chinese_ten_env.core.errors import brief, naming, unknown
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 
 from ..models.policy_table import TABLE_KIND
-from ..models.weights import HOTTEST, Weights, shipped_weights
+from ..models.weights import HOTTEST, Weights, shipped_name, shipped_weights
 from ..user_code import is_code_spec
 from .base import Player
 from .network import NetworkPlayer, SampledPlayer
 from .population import PopulationPlayer
 from .population_file import is_population_file, read_population
 from .scripted import SCRIPTS, RandomPlayer, ScriptedPlayer
-from .search import EXPERT_SAMPLES, SEARCH_SAMPLES, ExpertPlayer, SearchPlayer
-from .spelling import NAMES, is_built_in, split_temperature, weights_file
+from .search import ExpertPlayer, SearchPlayer
+from .spelling import NAMES, is_built_in, source_of, split_search, split_temperature, weights_file
 from .table import TablePlayer
 from .user import ImportedAgent, as_agent
 
 AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
 
-_USUAL_SAMPLES = {"search": SEARCH_SAMPLES, "expert": EXPERT_SAMPLES}
+_SEARCHES = ("search", "expert")
 
 
 def default_agent(rules: CompleteRules) -> str:
-    """The best of the quick players. The networks have learnt only the standard game."""
-    return "ppo" if rules.name == "standard" else "counter"
+    """The best of the quick players that plays these rules."""
+    return "ppo" if shipped_weights("ppo", rules.players).plays(rules) else "counter"
 
 
 def name_of(spec: AgentSpec) -> str:
@@ -71,8 +71,9 @@ def make_agent(
 ) -> Agent:
     """A player by name, from a run folder, weights or population file, or from `file.py:name`.
 
-    `search@200` and `expert@200` set the samples a move, and `ppo~1` draws a network's card at
-    that temperature. A function of a `View`, an agent class or an agent may be passed as it is.
+    `expert@200` sets the samples a move, `runs/mine@200` searches on those weights, `expert+par`
+    plays to win, and `ppo~1` draws a network's card at that temperature. A function of a `View`,
+    an agent class or an agent may be passed as it is.
     `players` and `rules` default to those of its weights, or else to 2 and the standard rules.
     """
     players, rules = game_of([spec], players, rules)
@@ -83,7 +84,11 @@ def make_agent(
     source, temperature = split_temperature(text)
     if temperature is not None:
         return _sampled(text, source, temperature, complete, seed)
-    if isinstance(spec, str) and is_built_in(text):
+    source, samples, aim = split_search(text)
+    is_named = isinstance(spec, str) and is_built_in(text)
+    if samples is not None or aim is not None or (is_named and source.strip().lower() in _SEARCHES):
+        return _searching(text.strip().lower() if is_named else text, complete, seed)
+    if is_named:
         return _built_in(text.strip().lower(), complete, seed)
     if text.lower().endswith(".py"):
         raise InputError(f"Name the function or class in the file too: {text}:NAME")
@@ -93,7 +98,7 @@ def make_agent(
             members = [make_agent(member, players, complete, seed) for member in specs]
         return PopulationPlayer(text, members, shares, seed)
     if os.path.exists(text) or text.lower().endswith(".safetensors"):
-        return stored_player(text, _weights_for(text, text, complete), seed)
+        return stored_player(text, _weights_for(text, spec, complete), seed)
     if is_code_spec(text):
         return ImportedAgent(text, complete, seed)
     if "/" in text or os.sep in text:
@@ -123,33 +128,45 @@ def _sampled(
 ) -> Agent:
     if not 0 <= temperature <= HOTTEST:
         raise InputError(f"{brief(name)}: a temperature is from 0 to {HOTTEST}, as in ppo~0.5.")
-    shipped = source.strip().lower() == "ppo"
-    if not shipped and (is_built_in(source) or is_code_spec(source) or is_population_file(source)):
+    if not _is_network(source) or source_of(source) != source:
         raise InputError(f"{brief(name)}: only a network takes a temperature, as in ppo~1.")
-    weights = _weights_for(name, shipped_weights(rules.players) if shipped else source, rules)
+    weights = _weights_for(name, source, rules)
     return stored_player(name, weights, seed, temperature)
 
 
-def _built_in(spec: str, rules: CompleteRules, seed: int | None) -> Agent:
-    name, at, budget = spec.partition("@")
-    if at and not (name in _USUAL_SAMPLES and budget.isdecimal() and len(budget) < 20):
+def _searching(name: str, rules: CompleteRules, seed: int | None) -> Agent:
+    source, budget, aim = split_search(name)
+    is_count = budget is not None and budget.isdecimal() and len(budget) < 20
+    if source not in _SEARCHES and not (_is_network(source) and budget is not None):
         raise InputError(
-            f"{brief(spec)}: only search and expert take a number of samples, as in search@200."
+            f"{brief(name)}: only search, expert and a network with @ take samples or an aim, "
+            "as in search@200, expert+par or runs/mine@200."
         )
-    samples = int(budget) if at else _USUAL_SAMPLES.get(name, 0)
+    if budget is not None and not is_count:
+        raise InputError(f"{brief(name)}: after @ comes a number of samples, as in search@200.")
+    samples = int(budget) if budget else None
+    aim = "points" if aim is None else aim
+    if source == "search":
+        return SearchPlayer(name, samples, seed, aim)
+    weights = _weights_for(source, "ppo" if source == "expert" else source, rules)
+    return ExpertPlayer(name, weights, samples, seed, aim)
+
+
+def _built_in(name: str, rules: CompleteRules, seed: int | None) -> Agent:
     if name == "random":
         return RandomPlayer(name, seed)
     if name in SCRIPTS:
         return ScriptedPlayer(name, seed)
-    if name == "search":
-        return SearchPlayer(spec, samples, seed)
-    weights = _weights_for(name, shipped_weights(rules.players), rules)
-    if name == "ppo":
-        return NetworkPlayer(name, weights, seed)
-    return ExpertPlayer(spec, weights, samples, seed)
+    return NetworkPlayer(name, _weights_for(name, name, rules), seed)
+
+
+def _is_network(source: str) -> bool:
+    is_other = is_built_in(source) or is_code_spec(source) or is_population_file(source)
+    return bool(shipped_name(source)) or not is_other
 
 
 def _weights_for(name: str, source: str | os.PathLike[str], rules: CompleteRules) -> Weights:
-    weights = Weights.load(source)
+    shipped = shipped_name(source)
+    weights = shipped_weights(shipped, rules.players) if shipped else Weights.load(source)
     weights.require_rules(name, rules)
     return weights

@@ -1,4 +1,4 @@
-"""How an agent spec is spelled: names, paths and temperatures."""
+"""How an agent spec is spelled: names, paths, temperatures, samples and aims."""
 
 import os
 import re
@@ -6,10 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..models.weights import LAST_WEIGHTS
+from ..models.weights import LAST_WEIGHTS, SHIPPED, shipped_name
 from .scripted import SCRIPTS
 
-NAMES = ("random", *SCRIPTS, "search", "ppo", "expert")
+NAMES = ("random", *SCRIPTS, "search", *SHIPPED, "expert")
+
+_SEARCH = re.compile(r"(?s)(.+?)(?:@([^@+/\\:]*))?(?:\+([A-Za-z]*))?\s*")
+_PATH_AND_REST = re.compile(r"(?is)(.*?)((?<=\.py):\w+|~[-+.\de]+|@\d+(?:\+[a-z]+)?)?")
 
 
 def split_temperature(spec: str) -> tuple[str, float | None]:
@@ -21,8 +24,25 @@ def split_temperature(spec: str) -> tuple[str, float | None]:
     return spec, None
 
 
+def split_search(spec: str) -> tuple[str, str | None, str | None]:
+    """`expert@200+par` as its source, samples and aim. A file of that very name comes first."""
+    parts = _SEARCH.fullmatch(spec)
+    if not parts or os.path.exists(spec):
+        return spec, None, None
+    source, samples, aim = parts.groups()
+    # In a path, only @ and a number mean a search.
+    is_path = source.strip().lower() not in NAMES and not (samples or "").isdecimal()
+    return (spec, None, None) if is_path else (source, samples, aim)
+
+
+def source_of(spec: str) -> str:
+    """The name or path in a spec."""
+    return split_search(split_temperature(spec)[0])[0]
+
+
 def is_built_in(spec: str) -> bool:
-    return split_temperature(spec)[0].strip().lower().partition("@")[0] in NAMES
+    name = source_of(spec)
+    return bool(shipped_name(name)) or name.strip().lower() in set(NAMES) - set(SHIPPED)
 
 
 def anchored(spec: Any, folder: Path) -> Any:
@@ -31,7 +51,7 @@ def anchored(spec: Any, folder: Path) -> Any:
         return str(Path(spec).resolve())
     if not isinstance(spec, str) or not spec or is_built_in(spec):
         return spec
-    path, name = re.fullmatch(r"(?is)(.*?)((?<=\.py):\w+|~[-+.\de]+)?", spec).groups("")  # type: ignore[union-attr]
+    path, name = _PATH_AND_REST.fullmatch(spec).groups("")  # type: ignore[union-attr]
     for base in (folder, Path()):
         if os.path.exists(base / os.path.expanduser(spec)):
             path, name = spec, ""
@@ -46,6 +66,6 @@ def weights_file(spec: Any) -> Path | None:
         return None
     if os.fspath(spec).lower().endswith((".py", ".toml")) and not os.path.isdir(spec):
         return None
-    path = Path(split_temperature(os.fspath(spec))[0])
+    path = Path(source_of(os.fspath(spec)))
     file = path / LAST_WEIGHTS if os.path.isdir(path) else path
     return file if os.path.isfile(file) else None

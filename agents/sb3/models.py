@@ -123,9 +123,8 @@ def export_model(
     seen = model._last_obs if model._last_obs is not None else model._last_original_obs
     if seen is not None and (views := plain_views(seen)):
         games = {(view.players, bool(view.observation[AUTO_CAPTURE])) for view in views}
-        if (complete.players, automatic) not in games or other_rules(
-            np.asarray(seen, np.uint8), rules_signature(complete)
-        ):
+        foreign = other_rules(np.asarray(seen, np.uint8), rules_signature(complete))
+        if (complete.players, automatic) not in games or any(foreign):
             warnings.warn(
                 "This model last played another game than the one given, and may play this one "
                 "badly. Give the players, rules and auto_capture of its environment.",

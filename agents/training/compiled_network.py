@@ -11,7 +11,6 @@ from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array, mask_array
 
 from ..kernels.backprop import (
-    CHUNK,
     MOST_FLIP_SAMPLES,
     Activations,
     Deck,
@@ -24,6 +23,7 @@ from ..kernels.critic import CRITIC_WIDTH
 from ..kernels.dense import aligned, aligned_empty
 from ..kernels.learning import sample_cards
 from ..kernels.network import POOLING
+from ..kernels.trunk_backprop import CHUNK
 from ..models.networks import Output
 from ..models.rank_network import RankNetwork, belief_loss
 

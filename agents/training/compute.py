@@ -41,11 +41,11 @@ class Compute:
         self.compiled = on_cpu and config.compiled and config.precision != "bfloat16"
         # Our kernels use one thread, and lose to BLAS once the weights outgrow the cache.
         is_small = network.width <= _WIDEST_COMPILED // min(config.threads, 2) ** 2
-        self._compiles_network = self.compiled and network.kind == "ranks" and is_small
+        self.compiles_network = self.compiled and network.kind == "ranks" and is_small
         self._compiled_networks = WeakKeyDictionary[Network, CompiledNetwork]()
         # Only on CPUs: it halves their time where they have it, and a GPU has speed to spare.
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-        suits = native and network.kind in BUILT_IN_NETWORKS and not self._compiles_network
+        suits = native and network.kind in BUILT_IN_NETWORKS and not self.compiles_network
         wanted = {"auto": bool(suits), "bfloat16": True, "float32": False}[config.precision]
         self.bfloat16 = on_cpu and wanted
         self.threads = config.threads
@@ -86,7 +86,7 @@ class Compute:
         return Choice(cards, log_probs, values)
 
     def _compiled(self, network: Network) -> CompiledNetwork | None:
-        if not self._compiles_network or type(network) is not RankNetwork:
+        if not self.compiles_network or type(network) is not RankNetwork:
             return None
         known = self._compiled_networks.get(network)
         if not (known and known.is_current()):

@@ -95,7 +95,9 @@ class Config(Struct, frozen=True):
     remove_flip_luck: Annotated[
         bool, about("pay each flip its mean over the stock; not for `par` and `highest`")
     ] = True
-    start_from: Annotated[str | None, about("`ppo`, a run folder or a weights file")] = None
+    start_from: Annotated[str | None, about("`ppo`, `ppo-v1`, a run folder or a weights file")] = (
+        None
+    )
     device: Annotated[str, about("`cpu`, `cuda`, `cuda:1`, `mps` or `auto`")] = "cpu"
     precision: Annotated[
         Literal["auto", "float32", "bfloat16"],

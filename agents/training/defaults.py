@@ -4,6 +4,7 @@ from typing import Any
 
 from chinese_ten_env.core.errors import InputError
 
+from ..models.weights import shipped_name
 from .config import Config, NetworkConfig
 
 _GENTLE_PPO = {
@@ -36,6 +37,14 @@ def fill_in_stored(settings: dict[str, Any]) -> None:
     """A run's own config lists every setting, so one that it lacks came later, and was off."""
     if isinstance(settings.get("ppo"), dict):
         settings["ppo"].setdefault("flip_samples", 0)
+    if isinstance(settings.get("network"), dict) and "history" not in settings["network"]:
+        start_from_the_first_ppo(settings)
+
+
+def start_from_the_first_ppo(settings: dict[str, Any]) -> None:
+    """For a config that was written when "ppo" was today's "ppo-v1"."""
+    if shipped_name(settings.get("start_from")) == "ppo":
+        settings["start_from"] = "ppo-v1"
 
 
 def fill_in_critic(settings: dict[str, Any], config: Config) -> None:

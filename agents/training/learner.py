@@ -31,6 +31,8 @@ class Learner(Protocol):
     - `state()` and `restore(state)`: named arrays for the checkpoint. Such a learner trains in
       one process, unless `state_is_shared` says that all processes come to the same arrays.
     - a parameter `payoff` in its constructor, which gets a `Payoff`.
+
+    One that plays its own deals, as `qpg` does, has `play_and_learn` for `choose` and `learn`.
     """
 
     Settings: ClassVar[Any]

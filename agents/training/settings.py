@@ -15,12 +15,12 @@ from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 from chinese_ten_env.core.toml import parse_toml, read_toml
 
 from ..models.policy_table import TABLE_KIND
-from ..models.weights import Weights, find_weights
+from ..models.weights import Weights, find_weights, shipped_name
 from ..players.specs import game_of
 from ..user_code import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
-from .defaults import fill_in_critic, fill_in_ppo
+from .defaults import fill_in_critic, fill_in_ppo, start_from_the_first_ppo
 from .overrides import anchor_paths, override
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
@@ -131,13 +131,9 @@ def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
     elif not is_code_spec(config.network.kind):
         raise unknown("network", config.network.kind, [*BUILT_IN_NETWORKS, "file.py:Name"])
     if config.start_from:
-        start = starting_weights(config.start_from, config.players).network
-        for key in ("kind", "width", "depth"):
-            if network.setdefault(key, getattr(start, key)) != getattr(start, key):
-                raise InputError(
-                    f"network.{key} is {network[key]}, but in {config.start_from} it is "
-                    f"{getattr(start, key)}. Leave it out to take theirs."
-                )
+        _take_the_starts_shape(settings, config.players, as_first_released)
+    if network.get("history") and network.get("kind", "ranks") != "ranks":
+        raise InputError("Only the rank network reads the history. Leave network.history out.")
     fill_in_critic(settings, config)
     fill_in_ppo(settings, config, as_first_released)
     shares = config.opponents
@@ -148,6 +144,28 @@ def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
     if not shares.current + shares.pool + shares.fixed:
         raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
     return checked_config(settings)
+
+
+def _take_the_starts_shape(settings: dict[str, Any], players: int, as_first_released: bool) -> None:
+    def shape_of(spec: str) -> dict[str, Any]:
+        start = starting_weights(spec, players)
+        sizes = {key: getattr(start.network, key) for key in ("kind", "width", "depth")}
+        return sizes | {"history": start.history}
+
+    def misfits(spec: str) -> list[str]:
+        return [key for key, own in shape_of(spec).items() if network.get(key, own) != own]
+
+    network = settings["network"]
+    is_shipped = shipped_name(settings["start_from"])
+    if is_shipped and (as_first_released or (misfits("ppo") and not misfits("ppo-v1"))):
+        start_from_the_first_ppo(settings)
+    shape = shape_of(settings["start_from"])
+    for key in misfits(settings["start_from"]):
+        raise InputError(
+            f"network.{key} is {network[key]}, but in {settings['start_from']} it is "
+            f"{shape[key]}. Leave it out to take theirs."
+        )
+    network |= shape
 
 
 def _check_names(settings: dict[str, Any], section: Any, prefix: str, whole: type[Config]) -> None:

@@ -11,6 +11,7 @@ from chinese_ten_env.rendering.words import face, faces
 from ..analysis.advice.estimates import Advice, Estimate
 from ..analysis.advice.position import Position
 from ..analysis.advice.wording import effect, reason
+from ..players.aims import AIMS
 from ..text import printable
 from .results import add_row, plain_table
 
@@ -46,17 +47,22 @@ def _summary(position: Position) -> Iterator[str]:
 def _table(view: View, advice: Advice, points_known: bool) -> Table:
     names = ["play", "at once"] if view.pending is None else ["take"]
     margin = "margin" if points_known else "from here"
-    table = plain_table(names, [margin, "95% interval", "gap", "95% interval"])
+    columns = [margin, "95% interval", "gap", "95% interval"]
+    table = plain_table(names, [margin, "wins", *columns[2:]] if advice.wins else columns)
     for row in advice.cards:
         gap = ("best", "") if row is advice.cards[0] else _figures(row.gap)
         words = (face(row.card), effect(view, row.card))[: len(names)]
-        add_row(table, *words, *_figures(row.margin), *gap)
+        level = _figures(row.margin)
+        if wins := advice.wins.get(row.card):
+            level = level[0], f"{wins.chance.mean:.1%}"
+            gap = gap if row is advice.cards[0] else _figures(wins.gap, "%")
+        add_row(table, *words, *level, *gap)
     return table
 
 
-def _figures(estimate: Estimate) -> tuple[str, str]:
-    low, high = estimate.interval
-    return f"{estimate.mean:+z.1f}", f"{low:+z.1f} to {high:+z.1f}"
+def _figures(estimate: Estimate, kind: str = "f") -> tuple[str, str]:
+    mean, low, high = (format(n, f"+z.1{kind}") for n in (estimate.mean, *estimate.interval))
+    return mean, f"{low} to {high}"
 
 
 def _small_print(position: Position, advice: Advice, agent: str) -> Iterator[str]:
@@ -68,10 +74,15 @@ def _small_print(position: Position, advice: Advice, agent: str) -> Iterator[str
             "points you will take, less an equal share of those still in play. For the margin, "
             "give your own cards with --pile."
         )
+    if advice.wins:
+        yield f"Wins: your chance of {AIMS[advice.aim]}. A tie counts its share."
+    layouts = "random layouts of the unseen cards"
+    if position.view.history:
+        layouts = "layouts of the unseen cards, drawn by how the others have played"
     yield (
-        f"Each card was played out on the same {advice.samples:,} random layouts of the unseen "
-        f"cards, with {agent} playing every seat, yours too. The gap compares cards layout by "
-        "layout. The intervals cover the sampling, not opponents who play otherwise."
+        f"Each card was played out on the same {advice.samples:,} {layouts}, with {agent} playing "
+        "every seat, yours too. The gap compares cards layout by layout. "
+        "The intervals cover the sampling, not opponents who play otherwise."
     )
     if advice.cut_short:
         yield f"{agent} is slow, so sampling stopped early. Set --samples to wait for more."

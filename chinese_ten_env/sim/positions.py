@@ -1,21 +1,31 @@
-"""A position without its history, as a person types it."""
+"""A position as a person types it, with its history or without."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.cards import Card, to_bits
+from ..core.cards import DECK, Card, card_names, from_bits, to_bits
+from ..core.errors import InputError
 from ..core.rules import CompleteRules
 from ..core.setups import make_setup
 from ..core.view import View
 from ..engine.calls import deal_one
+from ..engine.matching import matches
 from ..engine.observing import seen_bottom
 from ..engine.state import NO_CARD, NOBODY, STATE
+from ..engine.turns import taken_by
 from .array import GameArray
 from .game import Game
 
 
-def view_without_history(
+class Standing(NamedTuple):
+    deals: int = 1
+    earlier: tuple[tuple[int, ...], ...] = ()
+    """The points of each finished deal, counted from the mover."""
+
+
+def typed_view(
     rules: CompleteRules,
     lays: int,
     place: int,
@@ -27,10 +37,17 @@ def view_without_history(
     pending: Card | None,
     bottom: Card | None,
     bonus_taker: int | None,
+    standing: Standing,
+    past: Game | None,
 ) -> View:
     """The view of the mover at `place`. `piles` and `bonus_taker` count from there."""
-    setups, games, players = make_setup(rules), np.zeros(1, STATE), rules.players
+    setups, games, players = make_setup(rules, standing.deals), np.zeros(1, STATE), rules.players
     game = games[0]
+    if past is not None:
+        game["laid_at"], game["took"] = past._games["laid_at"][0], past._games["took"][0]
+    earlier = np.roll(np.array(standing.earlier, np.int64).reshape(-1, players), place, axis=1)
+    game["deals_done"], game["earlier_points"][:players] = len(earlier), earlier.sum(axis=0)
+    game["deals_won"][:players] = (rules.margin(earlier) > 0).sum(axis=0)
     game["hands"][place] = to_bits(hand)
     for after, pile in enumerate(piles):
         game["piles"][(place + after) % players] = to_bits(pile)
@@ -38,6 +55,8 @@ def view_without_history(
     game["pending"] = NO_CARD if pending is None else pending
     game["lays"], game["mover"], game["forfeiter"] = lays, place, NOBODY
     game["bonus_taker"] = NOBODY if bonus_taker is None else (place + bonus_taker) % players
+    if past is not None:
+        game["bonus_taker"] = past._games["bonus_taker"][0]
     if bottom is not None:
         game["deck"][rules.stock_size - 1] = bottom
     elif sees_bottom(rules, lays, place):
@@ -60,3 +79,39 @@ def public_openings(rules: CompleteRules, tables: Sequence[Sequence[Card]]) -> G
         deal_one(games[row:], setups)
     games["hands"], games["forfeiter"] = 0, NOBODY
     return GameArray(games, setups, rules)
+
+
+def followed(
+    rules: CompleteRules,
+    opening: Sequence[Card],
+    lays: Sequence[Card],
+    picks: Mapping[Card, Card],
+    ends_in_a_pick: bool,
+) -> tuple[Game, tuple[Card, ...], list[tuple[Card, ...]]]:
+    """The game, with no hands, after these distinct cards; its table; and each seat's pile."""
+    array = public_openings(rules, [opening])
+    array.setups["auto_capture"] = False
+    game = array.games[0]
+    for turn in range((len(lays) + 1) // 2):
+        played, *flip = lays[2 * turn : 2 * turn + 2]
+        game["deck"][turn] = flip[0] if flip else min(set(DECK) - {*opening, *lays})
+        game["hands"][game["mover"]] = to_bits([played])
+        array.apply(array.all_rows, np.array([played]))
+        while game["pending"] != NO_CARD:
+            card = Card(int(game["pending"]))
+            if (ends_in_a_pick and card == lays[-1]) or card not in lays:
+                break
+            choices = from_bits(matches(int(card), int(game["table"])))
+            if picks.get(card) not in choices:
+                raise InputError(
+                    f"In the history {card} had to take one of {card_names(choices)}. "
+                    f"Write which, as in {card}:{choices[0]}."
+                )
+            array.apply(array.all_rows, np.array([picks[card]]))
+    for card, pick in picks.items():
+        if pick not in from_bits(taken_by(game, int(card))):
+            raise InputError(f"In the history {card} can't have taken {pick}. Check the cards.")
+    if ends_in_a_pick and game["pending"] != lays[-1]:
+        raise InputError(f"After this history {lays[-1]} has nothing to pick. Drop --pending.")
+    piles = [from_bits(int(pile)) for pile in game["piles"][: rules.players]]
+    return array.game(0), from_bits(int(game["table"])), piles

@@ -79,7 +79,8 @@ def test_the_published_comparison_gives_every_learner_the_same_time():
         for c in map(load_config, files)
     }
     games, network = (("short", 2), ("standard", 5)), load_config().network
-    assert terms == {(name, *game, "processor", network) for name in ALGORITHMS for game in games}
+    alike = set(ALGORITHMS) - {"qpg"}  # It has a second network, and its own way of playing.
+    assert terms == {(name, *game, "processor", network) for name in alike for game in games}
 
 
 def test_configs_that_play_matches_are_ranked_by_winning_them(tmp_path):

@@ -3,11 +3,10 @@ import pytest
 import torch
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.kernels.critic import make_critic_workspace, points_to_come
 from chinese_ten_agents.kernels.network import make_workspace, write_beliefs
 from chinese_ten_agents.models import RankNetwork, rank_features
 from chinese_ten_agents.models.features import awaits_pick
-from chinese_ten_agents.models.inference import critic_layers, rank_layers
+from chinese_ten_agents.models.inference import critic_of, rank_layers
 from chinese_ten_agents.models.weights import find_weights
 from chinese_ten_env import Game, GameBatch, InputError
 
@@ -52,19 +51,16 @@ def test_the_loaded_network_plays_as_the_agent_does_picks_included():
 
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_the_compiled_critic_and_beliefs_are_torchs(players):
-    network, weights = RankNetwork.load("ppo", players), find_weights("ppo", players)
+    network, weights = RankNetwork.load("ppo-v1", players), find_weights("ppo-v1", players)
     array = midgame(players, size=12, auto_capture=True)._array
-    layers, critic = rank_layers(weights), critic_layers(weights)
-    work, critic_work = (
-        make_workspace(layers),
-        make_critic_workspace(critic, len(layers.first_bias)),
-    )
+    layers, critic = rank_layers(weights), critic_of(weights)
+    work = make_workspace(layers)
     for row in array.all_rows[:, None]:
         inputs = network.inputs(array, row) | network.targets(array, row)
         output = network.outputs({name: torch.tensor(part) for name, part in inputs.items()})
         game, odds = array.games[row], np.ones((4, 52))
         write_beliefs(game, array.setups, layers, work, odds)
-        value = points_to_come(game[0], array.setups[0], work.units[-1], critic, critic_work)
+        value = critic.of_games(layers, array.setups, game)[0, game["mover"][0]]
         assert value == pytest.approx(output.values.item() * array.rules.total / 10, abs=0.01)
 
         by_place = np.roll(odds[:players], -game["mover"][0], axis=0)  # Place 0 is the stock.

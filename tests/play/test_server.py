@@ -149,7 +149,7 @@ def test_the_command_stops_cleanly_and_records_the_game(client, tmp_path, stop):
         {"against": ["search@1000000"]},
         {"rules": "../rules.toml"},
         {"rules": "taiwan"},
-        {"rules": "red-frog", "against": ["ppo"]},
+        {"rules": "short", "against": ["ppo"]},
         {"deals": 0},
         {"win_by": "luck"},
     ],

@@ -11,7 +11,7 @@ from chinese_ten_env import Game, InputError, Rules
 from .positions import random_positions
 
 ANY_RULES = ["random", "greedy", "counter", "search@40"]
-ALL = [*ANY_RULES, "ppo", "expert@20"]
+ALL = [*ANY_RULES, "ppo", "ppo-v1", "expert@20", "expert@20+highest"]
 REGIONAL = [
     (4, "taiwan"),
     (4, "taiwan-280"),
@@ -102,7 +102,7 @@ def test_damaged_observations_give_an_error_or_a_legal_card(spec):
     ("spec", "message"),
     [
         ("gredy", "Did you mean 'greedy'"),
-        ("greedy@5", "only search and expert"),
+        ("greedy@5", "only search, expert and a network"),
         ("search@", "search@200"),
         ("search@0", "from 1 to 1,000,000"),
         ("runs/none", "no run folder"),

@@ -82,7 +82,7 @@ def test_compiled_playouts_agree_with_the_agent_playing_sampled_games(monkeypatc
     observation, mask = game.observe()
     position, cards = InformationSet(observation), np.flatnonzero(mask)
     monkeypatch.setattr(information_set, "downweight_passed_cards", lambda *_: None)
-    position.infer(None)
+    position.infer(None, np.uint64(0))
     worlds, chances = position.all_worlds()
     margins = RolloutPolicy(COUNTER).margins(position.setups, worlds, cards)
 

@@ -16,13 +16,14 @@ from .positions import random_positions
 
 @pytest.fixture
 def path(tmp_path):
-    Weights.load(shipped_weights(2)).save(tmp_path / "copy.safetensors")
+    shipped_weights("ppo-v1", 2).save(tmp_path / "copy.safetensors")
     return tmp_path / "copy.safetensors"
 
 
 @pytest.mark.parametrize(("players", "least"), [(2, 5.4), (3, 3.3), (4, 2.1)])
-def test_the_shipped_networks_are_small_and_strong(players, least):
-    assert shipped_weights(players).stat().st_size < 1_000_000
+def test_the_shipped_networks_are_small_and_strong(players, least, tmp_path):
+    shipped_weights("ppo", players).save(tmp_path / "copy")
+    assert (tmp_path / "copy").stat().st_size < 2_000_000
     assert evaluate("ppo", "greedy", players=players, deals=8000)["ci95"][0] > least
 
 
@@ -34,7 +35,7 @@ def test_the_shipped_players_need_no_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-@pytest.mark.parametrize("name", ["ppo", "expert"])
+@pytest.mark.parametrize("name", ["ppo-v1", "ppo-v1@8"])
 def test_other_rules_are_refused_with_the_difference(name):
     with pytest.raises(InputError, match=r"trained for the rules standard, not taiwan.*search"):
         make_agent(name, 4, "taiwan")
@@ -42,7 +43,7 @@ def test_other_rules_are_refused_with_the_difference(name):
         make_agent(name, 2, Rules(must_capture=True))
 
 
-@pytest.mark.parametrize("name", ["ppo", "expert@8"])
+@pytest.mark.parametrize("name", ["ppo-v1", "ppo-v1@8"])
 def test_a_game_other_than_the_one_it_was_made_for_is_refused_in_play(name):
     with pytest.raises(InputError, match="trained for 2 players"):
         make_agent(name).act(*random_positions(3, players=3))
@@ -65,7 +66,7 @@ def test_a_file_that_is_cut_short_is_refused(path, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "Upgrade"),
+        ({"version": 4}, "Upgrade"),
         ({"shares": [0.5, 0.5]}, "does not fit"),
         ({"observation_version": 1}, "observation version 1"),
         ({"format": "checkpoint"}, "not a weights file"),

@@ -72,7 +72,7 @@ def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
 )
 def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_points(agent, remark):
     story = replay_of(recorded(2, "red-frog", moves=8)[0], agent=agent)
-    assert "with counter playing on" in story.explanation
+    assert "with ppo playing on" in story.explanation
     assert remark in story.frames[0].summary
     assert story.headline.startswith("Costliest: move ")
 

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from chinese_ten_agents import evaluate, train
+from chinese_ten_agents.models.weights import SHIPPED, shipped_weights
 from chinese_ten_agents.training.algorithms import ALGORITHMS, learner_class
 from chinese_ten_agents.training.config import Config
 from chinese_ten_agents.training.settings import load_config, parse_override, rules_of
@@ -57,8 +58,14 @@ def test_every_example_trains_an_agent_that_plays(path, tmp_path):
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
-def test_the_shipped_configs_never_meet_a_baseline(players):
-    config = load_config(ROOT / "configs" / f"ppo-{players}.toml")
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_shipped_configs_never_meet_a_baseline(name, players):
+    config = load_config(ROOT / "configs" / f"{SHIPPED[name][players]}-{players}.toml")
+    weights = shipped_weights(name, players)
+    assert (config.network.width, config.network.history) == (
+        weights.network.width,
+        weights.history,
+    )
     assert (config.players, config.opponents.agents, config.start_from) == (players, (), None)
 
 

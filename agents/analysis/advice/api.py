@@ -4,18 +4,23 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from chinese_ten_env.core.cards import Card, card_names
-from chinese_ten_env.core.errors import InputError, unknown
+from chinese_ten_env.core.errors import InputError, unknown, whole_number
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.view import View
 
+from ...players.aims import checked_aim
 from ...players.specs import AgentSpec, default_agent, first_weights, game_of, make_agent, name_of
-from .estimates import Advice, value_cards
+from .estimates import Advice, inferred, value_cards
+from .history import read_past
 from .position import Position, TypedCards, read_card, read_cards, typed_position
+from .quick import reader_for
+from .standing import read_standing
 from .wording import reason
 
 ADVICE_VERSION = 1
-_TYPED = ("hand", "table", "piles", "gone", "pending", "bottom", "players", "rules", "seat")
+_CARDS = ("hand", "table", "piles", "gone", "pending", "bottom", "opening", "history")
+_TYPED = (*_CARDS, "players", "rules", "seat", "match", "earlier")
 
 
 def advise(
@@ -24,20 +29,30 @@ def advise(
     *,
     samples: int | None = None,
     seed: int = 0,
+    aim: str = "points",
 ) -> dict[str, Any]:
     """The expected margin of each legal card, best first, with `agent` playing on in every seat.
 
     `position` is a `View` or an observation of the player to move, or the cards as the command
-    takes them: {"hand": "AH 7D ...", "table": "9C 3H ..."}.
+    takes them: {"hand": "AH 7D ...", "table": "9C 3H ..."}. With an `aim` of "par", "highest",
+    "deals" or "match", the best card is the one likeliest to win.
     """
     known = _position(position, agent)
     spec = default_agent(known.rules) if agent is None else agent
-    return advice_report(known, advice_on(known, spec, samples, seed), name_of(spec), seed)
+    return advice_report(known, advice_on(known, spec, samples, seed, aim), name_of(spec), seed)
 
 
-def advice_on(position: Position, agent: AgentSpec, samples: int | None, seed: int) -> Advice:
-    player = make_agent(agent, position.view.players, position.rules, seed)
-    return value_cards(position.view, player, samples, seed, points_known=position.points_known)
+def advice_on(
+    position: Position, agent: AgentSpec, samples: int | None, seed: int, aim: str = "points"
+) -> Advice:
+    view, rules, aim = position.view, position.rules, checked_aim(aim)
+    if aim != "points":
+        position.require_scores(aim)
+    player, seed = make_agent(agent, view.players, rules, seed), whole_number("seed", seed, 0)
+    beliefs = inferred(view, reader_for(player, rules), seed) if view.history else None
+    return value_cards(
+        view, player, samples, seed, points_known=position.points_known, beliefs=beliefs, aim=aim
+    )
 
 
 def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> dict[str, Any]:
@@ -51,6 +66,9 @@ def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> 
         }
         for card, margin, gap in advice.cards
     ]
+    for entry, (chance, gap) in zip(cards, advice.wins.values(), strict=False):
+        entry |= {"win": chance.mean, "win_ci95": list(chance.interval)}
+        entry |= {"win_gap": gap.mean, "win_gap_ci95": list(gap.interval)}
     return {
         "version": ADVICE_VERSION,
         "best": cards[0]["card"],
@@ -59,6 +77,8 @@ def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> 
         "agent": agent,
         "samples": advice.samples,
         "seed": int(seed),
+        "aim": advice.aim,
+        "inferred": bool(position.view.history),
         "points_known": position.points_known,
         "notes": list(position.notes),
     }
@@ -92,9 +112,17 @@ def _typed(given: Mapping[str, Any], agent: Any) -> Position:
         ),
         pending=read_card("pending", _text(given.get("pending"))),
         bottom=read_card("bottom", _text(given.get("bottom"))),
+        past=read_past(*(_text_or_none(given.get(key)) for key in ("opening", "history"))),
+        standing=read_standing(given.get("match"), given.get("earlier") or ()),
     )
     game = typed_game(agent, given.get("players"), given.get("rules"))
     return typed_position(cards, *game, given.get("seat"))
+
+
+def _text_or_none(cards: Any) -> str | None:
+    if isinstance(cards, list | tuple):  # Turns may be written as text, with their picks.
+        return " ".join(part if isinstance(part, str) else _text(part) for part in cards)
+    return None if cards is None else _text(cards)
 
 
 def _text(cards: Any) -> str:

@@ -1,8 +1,8 @@
 """What each legal card is worth, by playing it out on the same determinizations."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from chinese_ten_env.sim.playing import play_out
 from chinese_ten_env.sim.sampling import determinize
 
 from ...evaluation.statistics import student_half_width
+from ...kernels.information_set import InformationSet
+from ...kernels.likelihood import SoftPolicy
+from ...players.aims import WinChances
 from .threats import Threats, threats_in
 
 MIN_SAMPLES = 16
@@ -27,6 +30,8 @@ USUAL_MOST_SAMPLES = 10_000
 PATIENCE_SECONDS = 10.0
 _SAMPLES_AT_ONCE = 256
 _ROUNDS_FOR_THREATS = 40
+SWAPS = 100
+"""Between layouts from one chain: enough to take them as independent."""
 
 
 class Estimate(NamedTuple):
@@ -51,6 +56,11 @@ class CardAdvice(NamedTuple):
         return self.gap.interval[1] >= 0
 
 
+class Wins(NamedTuple):
+    chance: Estimate
+    gap: Estimate
+
+
 @dataclass(frozen=True)
 class Advice:
     cards: tuple[CardAdvice, ...]
@@ -59,6 +69,9 @@ class Advice:
     cut_short: bool
     """Whether a slow agent ran out of time before the usual number of samples."""
     threats: Threats
+    aim: str = "points"
+    wins: Mapping[Card, Wins] = field(default_factory=dict)
+    """For any other aim. The cards are then in the order of these."""
 
     def of(self, card: Card) -> CardAdvice:
         return next(row for row in self.cards if row.card == card)
@@ -71,10 +84,13 @@ def value_cards(
     seed: int = 0,
     *,
     points_known: bool = True,
+    beliefs: InformationSet | None = None,
+    aim: str = "points",
 ) -> Advice:
     """The mover's margin in this deal after each legal card, with `agent` in every seat.
 
-    Without `points_known`, the margin is of the points that are still in play.
+    Without `points_known`, the margin is of the points that are still in play. Without `beliefs`,
+    all layouts are equally likely.
     """
     if samples is None:
         wanted = _usual_samples(view)
@@ -84,14 +100,19 @@ def value_cards(
     layouts: list[Array] = []
     rounds, started = [], None
     for numbers in _rounds(wanted):
-        sampled = determinize(view, len(numbers), rng)
-        rounds.append(_points_gained(view, agent, sampled, stream(seed, "agents", numbers)))
+        if beliefs is None:
+            sampled = determinize(view, len(numbers), rng)
+        else:
+            worlds = beliefs.sample(len(numbers), int(numbers[0]), SWAPS)
+            sampled = GameArray(worlds, view._setups, view.rules)
+        rounds.append(_final_points(view, agent, sampled, stream(seed, "agents", numbers)))
         if len(layouts) < _ROUNDS_FOR_THREATS:
             layouts.append(sampled.games)
         started = started or time.monotonic()  # The first round may have had to compile.
         if samples is None and time.monotonic() - started > PATIENCE_SECONDS:
             break
-    gains = np.concatenate(rounds, axis=1)
+    points = np.concatenate(rounds, axis=1)
+    gains = points[..., 0] - view.points[0]
 
     if points_known:
         margins = view.rules.margin(gains + view.points[0])
@@ -99,12 +120,29 @@ def value_cards(
         taken = sum(view.value(card) for card in sum(view.piles, view.gone))
         margins = gains - (view.rules.total - taken) / view.players
     threats = threats_in(np.concatenate(layouts), view.players, view.rules.stock_size)
-    return Advice(ranked(view, margins, gains), gains.shape[1], gains.shape[1] < wanted, threats)
+    sampling = gains.shape[1], gains.shape[1] < wanted, threats
+    if aim == "points":
+        return Advice(ranked(view, margins, gains), *sampling)
+    chances = WinChances(aim, view)(view.rules.margin(points))
+    order = np.lexsort([-gains.sum(axis=1), -chances.mean(axis=1).round(9)])
+    wins = {
+        view.legal[n]: Wins(_estimate(chances[n]), _estimate(chances[n] - chances[order[0]]))
+        for n in order
+    }
+    return Advice(ranked(view, margins, gains, order), *sampling, aim, wins)
 
 
-def ranked(view: View, margins: Array, gains: Array) -> tuple[CardAdvice, ...]:
+def inferred(view: View, reader: SoftPolicy | None, seed: int) -> InformationSet:
+    beliefs = InformationSet(view.observation)
+    beliefs.infer(reader, stream(seed, "advice", np.zeros(1, np.int64))[0])
+    return beliefs
+
+
+def ranked(
+    view: View, margins: Array, gains: Array, order: Array | None = None
+) -> tuple[CardAdvice, ...]:
     """From [legal card, sample]. `gains` differ from `margins` by a constant."""
-    order = np.argsort(-gains.sum(axis=1), kind="stable")
+    order = np.argsort(-gains.sum(axis=1), kind="stable") if order is None else order
     return tuple(
         CardAdvice(view.legal[n], _estimate(margins[n]), _estimate(gains[n] - gains[order[0]]))
         for n in order
@@ -125,10 +163,10 @@ def _rounds(samples: int) -> Iterator[NDArray[np.int64]]:
         start = stop
 
 
-def _points_gained(
+def _final_points(
     view: View, agent: Agent, sampled: GameArray, keys: NDArray[np.uint64]
 ) -> NDArray[np.int64]:
-    """The mover's points[card, sample] from here to the end of the deal."""
+    """Points[card, sample, seat from the mover] at the end of the deal."""
     cards = np.repeat(np.array(view.legal), len(keys))
     seat, array = int(sampled.mover[0]), sampled.take(np.tile(sampled.all_rows, len(view.legal)))
     array.apply(array.all_rows, cards, stop_at_deal_end=True)
@@ -136,8 +174,8 @@ def _points_gained(
     keys = np.tile(keys, len(view.legal))
     episodes = keys + cards.astype(np.uint64)
     play_out(array, [agent], seating, keys, stop_at_deal_end=True, episode_keys=episodes)
-    points = array.games["points"][:, seat].astype(np.int64)
-    return points.reshape(len(view.legal), -1) - view.points[0]
+    points = np.roll(array.games["points"][:, : view.players].astype(np.int64), -seat, axis=1)
+    return points.reshape(len(view.legal), -1, view.players)
 
 
 def _estimate(values: NDArray[np.number]) -> Estimate:

@@ -1,15 +1,18 @@
 """From a position that a person types to the observation of the player to move."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from chinese_ten_env import Card, InputError, View
+from chinese_ten_env import Card, Game, InputError, View
 from chinese_ten_env.core.cards import RANKS, card_names, parse_cards
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.facts import bonus, dealer_place
 from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules, RulesLike, resolve_rules
-from chinese_ten_env.sim.positions import sees_bottom, view_without_history
+from chinese_ten_env.sim.positions import Standing, followed, sees_bottom, typed_view
 
+from .history import Past
 from .possible import check_distinct, check_pairs, check_pick, check_table, full_sets, of_ranks
+from .standing import check_standing
 
 Cards = tuple[Card, ...]
 
@@ -23,6 +26,15 @@ class Position:
     points_known: bool = True
     """False if cards were taken and nobody said which of them are the mover's."""
     notes: tuple[str, ...] = ()
+    piles_known: int = MAX_PLAYERS
+    """How many, from the mover's on."""
+
+    def require_scores(self, aim: str) -> None:
+        """A win depends on the points so far: the mover's for par, and else everyone's."""
+        needed = 1 if aim == "par" else self.rules.players - 1
+        if self.piles_known < needed:
+            whose = "your pile" if needed == 1 else "each player's pile, yours first,"
+            raise InputError(f"The aim {aim} needs the points so far. Give {whose} with --pile.")
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,9 @@ class TypedCards:
     gone: Cards = ()
     pending: Card | None = None
     bottom: Card | None = None
+    past: Past | None = None
+    """If it is given, the table and the piles follow from it."""
+    standing: Standing = Standing()  # noqa: RUF009
 
     @property
     def taken(self) -> Cards:
@@ -100,21 +115,28 @@ def _check_cards(cards: TypedCards) -> None:
     """The checks that hold under all rules."""
     taken = {f"--pile number {n}": pile for n, pile in enumerate(cards.piles, 1)}
     taken["--gone"] = cards.gone
+    laid = {"--table": cards.table, **taken}
+    if cards.past:
+        if cards.piles or cards.gone:
+            raise InputError("The piles follow from the history. Drop --pile and --gone.")
+        laid = {"--opening": cards.past.opening, "--history": cards.past.lays}
     singles = {"--pending": cards.pending, "--bottom": cards.bottom}
     check_distinct(
-        {"--hand": cards.hand, "--table": cards.table, **taken}
+        {"--hand": cards.hand, **laid}
         | {name: [card] for name, card in singles.items() if card is not None}
     )
     for name, pile in taken.items():
         check_pairs(name, pile)
-    if cards.pending is not None:
+    if cards.pending is not None and not cards.past:
         check_pick(cards.pending, cards.table)
-    elif not cards.hand:
+    elif cards.pending is None and not cards.hand:
         raise InputError("The hand is empty, so there is nothing to choose. Give --hand.")
 
 
 def _lays(cards: TypedCards, rules: CompleteRules) -> int:
     """Each card face up, but for the opening table, was played or flipped."""
+    if cards.past:
+        return len(cards.past.lays) + (cards.pending is not None)
     face_up = len(cards.table) + len(cards.taken) + (cards.pending is not None)
     return face_up - rules.table_size
 
@@ -141,6 +163,13 @@ def _check_counts(cards: TypedCards, rules: CompleteRules) -> None:
             f"With {players} players a hand starts with {rules.hand_size} cards"
             f"{', and you have played one' if picking else ''}, so it can't hold "
             f"{len(cards.hand)}. Check --hand."
+        )
+    if cards.past:
+        raise InputError(
+            f"The counts don't fit: with {players} players and {len(cards.hand)} in your hand, the "
+            f"history has {2 * players * rounds} to {2 * players * (rounds + 1) - 2 + picking} "
+            f"cards, two for each turn, and not {len(cards.past.lays)}. Check --hand, and give "
+            "each card played and flipped."
         )
     least = rules.table_size + 2 * players * rounds
     counts = [str(least + 2 * place) for place in range(players)]
@@ -178,14 +207,18 @@ def _position(
 ) -> Position:
     players = rules.players
     singles = [card for card in (cards.pending, cards.bottom) if card is not None]
-    if foreign := {*cards.hand, *cards.table, *cards.taken, *singles} - set(rules.deck):
+    laid = (*cards.past.opening, *cards.past.lays) if cards.past else cards.taken
+    if foreign := {*cards.hand, *cards.table, *laid, *singles} - set(rules.deck):
         raise InputError(
             f"This deck has only the ranks {' '.join(rules.ranks)}, so no "
             f"{card_names(sorted(foreign))}. Check the cards, or --rules."
         )
     _check_counts(cards, rules)
+    check_standing(cards.standing, rules)
+    place, past = _turn(cards, rules) % players, None
+    if cards.past:
+        cards, past = _followed(cards, cards.past, rules, place)
     check_table(cards.table, cards.taken, rules)
-    place = _turn(cards, rules) % players
     if seat is not None and whole_number("seat", seat, 0, players - 1) != place:
         raise InputError(
             f"With {players} players and {_lays(cards, rules)} cards laid it is seat {place}'s "
@@ -193,7 +226,7 @@ def _position(
         )
     _check_piles(cards, rules, place)
 
-    lays, taker = _lays(cards, rules), _bonus_taker(cards, rules, notes)
+    lays, taker = _lays(cards, rules), None if past else _bonus_taker(cards, rules, notes)
     if cards.bottom is not None and not sees_bottom(rules, lays, place):
         raise InputError(
             "Only the last seat sees the bottom card, under rules such as taiwan, and only "
@@ -201,8 +234,31 @@ def _position(
         )
     if cards.bottom is None and sees_bottom(rules, lays, place):
         notes.append("Your seat may see the bottom card. Without --bottom it counts as unseen.")
-    view = view_without_history(rules, lays, place, **vars(cards), bonus_taker=taker)
-    return Position(view, rules, bool(cards.piles) or not cards.gone, tuple(notes))
+    known: dict[str, Any] = vars(cards) | {"past": past, "bonus_taker": taker}
+    view = typed_view(rules, lays, place, **known)
+    piles = len(cards.piles) if cards.gone else players
+    return Position(view, rules, piles > 0, tuple(notes), piles)
+
+
+def _followed(
+    cards: TypedCards, past: Past, rules: CompleteRules, place: int
+) -> tuple[TypedCards, Game]:
+    """With the table and the piles that the history leaves."""
+    if len(past.opening) != rules.table_size:
+        raise InputError(
+            f"The deal starts with {rules.table_size} cards on the table, not "
+            f"{len(past.opening)}. Check --opening."
+        )
+    pending = [] if cards.pending is None else [cards.pending]
+    game, table, piles = followed(
+        rules, past.opening, [*past.lays, *pending], past.picks, bool(pending)
+    )
+    if cards.table and set(cards.table) != set(table):
+        raise InputError(
+            f"This history leaves {card_names(table) or 'nothing'} on the table, not "
+            f"{card_names(cards.table)}. Check it, or drop --table."
+        )
+    return replace(cards, table=table, piles=(*piles[place:], *piles[:place])), game
 
 
 def _bonus_taker(cards: TypedCards, rules: CompleteRules, notes: list[str]) -> int | None:

@@ -1,21 +1,23 @@
 """Advice in a fraction of a second, for hints and reviews: by the playouts of our searches."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from chinese_ten_env import Agent, View
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.core.seeding import stream
 from chinese_ten_env.core.threads import usable_cores
 
-from ...kernels.information_set import InformationSet
+from ...kernels.likelihood import SoftPolicy
 from ...kernels.playouts import RolloutPolicy
+from ...kernels.scripts import COUNTER
 from ...players.compiled import compiled_policy
 from ...players.lookahead import LookaheadPlayer
-from ...players.network import unsampled
+from ...players.network import NetworkPlayer, unsampled
 from ...players.specs import default_agent, make_agent
-from .estimates import Advice, ranked
+from .estimates import SWAPS, Advice, inferred, ranked
 from .threats import threats_in
 from .wording import plays_alike
 
@@ -25,37 +27,33 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 48, 4000
 _WORK_OF_A_SCRIPT, _WEIGHTS_A_MICROSECOND = 0.25, 2500
 
 
-def playouts_of(agent: Agent, name: str) -> RolloutPolicy | None:
-    """If it is one of our scripts, rank networks or searches.
-
-    Only the shipped networks are known to have a critic in points and a belief head.
-    """
-    if isinstance(agent, LookaheadPlayer):
-        return agent._rollout_policy()
-    network = unsampled(agent)
-    if (policy := compiled_policy(network)) and name.lower().partition("~")[0] == "ppo":
-        rules = network._weights.rules
-        return playouts_of(make_agent("expert", rules.players, rules), "expert")
-    return policy
+def playouts_of(agent: Agent, rules: CompleteRules) -> RolloutPolicy | None:
+    """If it is one of our scripts, rank networks or searches."""
+    policy = agent.playouts() if isinstance(agent, LookaheadPlayer) else compiled_policy(agent)
+    if policy and policy.layers and not policy.reader:
+        return replace(unsampled(agent).guide.playouts(), temperature=policy.temperature)
+    return policy and replace(policy, reader=policy.reader or usual_playouts(rules).reader)
 
 
+@lru_cache(maxsize=64)
 def usual_playouts(rules: CompleteRules) -> RolloutPolicy:
-    name = default_agent(rules)
-    policy = playouts_of(make_agent(name, rules.players, rules), name)
-    assert policy
-    return policy
+    agent = make_agent(default_agent(rules), rules.players, rules)
+    return agent.guide.playouts() if isinstance(agent, NetworkPlayer) else RolloutPolicy(COUNTER)
+
+
+def reader_for(agent: Agent, rules: CompleteRules) -> SoftPolicy | None:
+    """What infers the hands where `agent` plays on: its own rank network, or else the usual."""
+    return (playouts_of(agent, rules) or usual_playouts(rules)).reader
 
 
 def quick_advice(
     view: View, policy: RolloutPolicy, seed: int = 0, work: float = HINT_WORK
 ) -> Advice:
-    position = InformationSet(view.observation)
-    position.infer(policy.layers if policy.critic else None)
+    position = inferred(view, policy.reader, seed)
     twins = [next(c for c in view.legal if plays_alike(view, c, card)) for card in view.legal]
     cards, places = np.unique(np.array(twins, np.int64), return_inverse=True)
     samples = int(work / len(cards) / _work_of_a_playout(view, policy))
-    key = stream(seed, "advice", np.zeros(1, np.int64))[0]
-    worlds = position.sample(min(max(samples, _FEWEST_SAMPLES), _MOST_SAMPLES), key, 0)
+    worlds = position.sample(min(max(samples, _FEWEST_SAMPLES), _MOST_SAMPLES), 0, SWAPS)
     with ThreadPoolExecutor(cores := min(usable_cores(), 8)) as threads:
         parts = threads.map(
             lambda part: policy.margins(position.setups, part, cards), np.array_split(worlds, cores)
@@ -66,7 +64,7 @@ def quick_advice(
 
 
 def _work_of_a_playout(view: View, policy: RolloutPolicy) -> float:
-    rounds = max(min(len(view.hand), policy.rounds or len(view.hand)), 1)
+    rounds = max(min(len(view.hand), policy.rounds + 1 if policy.critic else len(view.hand)), 1)
     decision = _WORK_OF_A_SCRIPT
     if policy.layers:
         decision += (policy.layers.first.size + policy.layers.own.size) / _WEIGHTS_A_MICROSECOND

@@ -39,6 +39,9 @@ def reason(view: View, advice: Advice) -> str:
             f"Take {face(best)}, for {_points(_gain(view, view.pending, best))}. "
             "The same cards can take whichever match stays, so leave the one worth less."
         )
+    if advice.wins:
+        rival = max(others, key=lambda card: advice.of(card).margin.mean)
+        return f"Play {face(best)}: {_deed(view, advice, best)}. {_chances(advice, best, rival)}"
     obvious = max(view.legal, key=lambda card: _appeal(view, card))
     rival = others[0] if plays_alike(view, obvious, best) else obvious
     return f"Play {face(best)}: {_deed(view, advice, best)}. {_comparison(view, advice, rival)}"
@@ -51,6 +54,16 @@ def reason_against(view: View, advice: Advice, chosen: Card) -> str:
         return f"Taking {face(best)} was better: the same cards can take whichever match stays."
     return (
         f"Better was {face(best)}: {_deed(view, advice, best)}. {_comparison(view, advice, chosen)}"
+    )
+
+
+def _chances(advice: Advice, best: Card, rival: Card) -> str:
+    own, other, points = advice.wins[best], advice.wins[rival], advice.of(rival).gap.mean
+    more = "less" if points > 0 else "more"
+    close = ", which is too close to call" if other.gap.interval[1] >= 0 else ""
+    return (
+        f"It wins {own.chance.mean:.1%} of the time and {face(rival)} {other.chance.mean:.1%}"
+        f"{close}. On average it scores {abs(points):.1f} points {more}."
     )
 
 

@@ -1,7 +1,6 @@
 """What the responder knows of the agent: its policy, in any position that it can imagine."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +11,9 @@ from chinese_ten_env.sim.agents import Agent, AgentFailure
 from chinese_ten_env.sim.array import GameArray
 from chinese_ten_env.sim.playing import play_out
 
-from ...kernels.critic import Critic
-from ...models.inference import critic_layers
 from ...players.base import one_hot
 from ...players.compiled import compiled_policy
 from ...players.network import unsampled
-from ...players.search import POINTS_PER_LOGIT
 from ..policies import chosen_cards, located, stated_policy
 
 # The gaps that matter here are small, and after two rounds the critic's errors still show.
@@ -34,7 +30,8 @@ class Model:
         self.rules, self.setups = rules, make_setup(rules, auto_capture=True)
         self.is_stated = hasattr(agent, "probabilities")
         self._compiled = self._cut_short = compiled_policy(agent)
-        if self._compiled and (critic := _critic_of(agent)):
+        if self._compiled and self._compiled.layers:
+            critic = unsampled(agent).guide.critic
             self._cut_short = replace(
                 self._compiled, critic=critic, rounds=_ROUNDS_BEFORE_THE_CRITIC
             )
@@ -60,9 +57,8 @@ class Model:
             return None
         network = unsampled(self.agent)
         array = GameArray(games, self.setups, self.rules)
-        return (
-            POINTS_PER_LOGIT[self.rules.players] * network.logits(*array.observe(array.all_rows))[0]
-        )
+        logits = network.logits(*array.observe(array.all_rows))[0]
+        return np.asarray(network.guide.points(logits, self.rules.total))
 
     def margins(self, worlds: Array, cards: Array, *, unbiased: bool) -> Array:
         """The mover's margins[card, world] with the agent in every seat from then on."""
@@ -76,11 +72,3 @@ class Model:
         except AgentFailure as failure:
             raise located(failure, self.agent, self._name, array) from failure
         return array.margins[:, worlds["mover"][0]].reshape(len(cards), -1)
-
-
-def _critic_of(agent: Any) -> Critic | None:
-    weights = getattr(unsampled(agent), "_weights", None)
-    # A match's critic values the win, not points, and NFSP's sampled policy never trains its own.
-    if not weights or weights.standing or weights.temperature:
-        return None
-    return critic_layers(weights) if weights.network.critic == "hidden" else None

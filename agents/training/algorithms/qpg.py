@@ -66,6 +66,7 @@ class QPG:
     def __init__(self, network: Network, settings: QPGSettings, compute: Compute) -> None:
         assert isinstance(network, RankNetwork)
         self._network, self._settings, self._device = network, settings, compute.device
+        network.compiled = network.critic.compiled = compute.compiles_network
         network.all_rules = settings.other_rules > 0
         self._deals = MixedDeals(
             network, settings.games, settings.other_rules, compute.threads, self._device
@@ -80,7 +81,7 @@ class QPG:
         self._draws, self._softness = zeros(settings.games), zeros()
         self._cards, self._log_probs = zeros(*shape, dtype=torch.int64), zeros(*shape)
         self._estimates, self._returns = (
-            zeros(shape[0], 3, shape[1], players),
+            zeros(*shape, 2, players),
             zeros(*shape, players),
         )
         self._rows = zeros(min(settings.batch_size, settings.games * players), dtype=torch.int64)
@@ -140,14 +141,6 @@ class QPG:
             valuation = self._network.critic(features, hands, points)
         return output, legal_log_probs(output.logits, planes[:, LEGAL] > 0), valuation
 
-    def _luck(self, valuation: Valuation, cards: Tensor, stock: Tensor) -> Tensor:
-        """[row, place]: what the flip was worth, over the mean of those that were possible."""
-        possible = (stock > 0).float()
-        weights = (stock == FLIP).float() - possible / possible.sum(dim=1, keepdim=True)
-        return (valuation.of_flips(cards, self._network.critic.partners) * weights[..., None]).sum(
-            dim=1
-        )
-
     @torch.no_grad()
     def _choose_latest(self) -> tuple[Tensor, ...]:
         return tuple(self._choices(*self._deals.latest, self._draws))
@@ -155,26 +148,22 @@ class QPG:
     def _choose(
         self, features: Tensor, hands: Tensor, planes: Tensor, draws: Tensor
     ) -> tuple[Tensor, ...]:
-        """The cards, their log-probabilities, and the worth of the position, card and flip."""
+        """The cards, their log-probabilities, and the leads before and after each turn."""
         _, log_probs, valuation = self._run(features, hands, planes)
-        policy, by_card = log_probs.softmax(dim=1), valuation.of_cards()
+        policy = log_probs.softmax(dim=1)
         is_past = policy.cumsum(dim=1) > draws[:, None]
         cards = (planes[:, LEGAL] * (1 + is_past)).argmax(dim=1)  # Legal, whatever the rounding.
-        estimates = (
-            (policy[..., None] * by_card).sum(dim=1),
-            _at(by_card, cards),
-            self._luck(valuation, cards, planes[:, STOCK]),
-        )
-        return cards, of_cards(log_probs, cards), torch.stack(estimates)
+        weights = valuation.of_policy(policy), _turn_weights(valuation, cards, planes[:, STOCK])
+        return cards, of_cards(log_probs, cards), valuation.leads(*weights)
 
     def _write_returns(self, was_played: Tensor) -> None:
         """By place. Each has its own turn's luck, and none of the later turns'."""
         rewards, to_come = self._deals.rewards(), torch.zeros_like(self._returns[0])
         for turn in reversed(range(len(rewards))):
-            position, card, luck = self._estimates[turn]
+            before, after = self._estimates[turn].unbind(dim=1)
             self._returns[turn] = rewards[turn].roll(-turn, dims=1) + to_come.roll(1, dims=1)
-            surprise = self._returns[turn] - card - luck
-            to_come = (position + self._settings.trace * surprise) * was_played[turn, :, None]
+            surprise = self._returns[turn] - after
+            to_come = (before + self._settings.trace * surprise) * was_played[turn, :, None]
 
     def _descend(self) -> Tensor:
         kept = (
@@ -195,11 +184,15 @@ class QPG:
         softness: Tensor,
     ) -> tuple[Tensor, Tensor]:
         output, log_probs, valuation = self._run(features, hands, planes)
-        policy, by_card = log_probs.softmax(dim=1), valuation.of_cards()
-        surprise = returns - _at(by_card, cards) - self._luck(valuation, cards, planes[:, STOCK])
+        policy = log_probs.softmax(dim=1)
+        surprise = (
+            returns - valuation.leads(_turn_weights(valuation, cards, planes[:, STOCK]))[:, 0]
+        )
+        with torch.no_grad():
+            gaps = valuation.own_gaps()
         log_ratio = of_cards(log_probs, cards) - old_log_probs
         weight = log_ratio.exp().clamp(max=_MOST_WEIGHT)
-        gain = (policy * by_card[..., 0].detach()).sum(dim=1)
+        gain = (policy * gaps).sum(dim=1)
         gain = gain + (weight * surprise[:, 0]).detach() * log_ratio
         entropy, error = -(policy * log_probs).sum(dim=1).mean(), surprise.square().mean()
         assert output.belief_loss is not None
@@ -214,10 +207,12 @@ class QPG:
         return {"optimizer": self._descent}
 
 
-def _at(by_card: Tensor, cards: Tensor) -> Tensor:
-    """[row, card, place] at each row's card. A product, since a gather's gradient is slow."""
-    chosen = cards[:, None] == torch.arange(by_card.shape[1], device=cards.device)
-    return (by_card * chosen[..., None]).sum(dim=1)
+def _turn_weights(valuation: Valuation, cards: Tensor, stock: Tensor) -> Tensor:
+    """Of the card played, and of the flip's luck: its worth over the mean of those possible."""
+    chosen = cards[:, None] == torch.arange(stock.shape[1], device=cards.device)
+    possible = (stock > 0).float()
+    surplus = (stock == FLIP).float() - possible / possible.sum(dim=1, keepdim=True)
+    return valuation.of_policy(chosen.float()) + valuation.of_flip(cards, surplus)
 
 
 LEARNER = QPG

@@ -1,18 +1,18 @@
 """What the page may choose for a new game. It sends only names from these lists."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.presets import PRESETS
 from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 
+from ...models.weights import shipped_name, shipped_weights
 from ...players.specs import AgentSpec, first_weights, name_of
+from ...players.spelling import source_of
 from .session import Setup
 
-_ANY_RULES, _STANDARD_ONLY = ("search", "counter", "greedy", "random"), ("expert", "ppo")
+_BUILT_IN = ("expert", "ppo", "search", "counter", "greedy", "random")
 
 
 class Menu:
@@ -20,7 +20,7 @@ class Menu:
 
     def __init__(self, first: Setup) -> None:
         self._agents: dict[str, AgentSpec] = {name_of(spec): spec for spec in first.against}
-        for name in (*_STANDARD_ONLY, *_ANY_RULES):
+        for name in _BUILT_IN:
             self._agents.setdefault(name, name)
         self._rules = {
             name: {players: resolve_rules(name, players) for players in counts}
@@ -36,12 +36,10 @@ class Menu:
     def _opponents(self, rules: CompleteRules) -> list[str]:
         names = []
         for name, spec in self._agents.items():
-            is_shipped = re.fullmatch(r"(?i)(expert|ppo)([@~][\d.]+)?", name) and spec == name
-            with suppress(InputError):
-                if weights := first_weights([spec]):
-                    weights.require_rules(name, rules)
-                elif is_shipped and rules.name != "standard":
-                    continue
+            source = source_of(spec) if isinstance(spec, str) else ""
+            shipped = "ppo" if source.lower() == "expert" else shipped_name(source)
+            weights = shipped_weights(shipped, rules.players) if shipped else first_weights([spec])
+            if weights is None or weights.plays(rules):
                 names.append(name)
         return names
 

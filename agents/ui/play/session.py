@@ -20,7 +20,7 @@ from chinese_ten_env.sim.array import GameArray
 from ...analysis.advice.estimates import Advice
 from ...analysis.advice.quick import playouts_of, quick_advice, usual_playouts
 from ...kernels.playouts import RolloutPolicy
-from ...players.specs import AgentSpec, make_agent, name_of
+from ...players.specs import AgentSpec, default_agent, make_agent, name_of
 from ...text import printable, short_names
 from ..table import LONGEST_NAME
 from ..table.scores import Scores
@@ -62,7 +62,7 @@ class Session:
         self._seed, complete = checked_seed(seed), resolve_rules(rules, players)
         self._agent_key = stream(self._seed, "agents", np.zeros(1, np.int64))
         self._wanted_seat = whole_number("seat", seat, 0, players - 1)
-        against = against or ["expert" if complete.name == "standard" else "search"]
+        against = against or ["expert" if default_agent(complete) == "ppo" else "search"]
         if len(against) not in (1, players - 1):
             each = f", or {players - 1} times: once for each other seat" if players > 2 else ""
             raise InputError(f"With {players} players give --against once{each}.")
@@ -134,7 +134,7 @@ class Session:
         """Those that hints and reviews rest on."""
         if self._playouts is None:
             adviser = self._adviser and make_agent(self._adviser, self.rules.players, self.rules)
-            self._playouts = (adviser and playouts_of(adviser, name_of(adviser))) or usual_playouts(
+            self._playouts = (adviser and playouts_of(adviser, self.rules)) or usual_playouts(
                 self.rules
             )
         return self._playouts

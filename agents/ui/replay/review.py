@@ -41,7 +41,7 @@ class Judge(NamedTuple):
 
     @classmethod
     def of(cls, agent: Agent, name: str, rules: CompleteRules) -> "Judge":
-        if playouts := playouts_of(agent, name):
+        if playouts := playouts_of(agent, rules):
             return cls(name, playouts)
         if getattr(agent, "preference_unit", None) == "points" and hasattr(agent, "preferences"):
             return cls(name, None, agent, name)
