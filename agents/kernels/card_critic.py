@@ -10,6 +10,7 @@ from chinese_ten_env.engine.state import Array, Setup, State
 from chinese_ten_env.engine.turns import seat_after
 
 from .critic import RETURNS_PER_DECK
+from .dense import sum_of_ranks
 from .features import VALUES, distinct_choices
 from .hidden import write_hands
 from .network import (
@@ -54,12 +55,7 @@ def _run(game: State, setup: Setup, seen: Workspace, layers: Layers, work: Works
     write_hands(game, setup, seen.scratch[VALUES], work.features)
     write_inputs(work.features, work.inputs, seen.features.shape[1])
     run_layers(layers, work, POOLED)
-    units = work.units[len(layers.own)]
-    for unit in range(units.shape[1]):
-        work.pooled[unit] = units[0, unit]
-    for rank in range(1, RANKS):
-        for unit in range(units.shape[1]):
-            work.pooled[unit] += units[rank, unit]
+    sum_of_ranks(work.units[len(layers.own)], work.pooled)
 
 
 @float_kernel

@@ -8,7 +8,7 @@ from chinese_ten_env.engine.jit import float_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array, Setup, State
 
-from .dense import aligned_empty, layer
+from .dense import aligned_empty, layer, sum_of_ranks
 from .features import VALUES
 from .hidden import write_hidden
 from .network import Layers, Workspace, make_workspace, run_trunk
@@ -67,11 +67,7 @@ def _points_to_come(
         for column in range(work.hidden.shape[1]):
             inputs[width + column] = work.hidden[rank, column] * np.float32(1 / ONE)
     layer(work.inputs, critic.first, critic.first_bias, work.units)
-    for unit in range(CRITIC_WIDTH):
-        total = np.float32(0)
-        for rank in range(RANKS):
-            total += work.units[rank, unit]
-        work.pooled[unit] = total
+    sum_of_ranks(work.units, work.pooled)
     value = critic.last_bias[0]
     for unit in range(len(critic.second)):
         total = critic.second_bias[unit]

@@ -4,6 +4,7 @@ BLAS spends longer on setting up so small a product than on the product, and its
 depend on a row's place in the batch, which a player's choice must not.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -19,6 +20,8 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
 LANES = 16
+_PARTIAL_SUMS = 4
+"""So that an addition need not wait for the one before it."""
 
 INDEX = ir.IntType(64)
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -36,48 +39,126 @@ def multiply_add(builder: Any, one: Any, other: Any, total: Any) -> None:
     builder.store(builder.fadd(builder.load(total), product, flags=("contract",)), total)
 
 
-def _layer_columns(_: Any, inputs: Any, weights: Any, bias: Any, out: Any, column: Any) -> Any:
-    """LANES columns of out = relu(inputs @ weights + bias), for contiguous float32 arrays."""
+class _Columns:
+    """Emits loads and stores of LANES columns, for contiguous float32 arrays of one width."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def __init__(self, context: Any, builder: Any, kinds: Any, args: Any) -> None:
+        """The arguments are inputs, weights[depth, width], bias, out, and the first column."""
         arrays = [
             context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:4], args[:4], strict=True)
+            for kind, value in zip(kinds[:4], args[:4], strict=True)
         ]
-        rows, matrix, offsets, results = (array.data for array in arrays)
-        depth, width = cgutils.unpack_tuple(builder, arrays[1].shape)
+        self._inputs, self._weights, self._bias, self._out = (array.data for array in arrays)
+        self.depth, self._width = cgutils.unpack_tuple(builder, arrays[1].shape)
+        self._builder, self._column = builder, args[4]
 
-        def vector_at(data: Any, row: Any) -> Any:
-            start = builder.add(builder.mul(row, width), args[4])
-            return builder.bitcast(builder.gep(data, [start]), VECTOR.as_pointer())
+    def _at(self, data: Any, row: Any, vector: int) -> Any:
+        start = self._builder.add(self._builder.mul(row, self._width), self._column)
+        place = self._builder.gep(data, [self._builder.add(start, INDEX(vector * LANES))])
+        return self._builder.bitcast(place, VECTOR.as_pointer())
 
-        start = builder.load(vector_at(offsets, INDEX(0)), align=4, typ=VECTOR)
-        # Only AVX-512 has registers for all 13 sums. The results are the same either way.
-        wide = has_feature(context, "avx512f")
-        for ranks in [range(RANKS)] if wide else [range(5), range(5, 9), range(9, RANKS)]:
-            sums = {rank: cgutils.alloca_once_value(builder, start) for rank in ranks}
-            with cgutils.for_range(builder, depth) as loop:
-                factors = builder.load(vector_at(matrix, loop.index), align=4, typ=VECTOR)
-                for rank, total in sums.items():
-                    at = builder.add(builder.mul(INDEX(rank), depth), loop.index)
-                    number = in_every_lane(builder, builder.load(builder.gep(rows, [at])))
-                    multiply_add(builder, number, factors, total)
-            for rank, total in sums.items():
-                value = builder.load(total)
-                rectified = builder.select(builder.fcmp_ordered(">", value, ZEROS), value, ZEROS)
-                builder.store(rectified, vector_at(results, INDEX(rank)), align=4)
+    def input(self, index: Any) -> Any:
+        number = self._builder.load(self._builder.gep(self._inputs, [index]))
+        return in_every_lane(self._builder, number)
+
+    def weights(self, row: Any, vector: int) -> Any:
+        return self._builder.load(self._at(self._weights, row, vector), align=4, typ=VECTOR)
+
+    def bias(self, vector: int) -> Any:
+        return self._builder.load(self._at(self._bias, INDEX(0), vector), align=4, typ=VECTOR)
+
+    def store(self, row: int, vector: int, value: Any) -> None:
+        self._builder.store(value, self._at(self._out, INDEX(row), vector), align=4)
+
+
+def _emit_tile(builder: Any, columns: _Columns, ranks: range, vectors: range) -> None:
+    sums = {
+        (rank, vector): cgutils.alloca_once_value(builder, columns.bias(vector))
+        for rank in ranks
+        for vector in vectors
+    }
+    with cgutils.for_range(builder, columns.depth) as loop:
+        factors = {vector: columns.weights(loop.index, vector) for vector in vectors}
+        for rank in ranks:
+            number = columns.input(builder.add(builder.mul(INDEX(rank), columns.depth), loop.index))
+            for vector in vectors:
+                multiply_add(builder, number, factors[vector], sums[rank, vector])
+    for (rank, vector), total in sums.items():
+        value = builder.load(total)
+        is_positive = builder.fcmp_ordered(">", value, ZEROS)
+        columns.store(rank, vector, builder.select(is_positive, value, ZEROS))
+
+
+def _layer_columns(vectors: int) -> Any:
+    """An intrinsic for so many times LANES columns of a layer."""
+
+    def typed(_: Any, inputs: Any, weights: Any, bias: Any, out: Any, column: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            columns = _Columns(context, builder, signature.args, args)
+            # As many sums as there are registers for. The results are the same either way.
+            if has_feature(context, "avx512f"):
+                tiles = [(ranks, range(vectors)) for ranks in (range(7), range(7, RANKS))]
+            else:
+                thirds = range(5), range(5, 9), range(9, RANKS)
+                tiles = [(r, range(v, v + 1)) for v in range(vectors) for r in thirds]
+            for tile in tiles:
+                _emit_tile(builder, columns, *tile)
+
+        return types.void(inputs, weights, bias, out, types.int64), emit
+
+    return intrinsic(typed)
+
+
+def _row_columns(_: Any, inputs: Any, weights: Any, bias: Any, out: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        columns = _Columns(context, builder, signature.args, args)
+        sums = [cgutils.alloca_once_value(builder, ZEROS) for _ in range(_PARTIAL_SUMS)]
+        with cgutils.for_range(builder, builder.udiv(columns.depth, INDEX(len(sums)))) as loop:
+            for part, total in enumerate(sums):
+                at = builder.add(builder.mul(loop.index, INDEX(len(sums))), INDEX(part))
+                multiply_add(builder, columns.input(at), columns.weights(at, 0), total)
+        parts = map(builder.load, sums)
+        columns.store(0, 0, functools.reduce(builder.fadd, parts, columns.bias(0)))
 
     return types.void(inputs, weights, bias, out, types.int64), emit
 
 
-layer_columns: Any = intrinsic(_layer_columns)
+def _sum_columns(_: Any, units: Any, out: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        as_layer = [[each[index] for index in (0, 0, 1, 1, 2)] for each in (signature.args, args)]
+        columns = _Columns(context, builder, *as_layer)
+        rows = (columns.weights(INDEX(rank), 0) for rank in range(RANKS))
+        columns.store(0, 0, functools.reduce(builder.fadd, rows))
+
+    return types.void(units, out, types.int64), emit
+
+
+narrow_columns, wide_columns = _layer_columns(1), _layer_columns(2)
+row_columns: Any = intrinsic(_row_columns)
+sum_columns: Any = intrinsic(_sum_columns)
 
 
 @inline_kernel
 def layer(inputs: Array, weights: Array, bias: Array, out: Array) -> None:
     """out = relu(inputs @ weights + bias). The width must be a multiple of LANES."""
+    width = weights.shape[1]
+    for column in range(0, width - LANES, 2 * LANES):
+        wide_columns(inputs, weights, bias, out, column)
+    if width & LANES:
+        narrow_columns(inputs, weights, bias, out, width - LANES)
+
+
+@inline_kernel
+def linear_row(inputs: Array, weights: Array, bias: Array, out: Array) -> None:
+    """out = inputs @ weights + bias, for one row. Both sides must be multiples of LANES."""
     for column in range(0, weights.shape[1], LANES):
-        layer_columns(inputs, weights, bias, out, column)
+        row_columns(inputs, weights, bias, out, column)
+
+
+@inline_kernel
+def sum_of_ranks(units: Array, out: Array) -> None:
+    for column in range(0, len(out), LANES):
+        sum_columns(units, out, column)
 
 
 def aligned_empty(*shape: int) -> Array:

@@ -12,7 +12,7 @@ from chinese_ten_env.engine.rng import draw_fraction
 from chinese_ten_env.engine.state import NO_CARD, NOBODY, Array, Setup, State
 from chinese_ten_env.engine.turns import legal_cards
 
-from .dense import aligned_empty, layer
+from .dense import aligned_empty, layer, linear_row, sum_of_ranks
 from .features import VALUES, distinct_choices, make_scratch, write_features
 from .tenths import ONE
 
@@ -23,12 +23,12 @@ POOLED: Any = np.bool_(True)
 
 
 class Layers(NamedTuple):
-    """Float32 weights; `first` and `own` as [input, output]. The width is a multiple of 16."""
+    """Float32 weights; all but `heads` as [input, output]. The width is a multiple of 16."""
 
     first: Array
     first_bias: Array
     own: Array  # [block, ...]: from a rank's own units
-    pooled: Array  # [block, ...]: from the sum over the ranks
+    pooled: Array  # [block, ...]: from the sum over the ranks, scaled by POOLING
     pooled_bias: Array
     heads: Array  # [head, width]: a base and a slope by value, for the policy and each other hand
     heads_bias: Array
@@ -68,19 +68,11 @@ def write_inputs(tenths: Array, inputs: Array, start: int) -> None:
 def run_layers(layers: Layers, work: Workspace, pools: bool) -> None:
     """From `work.inputs` to `work.units[-1]`. Unless it `pools`, `work.contexts` are given."""
     layer(work.inputs, layers.first, layers.first_bias, work.units[0])
-    width, pooled = len(layers.first_bias), work.pooled
     for block in range(len(layers.own)):
-        units, weights, context = work.units[block], layers.pooled[block], work.contexts[block]
-        for unit in range(width * pools):
-            total = np.float32(0)
-            for rank in range(RANKS):
-                total += units[rank, unit]
-            pooled[unit] = total * np.float32(POOLING)
-        for unit in range(width * pools):
-            total = layers.pooled_bias[block, unit]
-            for source in range(width):
-                total += weights[unit, source] * pooled[source]
-            context[unit] = total
+        units, context = work.units[block], work.contexts[block]
+        if pools:
+            sum_of_ranks(units, work.pooled)
+            linear_row(work.pooled, layers.pooled[block], layers.pooled_bias[block], context)
         layer(units, layers.own[block], context, work.units[block + 1])
 
 

@@ -15,7 +15,7 @@ from ..kernels.card_critic import HEADS, SCALE, CardCritic
 from ..kernels.critic import CRITIC_WIDTH, Critic
 from ..kernels.dense import LANES, aligned
 from ..kernels.hidden import hands_size, hidden_size
-from ..kernels.network import Layers, logits_of_rows, make_workspace
+from ..kernels.network import POOLING, Layers, logits_of_rows, make_workspace
 from ..kernels.scripts import no_scores
 from .features import count_features
 from .weights import Weights
@@ -61,7 +61,7 @@ def _layers(weights: Weights, prefix: str, more_inputs: int, *heads: Array) -> L
         checked_tensor(weights, f"{prefix}first.weight", width, inputs).T,
         checked_tensor(weights, f"{prefix}first.bias", width),
         blocks("own.{}.weight", width, width).transpose(0, 2, 1),
-        blocks("pooled.{}.weight", width, width),
+        blocks("pooled.{}.weight", width, width).transpose(0, 2, 1) * POOLING,
         blocks("pooled.{}.bias", width),
         *heads,
     )

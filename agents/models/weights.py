@@ -29,11 +29,7 @@ WEIGHTS_VERSION = 3
 HOTTEST = 1000
 MAX_BYTES = 2 << 30
 LAST_WEIGHTS = "last.safetensors"
-SHIPPED = {
-    "ppo": {2: "ppo", 3: "ppo-v1", 4: "ppo-v1"},
-    "ppo-v1": dict.fromkeys((2, 3, 4), "ppo-v1"),
-}
-"""Each name's files, by the number of players."""
+SHIPPED = ("ppo", "ppo-v1")
 
 # One key, because safetensors writes several in no fixed order, and equal runs give equal files.
 _HEADER_KEY = "chinese_ten"
@@ -185,7 +181,7 @@ def shipped_name(spec: object) -> str | None:
 
 @functools.cache
 def shipped_weights(name: str, players: int) -> Weights:
-    return Weights.load(Path(__file__).with_name(f"{SHIPPED[name][players]}-{players}.safetensors"))
+    return Weights.load(Path(__file__).with_name(f"{name}-{players}.safetensors"))
 
 
 def find_weights(source: str | os.PathLike[str], players: int | None) -> Weights:

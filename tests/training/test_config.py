@@ -60,7 +60,7 @@ def test_every_example_trains_an_agent_that_plays(path, tmp_path):
 @pytest.mark.parametrize("players", [2, 3, 4])
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_shipped_configs_never_meet_a_baseline(name, players):
-    config = load_config(ROOT / "configs" / f"{SHIPPED[name][players]}-{players}.toml")
+    config = load_config(ROOT / "configs" / f"{name}-{players}.toml")
     weights = shipped_weights(name, players)
     assert (config.network.width, config.network.history) == (
         weights.network.width,
