@@ -24,6 +24,8 @@ _SOFT_ENTROPY = 0.25
 """Of the soft policy, as a share of a random player's."""
 _POINTS_PER_SOFT_LOGIT = {2: 0.25, 3: 0.39, 4: 0.46}
 """For a deck of 210, by the number of players: the slope of playouts' gaps on the logits."""
+_SPREAD_BY_TURNS, _LEAST_SPREAD = 7, 0.8
+"""From regressing true gaps on the search's. Only `qpg` makes its logits stand for points."""
 _MOST_UNEXPLAINED = 0.8
 # With fewer rounds a critic's errors still show, and more cost more than they correct.
 _ROUNDS, _ROUNDS_BEFORE_A_CRITIC_OF_CARDS = 2, 1
@@ -67,6 +69,11 @@ class Guide(NamedTuple):
         """A first guess at the cards' worth, up to a constant."""
         slope = _POINTS_PER_SOFT_LOGIT[len(self.layers.heads) // 2] / self.temperature
         return np.asarray(logits * slope * total / 210, np.float32)
+
+    def spread(self, turns_left: int) -> float:
+        """How far `points` may be off. The fewer cards are hidden, the more inference adds."""
+        learnt_points = isinstance(self.critic, CardCritic)
+        return max(_SPREAD_BY_TURNS / max(turns_left, 1), 0 if learnt_points else _LEAST_SPREAD)
 
     def playouts(self) -> RolloutPolicy:
         """Without a critic that values points, they go on to the end."""

@@ -51,8 +51,7 @@ class ExpertPlayer(LookaheadPlayer):
         return self._network.guide.points(logits, totals_of(observations)[:, None])
 
     def _prior_spread(self, turns_left: int) -> float:
-        """The fewer cards are hidden, the further inference can move a card's worth."""
-        return max(0.8, 9 / max(turns_left, 1))
+        return self._network.guide.spread(turns_left)
 
     def playouts(self) -> RolloutPolicy:
         return self._network.guide.playouts()
