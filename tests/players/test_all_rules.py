@@ -13,11 +13,17 @@ HOUSE = Rules("red-frog", hand_size=9, redeal=True, bottom_card=True, red_five_b
 
 
 @pytest.mark.parametrize(
-    "rules", ["red-frog", "main-merah", Rules(must_capture=True), HOUSE, ONE_EACH]
+    ("players", "rules"),
+    [
+        *((2, each) for each in ("red-frog", Rules(must_capture=True), HOUSE, ONE_EACH)),
+        (3, "main-merah"),
+        (4, "taiwan"),
+    ],
 )
-def test_ppo_beats_counter_under_other_rules(rules):
-    assert evaluate("ppo", "counter", rules=rules, deals=1500)["ci95"][0] > 0
-    assert evaluate("expert@16", "ppo", rules=rules, deals=2)["deals"] == 2
+def test_ppo_beats_counter_under_other_rules(players, rules):
+    table = {"players": players, "rules": rules}
+    assert evaluate("ppo", "counter", deals=1500, **table)["ci95"][0] > 0
+    assert evaluate("expert@16", "ppo", deals=2, **table)["deals"] == 2
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,6 @@ def serve(session: Session, listener: socket.socket, out: Console) -> None:
 
 def prepare_hints() -> None:
     """Load or compile each kind of playouts now, so that no hint has to."""
-    for players, rules in ((2, "standard"), (3, "standard"), (2, "short")):
-        view = Game(players, rules, seed=0).view()
+    for rules in ("standard", "short"):
+        view = Game(2, rules, seed=0).view()
         reason(view, quick_advice(view, usual_playouts(view.rules), work=0))
