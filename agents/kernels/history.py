@@ -3,7 +3,8 @@
 Hands only shrink, so a player who holds a card now held it at each earlier turn. The more that
 card would have appealed then, beside the one played, the less likely it is in the hand. Appeal is
 a rough rule, in logits, from what was public at the time; the network learns what to make of it.
-Stored weights depend on every number here.
+Stored weights depend on every number here. So none of it is a `float_kernel`: some processors would
+then estimate the divisions, and round a feature the other way.
 """
 
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from chinese_ten_env.engine.bytes import on_stack
 from chinese_ten_env.engine.intrinsics import count, lowest
-from chinese_ten_env.engine.jit import float_kernel, inline_kernel
+from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import FIVE, RANKS, RED_FIVES, cards_of, partner
 from chinese_ten_env.engine.observing import seen_bottom, unseen_cards
 from chinese_ten_env.engine.state import Array, Setup, State
@@ -173,7 +174,7 @@ def _weigh_plays(
         turns_ago, place = turns_ago + 1, (place or setup.players) - 1
 
 
-@float_kernel
+@kernel
 def write_history(
     game: State, setup: Setup, scratch: Array, first_lay: int, out: Array, start: int
 ) -> None:

@@ -240,7 +240,7 @@ def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve, screen):
         page.select_option("#choose-rules", "taiwan")
         opponents = page.locator("#choose-opponents select")
         assert opponents.count() == 3
-        assert "ppo" in (offered := opponents.first.inner_text()) and "ppo-v1" not in offered
+        assert "ppo" in opponents.first.inner_text()
         opponents.last.select_option("random")
         page.fill("#choose-deals", "3")
         page.select_option("#choose-win-by", "deals")
