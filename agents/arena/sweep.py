@@ -14,6 +14,7 @@ import msgspec
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.toml import read_toml
 
 from ..evaluation.duplicate import DEFAULT_DEALS
 from ..evaluation.entrants import enter
@@ -140,13 +141,18 @@ def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, Config
 
 
 def _config_for(source: ConfigLike, overrides: dict[str, Any], runs: Path) -> Config:
-    """A sweep that the first release began goes on with that release's defaults."""
-    if begun := min(runs.glob("seed-*/config.toml"), default=None):
-        released = load_config(source, True, **overrides)
+    """A sweep that an earlier release began goes on with that release's defaults and `ppo`."""
+    config = load_config(source, **overrides)
+    for begun in sorted(runs.glob("seed-*/config.toml")):
         with suppress(InputError):  # `_earlier` reports it.
-            if set(_differences(_stored(RunFolder(begun.parent)), released)) <= {"seed"}:
-                return released
-    return load_config(source, **overrides)
+            stored, then = _stored(RunFolder(begun.parent)), overrides
+            if read_toml(begun).get("start_from") == config.start_from != stored.start_from:
+                then = overrides | {"start_from": stored.start_from}
+            for as_first_released in (False, True):
+                earlier = load_config(source, as_first_released, **then)
+                if set(_differences(stored, earlier)) <= {"seed"}:
+                    return earlier
+    return config
 
 
 def _stored(folder: RunFolder) -> Config:

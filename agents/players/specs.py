@@ -1,6 +1,7 @@
 """`make_agent`: from a spec to a player."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -101,6 +102,8 @@ def make_agent(
         return stored_player(text, _weights_for(text, spec, complete), seed)
     if is_code_spec(text):
         return ImportedAgent(text, complete, seed)
+    if weights_file(start := re.split(r"[@+](?=[^/\\]*$)", text)[0]):
+        raise InputError(f"{brief(text)}: a search on weights is written as {start}@200+par.")
     if "/" in text or os.sep in text:
         raise InputError(f"There is no run folder or weights file {text}. Check the path.")
     raise unknown("agent", text, [*NAMES, "a run folder", "a weights file", "file.py:name"])
@@ -137,10 +140,12 @@ def _sampled(
 def _searching(name: str, rules: CompleteRules, seed: int | None) -> Agent:
     source, budget, aim = split_search(name)
     is_count = budget is not None and budget.isdecimal() and len(budget) < 20
+    if source.isalpha() and not is_built_in(source) and not os.path.exists(source):
+        raise unknown("agent", source, [*NAMES, "a run folder", "a weights file"])
     if source not in _SEARCHES and not (_is_network(source) and budget is not None):
         raise InputError(
             f"{brief(name)}: only search, expert and a network with @ take samples or an aim, "
-            "as in search@200, expert+par or runs/mine@200."
+            "as in search@200, expert@200+par or runs/mine@200."
         )
     if budget is not None and not is_count:
         raise InputError(f"{brief(name)}: after @ comes a number of samples, as in search@200.")

@@ -64,8 +64,8 @@ def weights_file(spec: Any) -> Path | None:
     """The weights that a spec names, if it is a run folder or a file."""
     if not isinstance(spec, str | os.PathLike) or (isinstance(spec, str) and is_built_in(spec)):
         return None
-    if os.fspath(spec).lower().endswith((".py", ".toml")) and not os.path.isdir(spec):
-        return None
     path = Path(source_of(os.fspath(spec)))
+    if path.name.lower().endswith((".py", ".toml")) and not os.path.isdir(path):
+        return None
     file = path / LAST_WEIGHTS if os.path.isdir(path) else path
     return file if os.path.isfile(file) else None

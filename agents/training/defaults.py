@@ -3,7 +3,9 @@
 from typing import Any
 
 from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.rules import CompleteRules
 
+from ..models.covered_rules import beyond_cover
 from ..models.weights import shipped_name
 from .config import Config, NetworkConfig
 
@@ -47,7 +49,7 @@ def start_from_the_first_ppo(settings: dict[str, Any]) -> None:
         settings["start_from"] = "ppo-v1"
 
 
-def fill_in_critic(settings: dict[str, Any], config: Config) -> None:
+def fill_in_qpg(settings: dict[str, Any], config: Config, rules: CompleteRules) -> None:
     """`qpg` has a critic of its own, and plays its own deals."""
     if config.algorithm != "qpg":
         if config.network.critic == "cards":
@@ -60,6 +62,7 @@ def fill_in_critic(settings: dict[str, Any], config: Config) -> None:
         "network.critic": (settings["network"].setdefault("critic", "cards"), "cards"),
         "match": (config.match, 1),
         "reward": (config.reward, "dense"),
+        "remove_flip_luck": (config.remove_flip_luck, True),
         "opponents.pool": (config.opponents.pool, 0),
         "opponents.fixed": (config.opponents.fixed, 0),
     }
@@ -69,3 +72,8 @@ def fill_in_critic(settings: dict[str, Any], config: Config) -> None:
                 f"qpg learns single deals for points, by self-play with the rank network. "
                 f"Leave {key} out, or use the algorithm ppo."
             )
+    if config.learner_settings.other_rules and (beyond := beyond_cover(rules)):
+        raise InputError(
+            f"These rules have {beyond}, which a network for all rules does not play. "
+            "Leave qpg.other_rules out."
+        )

@@ -20,7 +20,7 @@ from ..players.specs import game_of
 from ..user_code import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
-from .defaults import fill_in_critic, fill_in_ppo, start_from_the_first_ppo
+from .defaults import fill_in_ppo, fill_in_qpg, start_from_the_first_ppo
 from .overrides import anchor_paths, override
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
@@ -119,7 +119,8 @@ def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
         raise InputError("Both minutes and steps are set. Keep one.")
     if not config.steps:
         settings["minutes"] = config.minutes or DEFAULT_MINUTES
-    settings["rules"] = rules_of(config).to_dict()
+    rules = rules_of(config)
+    settings["rules"] = rules.to_dict()
     if config.match > 1:
         settings.setdefault("reward", "match")
     elif config.win_by == "deals" or config.reward == "match":
@@ -134,7 +135,7 @@ def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
         _take_the_starts_shape(settings, config.players, as_first_released)
     if network.get("history") and network.get("kind", "ranks") != "ranks":
         raise InputError("Only the rank network reads the history. Leave network.history out.")
-    fill_in_critic(settings, config)
+    fill_in_qpg(settings, config, rules)
     fill_in_ppo(settings, config, as_first_released)
     shares = config.opponents
     if bool(shares.fixed) != bool(shares.agents):
@@ -156,8 +157,8 @@ def _take_the_starts_shape(settings: dict[str, Any], players: int, as_first_rele
         return [key for key, own in shape_of(spec).items() if network.get(key, own) != own]
 
     network = settings["network"]
-    is_shipped = shipped_name(settings["start_from"])
-    if is_shipped and (as_first_released or (misfits("ppo") and not misfits("ppo-v1"))):
+    may_be_older = shipped_name(settings["start_from"]) and "history" not in network
+    if may_be_older and (as_first_released or (misfits("ppo") and not misfits("ppo-v1"))):
         start_from_the_first_ppo(settings)
     shape = shape_of(settings["start_from"])
     for key in misfits(settings["start_from"]):

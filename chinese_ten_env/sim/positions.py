@@ -11,6 +11,7 @@ from ..core.rules import CompleteRules
 from ..core.setups import make_setup
 from ..core.view import View
 from ..engine.calls import deal_one
+from ..engine.dealing import needs_redeal
 from ..engine.matching import matches
 from ..engine.observing import seen_bottom
 from ..engine.state import NO_CARD, NOBODY, STATE
@@ -87,13 +88,26 @@ def followed(
     lays: Sequence[Card],
     picks: Mapping[Card, Card],
     ends_in_a_pick: bool,
+    hands: Mapping[int, Sequence[Card]],
 ) -> tuple[Game, tuple[Card, ...], list[tuple[Card, ...]]]:
-    """The game, with no hands, after these distinct cards; its table; and each seat's pile."""
+    """The game, with no hands, after these distinct cards; its table; and each seat's pile.
+
+    `hands` has what any seats are known to hold at the end.
+    """
+    if needs_redeal(make_setup(rules)[0], to_bits(opening)):
+        raise InputError(f"A table of {card_names(opening)} is dealt again. Check --opening.")
     array = public_openings(rules, [opening])
     array.setups["auto_capture"] = False
     game = array.games[0]
     for turn in range((len(lays) + 1) // 2):
         played, *flip = lays[2 * turn : 2 * turn + 2]
+        held = *lays[2 * turn :: 2 * rules.players], *hands.get(turn % rules.players, ())
+        capturing = [card for card in held if matches(int(card), int(game["table"]))]
+        if rules.must_capture and capturing and played not in capturing:
+            raise InputError(
+                f"In the history {played} was discarded, but its player held {capturing[0]} and "
+                "had to capture. Check the cards, or --rules."
+            )
         game["deck"][turn] = flip[0] if flip else min(set(DECK) - {*opening, *lays})
         game["hands"][game["mover"]] = to_bits([played])
         array.apply(array.all_rows, np.array([played]))

@@ -1,12 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 
 from chinese_ten_agents import advise, make_agent
 from chinese_ten_agents.analysis.advice.api import _position, advice_on
 from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
 from chinese_ten_agents.cli import main
-from chinese_ten_env import Game, InputError
+from chinese_ten_env import Game, InputError, Rules
 from chinese_ten_env.core.deals import deal_of
 from tests.players.positions import choice
 
@@ -90,6 +91,8 @@ def test_the_command_takes_a_history_a_standing_and_an_aim(tmp_path, capsys):
         ({"history": "7C:3H 2S:QD"}, "2S can't have taken QD"),
         ({"history": ":3H"}, "A colon stands between"),
         ({"history": "7C:3H"}, "two for each turn"),
+        ({"history": "7C:3H / 2S"}, "7C:3H.? is not a whole turn"),
+        ({"opening": "JC JH JS 5C", "history": "7C 2S", "rules": Rules(redeal=True)}, "again"),
         ({"history": "7C:3H AH"}, "AH is given 2 times"),
         ({"opening": None}, "Give that with --opening"),
         ({"opening": "9C 3H 3S"}, "starts with 4 cards"),
@@ -105,6 +108,26 @@ def test_the_command_takes_a_history_a_standing_and_an_aim(tmp_path, capsys):
 def test_an_impossible_history_or_standing_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         advise(TYPED | changes, samples=16)
+
+
+@pytest.mark.parametrize(
+    ("hand", "history", "held"),
+    [
+        ("AH 7D 10H 5S KC 2C 3D 4D 6D 8D 9D", "JS 2S / 5C KD", "AH"),
+        ("10H 5S KC 2C 3D 4D 8C 9D JD JH 2D", "10S JS / JC KD / QC 5C", "QC"),
+    ],
+)
+def test_a_history_keeps_to_forced_captures(hand, history, held):
+    position = {"hand": hand, "opening": "9C 3H 4S QD", "history": history}
+    assert advise(position, "counter", samples=16)["inferred"]
+    with pytest.raises(InputError, match=f"held {held} and had to capture"):
+        advise(position | {"rules": Rules(must_capture=True)}, "counter", samples=16)
+
+
+@pytest.mark.parametrize("earlier", [[150, 60], [[150, 60]], np.array([[150, 60]]), "150 60"])
+def test_one_earlier_deal_may_be_given_in_any_shape(earlier):
+    view = _position(TYPED | {"match": 3, "earlier": earlier}, None).view
+    assert (view.deals_done, tuple(view.total_points)) == (1, (150, 60 + 3))
 
 
 def test_a_win_needs_the_points_so_far():

@@ -117,6 +117,23 @@ def test_bad_input_is_refused_before_any_training(cli, folder, configs, flags, c
     assert not (folder / "out").exists()
 
 
+def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
+    def swept(out, start, seeds):
+        config = {"steps": 1, "ppo": {"games": 16}, "evaluation": {"times": 0}, "start_from": start}
+        return sweep({"a": config}, out=out, seeds=seeds, deals=4)["runs"]
+
+    assert swept("new", "ppo", 1) == swept("new", "ppo", 1)
+    first = swept("old", "ppo-v1", [1])
+    with pytest.raises(InputError, match="differs in start_from"):
+        swept("old", "ppo", [1])
+    stored = folder / "old/runs/a/seed-1/config.toml"
+    stored.write_text(re.sub(r"(?m)^history .*|-v1", "", stored.read_text()))
+    both = swept("old", "ppo", 2)
+    assert both[1:] == first
+    assert 'start_from = "ppo-v1"' in (folder / "old/runs/a/seed-0/config.toml").read_text()
+    assert swept("old", "ppo", 2) == both
+
+
 def test_a_sweep_of_the_first_release_goes_on_with_its_defaults(folder):
     config = {"steps": 1, "ppo": {"games": 16}, "evaluation": {"times": 0}}
     then = {"batch_size": 1024, "learning_rate": 3e-3, "muon_rate": 0.01, "gae_lambda": 0.6}

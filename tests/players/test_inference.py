@@ -1,5 +1,6 @@
 from collections import Counter
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from chinese_ten_env import Card, Game, GameBatch, InputError, Rules
 from chinese_ten_env.core.cards import to_bits
 
 from .positions import choice, game_with
+
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def beliefs(observation, players=2):
@@ -139,7 +142,12 @@ def test_a_users_file_with_a_new_kind_of_name_is_still_theirs(name, tmp_path, mo
         ("ppo+par", "only search, expert and a network with @"),
         ("expert@many", "a number of samples"),
         ("ppo@200~1", "only a network takes a temperature"),
-        ("nowhere@200", "no file nowhere"),
+        ("runs/nowhere@200", "no file runs/nowhere"),
+        ("exprt@5", "Did you mean 'expert'"),
+        ("expert+par@20", r"expert@200\+par"),
+        (f"{FORMATS}/population-v1.toml@20", "only search, expert and a network"),
+        (f"{FORMATS}/qpg-run-v1+par", r"qpg-run-v1@200\+par"),
+        (f"{FORMATS}/qpg-run-v1@many", r"qpg-run-v1@200\+par"),
     ],
 )
 def test_bad_specs_are_refused(spec, message):

@@ -105,6 +105,8 @@ def test_a_run_on_a_mix_plays_other_rules_and_one_without_does_not(tmp_path):
     [
         ({"match": 2}, "match"),
         ({"reward": "par"}, "reward"),
+        ({"remove_flip_luck": False}, "remove_flip_luck"),
+        ({"rules": "short", "qpg": {"other_rules": 0.3}}, "qpg.other_rules"),
         ({"opponents": {"pool": 1}}, "opponents.pool"),
         ({"network": {"kind": "mlp"}}, "network.kind"),
         ({"network": {"critic": "hidden"}}, "network.critic"),
@@ -121,3 +123,5 @@ def test_a_config_written_for_the_first_ppo_starts_from_that():
     assert load_config(start_from="ppo").network.history
     old = load_config(start_from="ppo", network={"width": 96, "depth": 2})
     assert (old.start_from, old.network.history) == ("ppo-v1", False)
+    with pytest.raises(InputError, match="history is False, but in ppo it is True"):
+        load_config(start_from="ppo", network={"history": False})

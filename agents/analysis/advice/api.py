@@ -113,7 +113,7 @@ def _typed(given: Mapping[str, Any], agent: Any) -> Position:
         pending=read_card("pending", _text(given.get("pending"))),
         bottom=read_card("bottom", _text(given.get("bottom"))),
         past=read_past(*(_text_or_none(given.get(key)) for key in ("opening", "history"))),
-        standing=read_standing(given.get("match"), given.get("earlier") or ()),
+        standing=read_standing(given.get("match"), given.get("earlier")),
     )
     game = typed_game(agent, given.get("players"), given.get("rules"))
     return typed_position(cards, *game, given.get("seat"))
@@ -121,7 +121,7 @@ def _typed(given: Mapping[str, Any], agent: Any) -> Position:
 
 def _text_or_none(cards: Any) -> str | None:
     if isinstance(cards, list | tuple):  # Turns may be written as text, with their picks.
-        return " ".join(part if isinstance(part, str) else _text(part) for part in cards)
+        return " ".join(_text_or_none(part) or "" for part in cards)
     return None if cards is None else _text(cards)
 
 

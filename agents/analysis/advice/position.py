@@ -119,6 +119,11 @@ def _check_cards(cards: TypedCards) -> None:
     if cards.past:
         if cards.piles or cards.gone:
             raise InputError("The piles follow from the history. Drop --pile and --gone.")
+        if len(cards.past.lays) % 2 and cards.pending is None:
+            raise InputError(
+                f"The history has an odd number of cards, {len(cards.past.lays)}. Give two for "
+                "each turn: the card played and the card flipped."
+            )
         laid = {"--opening": cards.past.opening, "--history": cards.past.lays}
     singles = {"--pending": cards.pending, "--bottom": cards.bottom}
     check_distinct(
@@ -251,7 +256,7 @@ def _followed(
         )
     pending = [] if cards.pending is None else [cards.pending]
     game, table, piles = followed(
-        rules, past.opening, [*past.lays, *pending], past.picks, bool(pending)
+        rules, past.opening, [*past.lays, *pending], past.picks, bool(pending), {place: cards.hand}
     )
     if cards.table and set(cards.table) != set(table):
         raise InputError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 from chinese_ten_env.core.errors import InputError, brief, whole_number
@@ -12,7 +13,10 @@ from chinese_ten_env.sim.positions import Standing
 
 def read_standing(match: Any, earlier: Any) -> Standing:
     """Each of `earlier` is a finished deal's points, as numbers or as text."""
-    deals = [earlier] if isinstance(earlier, str) or not isinstance(earlier, Iterable) else earlier
+    is_listed = isinstance(earlier, Iterable) and not isinstance(earlier, str)
+    deals = list(earlier) if is_listed else [earlier] * bool(earlier)
+    if deals and all(isinstance(points, Integral) for points in deals):  # One deal's.
+        deals = [deals]
     scores = tuple(map(_points, deals))
     if match is None and scores:
         raise InputError("--earlier gives the deals of a match. Give its length too, with --match.")
