@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent, tournament, train
+from chinese_ten_agents.global_rngs import seeded_torch
 from chinese_ten_agents.kernels.information_set import InformationSet
 from chinese_ten_agents.kernels.likelihood import weigh_worlds
 from chinese_ten_agents.models import RankNetwork
@@ -114,8 +115,9 @@ def test_a_critic_is_used_only_if_it_values_points(tmp_path):
 
 def test_anyones_weights_can_be_searched_wherever_a_spec_goes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    RankNetwork(3, "red-frog", width=16).save("raw.safetensors")
-    result = evaluate("raw.safetensors@32", "raw.safetensors", deals=12)
+    with seeded_torch():
+        RankNetwork(3, "red-frog", width=16).save("raw.safetensors")
+    result = evaluate("raw.safetensors@32", "raw.safetensors", deals=30)
     assert (result["players"], result["ci95"][0] > 0) == (3, True)
     assert "raw.safetensors@2+par" in str(tournament(["raw.safetensors@2+par", "greedy"], deals=2))
     listed = load_config(evaluation={"against": ["raw.safetensors@2"]}).evaluation.against
