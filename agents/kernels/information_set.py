@@ -13,8 +13,10 @@ from chinese_ten_env.engine.sampling import any_way, count_ways, possible_holdin
 from chinese_ten_env.engine.state import NO_CARD, SEATS, STATE, Array
 
 from .features import distinct_choices
-from .likelihood import Evidence, SoftPolicy, gather_evidence, walk, weigh_worlds
+from .kinds import KINDS, NETWORK
+from .likelihood import Evidence, SoftPolicy, gather_evidence
 from .network import make_workspace, write_beliefs
+from .posterior import draw_scripts, walk, weigh_worlds
 from .worlds import downweight_passed_cards, list_worlds, sample_worlds
 
 _CHAINS = 8
@@ -82,3 +84,10 @@ class InformationSet:
         else:
             walk(self._evidence, self.setups, self._chains, swaps, key, np.empty(SEATS), worlds)
         return worlds
+
+    def scripts(self, worlds: Array) -> Array:
+        """[world, seat]: who is to play it out, drawn by the kind of player that it may be."""
+        scripts = np.full((len(worlds), SEATS), NETWORK)
+        if self._evidence is not None:
+            draw_scripts(self._evidence, worlds, np.empty(KINDS), scripts)
+        return scripts

@@ -1,4 +1,4 @@
-"""How likely the others were to play as they did, for any hands; and drawing hands by that.
+"""How likely the others were to play as they did, for any hands.
 
 Asking the network about every hand would allow some hundreds a move. But a group of ranks that
 match each other hears of the rest only through the network's pooled context. With that held at its
@@ -6,12 +6,12 @@ mean over likely hands, a card's logit depends on the cards of its own group alo
 of a group is put to the network once, and a hand's likelihood is a sum of nine rows of a table.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from chinese_ten_env.engine.bytes import on_stack
-from chinese_ten_env.engine.intrinsics import count, lowest, nth_card
+from chinese_ten_env.engine.intrinsics import lowest
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import (
     RANKS,
@@ -23,28 +23,20 @@ from chinese_ten_env.engine.matching import (
     points_in,
 )
 from chinese_ten_env.engine.observing import unseen_cards
-from chinese_ten_env.engine.rng import draw, draw_below, draw_fraction
-from chinese_ten_env.engine.sampling import layer_of, rewind, shuffle_stock
+from chinese_ten_env.engine.sampling import layer_of, rewind
 from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, SEATS, STATE, Array
 
 from .features import write_features
+from .kinds import AIMLESS, KINDS, PRIOR_ODDS, SLIP, WEIGHTS
 from .network import POOLED, Layers, Workspace, card_logit, make_workspace, run_layers, write_inputs
+from .scripts import counter_score
 from .worlds import appeal
-
-# Nobody says who plays, so each seat is one of four kinds for the whole deal, and the plays tell
-# which: the network, sharp or loose; one who goes by the points on the table; or one with no aim.
-_SHARP, _LOOSE, _SIMPLE = 0.7, 1.8, 0.8
-"""Temperatures: the first two times the soft policy's, the last in points of a deck of 210."""
-_PRIOR_ODDS, _AIMLESS_ODDS = (1.0, 0.5, 0.35), 0.02
-_SLIP = 0.02
-"""The chance that a play is any legal card, so that one odd move rules out no hand."""
 
 _GROUPS = 9  # Named by their lower rank: ace to five, and then ten to king.
 _MOST_PLAYS = 13
-_KINDS = len(_PRIOR_ODDS)
-# A row of the table: for each kind, the cards' odds and the played card's; and the cards' number.
-_ODDS, _PLAYED_ODDS, _LEGAL, _ROW = 0, _KINDS, 2 * _KINDS, 8
-_BYTES_OF_SUMS = 4 * _MOST_PLAYS * _ROW
+# A row of the table: for each kind, the cards' odds and the played card's.
+_ODDS, _PLAYED_ODDS, _ROW = 0, KINDS, 2 * KINDS
+_BYTES_OF_SUMS, _BYTES_OF_ODDS = 4 * _MOST_PLAYS * _ROW, 8 * KINDS
 _WIDEST_LOGIT = 40.0
 
 
@@ -193,24 +185,22 @@ def _holding(alike: Array, hand: int, group: int) -> int:
 
 @inline_kernel
 def _write_row(evidence: Evidence, seat: int, play: int, cards: int, row: Array) -> None:
-    setup, table, played = (
-        evidence.setups[0],
-        evidence.past[seat, play].table,
-        evidence.cards[seat, play],
-    )
-    usual_appeal = appeal(setup, played, best_worth(setup, played, table))
+    """After `_ask`. Scores are taken from about the played card's."""
+    setup, game, played = evidence.setups[0], evidence.scratch[0], evidence.cards[seat, play]
+    usual_appeal = appeal(setup, played, best_worth(setup, played, game.table))
+    usual_count, scale = counter_score(evidence.past[seat, play], setup, played), 210 / setup.total
     for column in range(_ROW):
         row[column] = 0
-    row[_LEGAL] = count(cards)
     while cards:
         card = lowest(cards)
         cards &= cards - 1
         logit = card_logit(evidence.layers, evidence.work, 0, card) - evidence.levels[seat, play]
         logit /= evidence.temperature
-        points = appeal(setup, card, best_worth(setup, card, table)) - usual_appeal
-        leads = logit / _SHARP, logit / _LOOSE, points * 210 / setup.total / _SIMPLE
-        for kind in range(_KINDS):
-            odds = np.exp(max(-_WIDEST_LOGIT, min(leads[kind], _WIDEST_LOGIT)))
+        points = scale * (appeal(setup, card, best_worth(setup, card, game.table)) - usual_appeal)
+        counted = scale * (counter_score(game, setup, card) - usual_count)
+        for kind in range(KINDS):
+            lead = WEIGHTS[kind, 0] * logit + WEIGHTS[kind, 1] * points + WEIGHTS[kind, 2] * counted
+            odds = np.exp(max(-_WIDEST_LOGIT, min(lead, _WIDEST_LOGIT)))
             row[_ODDS + kind] += odds
             row[_PLAYED_ODDS + kind] += odds * (card == played)
 
@@ -237,15 +227,8 @@ def _learn_holdings(evidence: Evidence, seat: int, hand: int) -> None:
 
 
 @inline_kernel
-def _chance(row: Array, kind: int) -> float:
-    return (1 - _SLIP) * (row[_PLAYED_ODDS + kind] / row[_ODDS + kind]) + _SLIP / row[_LEGAL]
-
-
-@inline_kernel
-def likelihood(evidence: Evidence, seat: int, hand: int) -> float:
-    """Of all a seat's plays, if it now holds `hand`."""
-    if hand & ~evidence.possible[seat]:
-        return 0.0
+def write_odds(evidence: Evidence, seat: int, hand: int, odds: Array) -> None:
+    """For each kind: that the seat is of it and made all its plays, if it now holds `hand`."""
     plays, sums = evidence.plays[seat], on_stack(_BYTES_OF_SUMS).view(np.float32)
     for position in range(plays * _ROW):
         sums[position] = 0
@@ -256,68 +239,22 @@ def likelihood(evidence: Evidence, seat: int, hand: int) -> float:
         rows = evidence.table[seat, group, holding]
         for position in range(plays * _ROW):
             sums[position] += rows[position]
-    (sharp, loose, simple), aimless = _PRIOR_ODDS, _AIMLESS_ODDS
+    for kind in range(KINDS):
+        odds[kind] = PRIOR_ODDS[kind]
     for play in range(plays):
         row = sums[play * _ROW :]
-        sharp, loose = sharp * _chance(row, 0), loose * _chance(row, 1)
-        simple, aimless = simple * _chance(row, 2), aimless / row[_LEGAL]
-    return sharp + loose + simple + aimless
+        slip = SLIP / row[_ODDS + AIMLESS]
+        for kind in range(KINDS):
+            odds[kind] *= (1 - SLIP) * (row[_PLAYED_ODDS + kind] / row[_ODDS + kind]) + slip
 
 
-@kernel
-def weigh_worlds(evidence: Evidence, worlds: Array, chances: Array) -> None:
-    for index in range(len(worlds)):
-        for seat in range(SEATS):
-            if evidence.plays[seat]:
-                chances[index] *= likelihood(evidence, seat, worlds[index].hands[seat])
-
-
-@kernel
-def walk(
-    evidence: Evidence,
-    setups: Array,
-    chains: Array,
-    swaps: int,
-    key: Any,
-    weights: Array,
-    worlds: Array,
-) -> None:
-    """Move each of the `chains` in turn by so many Metropolis swaps, and note it as a world.
-
-    `weights` is room for a number for each seat.
-    """
-    setup = setups[0]
-    unseen = unseen_cards(chains[0], setup, chains[0].mover)
-    for index in range(len(worlds)):
-        game, own_key, held = chains[index % len(chains)], draw(key, index), 0
-        for seat in range(setup.players):
-            if seat != game.mover:
-                weights[seat] = likelihood(evidence, seat, game.hands[seat])
-                held |= game.hands[seat]
-        for step in range(swaps * (held != 0)):
-            card, seat = nth_card(held, draw_below(own_key, 3 * step + 1, count(held))), 0
-            while not game.hands[seat] >> card & 1:
-                seat += 1
-            others = unseen & ~game.hands[seat]
-            if not others:
-                break
-            other = nth_card(others, draw_below(own_key, 3 * step + 2, count(others)))
-            pair, holder = 1 << card | 1 << other, 0
-            while holder < setup.players and not game.hands[holder] >> other & 1:
-                holder += 1
-            ours, theirs = likelihood(evidence, seat, game.hands[seat] ^ pair), 1.0
-            ratio = ours / weights[seat]
-            if holder < setup.players:
-                theirs = likelihood(evidence, holder, game.hands[holder] ^ pair)
-                ratio *= theirs / weights[holder]
-            if draw_fraction(own_key, 3 * step + 3) < ratio:
-                game.hands[seat] ^= pair
-                weights[seat] = ours
-                if holder < setup.players:
-                    game.hands[holder] ^= pair
-                    weights[holder] = theirs
-                else:
-                    held ^= pair
-        worlds[index] = game
-        worlds[index].key = own_key
-        shuffle_stock(worlds[index], unseen & ~held, draw(own_key, 0))
+@inline_kernel
+def likelihood(evidence: Evidence, seat: int, hand: int) -> float:
+    """Of all a seat's plays, if it now holds `hand`."""
+    if hand & ~evidence.possible[seat]:
+        return 0.0
+    odds, total = on_stack(_BYTES_OF_ODDS).view(np.float64), 0.0
+    write_odds(evidence, seat, hand, odds)
+    for kind in range(KINDS):
+        total += odds[kind]
+    return total

@@ -1,4 +1,4 @@
-"""Playouts: a card, and then the rest of the deal by a rollout policy in every seat.
+"""Playouts: a card, and then the rest of the deal by a rollout policy.
 
 Numba compiles a kernel once for each kind of argument, and drops the branches for None.
 """
@@ -11,12 +11,13 @@ import numpy as np
 from chinese_ten_env.engine.episodes import margin
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.rng import draw
-from chinese_ten_env.engine.state import NO_CARD, STATE, Array, Setup, State
+from chinese_ten_env.engine.state import NO_CARD, SEATS, STATE, Array, Setup, State
 from chinese_ten_env.engine.turns import act, deal_is_over
 
 from .card_critic import CardCritic
 from .critic import Critic
 from .hidden import last_flips_luck
+from .kinds import NETWORK
 from .likelihood import SoftPolicy
 from .network import (
     Layers,
@@ -58,6 +59,13 @@ def playout(game: State, setup: Setup, card: int, script: int, actor: Any) -> No
         act(game, setup, rollout_choice(game, setup, script, actor))
 
 
+@inline_kernel
+def _seated_choice(game: State, setup: Setup, scripts: Array, actor: Any) -> int:
+    if scripts[game.mover] == NETWORK:
+        return rollout_choice(game, setup, GREEDY, actor)
+    return script_choice(game, setup, scripts[game.mover])
+
+
 @kernel
 def _play_to_the_end(
     script: int,
@@ -65,6 +73,7 @@ def _play_to_the_end(
     setups: Array,
     scratch: Array,
     worlds: Array,
+    scripts: Array,
     cards: Array,
     leads: Array,
 ) -> None:
@@ -72,17 +81,21 @@ def _play_to_the_end(
         for choice in range(len(cards)):
             scratch[0] = worlds[index]
             game, card = scratch[0], cards[choice]
-            if actor is None and script == COUNTER:  # As a constant it compiles to a faster loop.
+            if actor is not None:
+                act(game, setups[0], card)
+                while not deal_is_over(game, setups[0]):
+                    act(game, setups[0], _seated_choice(game, setups[0], scripts[index], actor))
+            elif script == COUNTER:  # As a constant it compiles to a faster loop.
                 playout(game, setups[0], card, COUNTER, None)
             else:
-                playout(game, setups[0], card, script, actor)
+                playout(game, setups[0], card, script, None)
             for seat in range(setups[0].players):
                 leads[choice, index, seat] = margin(game, setups[0], seat)
 
 
 @kernel
 def _play_to_a_turn(
-    actor: Actor, setups: Array, turn: int, games: Array, cards: Array, luck: Array
+    actor: Actor, setups: Array, turn: int, games: Array, scripts: Array, cards: Array, luck: Array
 ) -> None:
     """Picks must be automatic. Adds what each seat's flips took by luck, whose mean is 0."""
     setup = setups[0]
@@ -95,7 +108,7 @@ def _play_to_a_turn(
                 luck[row, mover] += last_flips_luck(game, setup)
             if game.lays >= 2 * turn:
                 break
-            card = rollout_choice(game, setup, GREEDY, actor)
+            card = _seated_choice(game, setup, scripts[row % len(scripts)], actor)
 
 
 @kernel
@@ -148,22 +161,28 @@ class RolloutPolicy:
         _write_chances(self.script, self.actor(), setups, games, cards, chances)
         return chances
 
-    def margins(self, setups: Array, worlds: Array, cards: Array) -> Array:
+    def margins(
+        self, setups: Array, worlds: Array, cards: Array, scripts: Array | None = None
+    ) -> Array:
         """The mover's margins[card, world]."""
-        return self.play(setups, worlds, cards).margins(worlds["mover"][0])
+        return self.play(setups, worlds, cards, scripts).margins(worlds["mover"][0])
 
-    def play(self, setups: Array, worlds: Array, cards: Array) -> Playouts:
-        """Each card in each world. The worlds are of one position."""
+    def play(
+        self, setups: Array, worlds: Array, cards: Array, scripts: Array | None = None
+    ) -> Playouts:
+        """Each card in each world of one position. `scripts[world, seat]` replace the network."""
+        if scripts is None:
+            scripts = np.full((len(worlds), SEATS), NETWORK)
         players, is_pick = int(setups["players"][0]), int(worlds["pending"][0] != NO_CARD)
         shape, actor = (len(cards), len(worlds), players), self.actor()
         turn = (int(worlds["lays"][0]) - is_pick) // 2 + self.rounds * players
         # Near the end playing on is as quick, and exact.
         if not (actor and self.critic) or turn >= players * (setups["hand_size"][0] - 1):
-            leads = np.empty(shape)
-            _play_to_the_end(self.script, actor, setups, np.empty(1, STATE), worlds, cards, leads)
+            leads, scratch = np.empty(shape), np.empty(1, STATE)
+            _play_to_the_end(self.script, actor, setups, scratch, worlds, scripts, cards, leads)
             return Playouts(leads)
         games, luck = np.tile(worlds, len(cards)), np.zeros((len(cards) * len(worlds), players))
-        _play_to_a_turn(actor, setups, turn, games, cards.repeat(len(worlds)), luck)
+        _play_to_a_turn(actor, setups, turn, games, scripts, cards.repeat(len(worlds)), luck)
         leads = self.critic.of_games(actor.layers, setups, games)
         leads += _over_the_mean(games["points"][:, :players])
         return Playouts(

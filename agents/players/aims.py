@@ -85,7 +85,7 @@ class WorthForAWin:
     def __call__(self, worlds: Array, cards: Array) -> Array:
         """[card, world]"""
         setups, seat = self._position.setups, self._position.seat
-        played = self._playouts.play(setups, worlds, cards)
+        played = self._playouts.play(setups, worlds, cards, self._position.scripts(worlds))
         leads = np.roll(played.leads, -seat, axis=2)
         variances = 0.0 if played.ends is None else self._chances.variances(played.ends)
         if self._slope is None:

@@ -105,7 +105,7 @@ class LookaheadPlayer(ScoringPlayer):
             return priors
         policy = self.playouts()
         position.infer(policy.reader, key)
-        worth: Callable[[Array, Array], Array] = partial(policy.margins, position.setups)
+        worth: Callable[[Array, Array], Array] = partial(_worth_in_points, position, policy)
         if self._aim != "points":
             worth = WorthForAWin(self._aim, position, policy)
 
@@ -120,3 +120,9 @@ class LookaheadPlayer(ScoringPlayer):
             worlds = position.sample(size, race.samples)
             race.add(worth(worlds, cards[race.racing]), self.z_score)
         return race.margins
+
+
+def _worth_in_points(
+    position: InformationSet, policy: RolloutPolicy, worlds: Array, cards: Array
+) -> Array:
+    return policy.margins(position.setups, worlds, cards, position.scripts(worlds))

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -8,7 +9,10 @@ import pytest
 from chinese_ten_agents import evaluate, make_agent, tournament, train
 from chinese_ten_agents.global_rngs import seeded_torch
 from chinese_ten_agents.kernels.information_set import InformationSet
-from chinese_ten_agents.kernels.likelihood import weigh_worlds
+from chinese_ten_agents.kernels.kinds import NETWORK
+from chinese_ten_agents.kernels.playouts import RolloutPolicy
+from chinese_ten_agents.kernels.posterior import weigh_worlds
+from chinese_ten_agents.kernels.scripts import COUNTER, GREEDY
 from chinese_ten_agents.models import RankNetwork
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import Card, Game, GameBatch, InputError, Rules
@@ -61,6 +65,33 @@ def errors(spec, players):
 def test_it_reads_hands_without_being_told_whose_and_is_not_misled_far(spec, players, most):
     inferred, even = errors(spec, players)
     assert inferred < most * even
+
+
+@pytest.mark.parametrize(
+    ("spec", "script"), [("ppo", NETWORK), ("counter", COUNTER), ("greedy", GREEDY)]
+)
+def test_a_seats_plays_tell_who_should_stand_in_for_it(spec, script):
+    drawn = []
+    for seed in range(30):
+        position = beliefs(played(Game(seed=seed, auto_capture=True), spec, 20).observe()[0])
+        drawn.append(position.scripts(position.sample(50, 0)))
+    own, other = np.concatenate(drawn).T[:2]
+    assert (own == NETWORK).all()
+    assert Counter(other.tolist()).most_common(1)[0][0] == script
+
+
+def test_a_script_takes_the_networks_seat_in_the_worlds_that_name_it():
+    position = beliefs(played(Game(seed=1, auto_capture=True), "ppo", 4).observe()[0])
+    setups, worlds, cards = position.setups, position.sample(40, 0), position.distinct_cards()
+    scripts = np.tile([[COUNTER] * 4, [NETWORK] * 4], (20, 1))
+    cut_short = make_agent("expert").playouts()
+    whole = replace(cut_short, critic=None)
+    mixed = whole.margins(setups, worlds, cards, scripts)
+    assert (mixed[:, ::2] == RolloutPolicy(COUNTER).margins(setups, worlds, cards)[:, ::2]).all()
+    assert (mixed[:, 1::2] == whole.margins(setups, worlds, cards)[:, 1::2]).all()
+    tables = [cut_short.play(setups, worlds, cards, each).ends["table"] for each in (scripts, None)]
+    assert (tables[0] != tables[1]).any(axis=0)[::2].any()
+    assert (tables[0] == tables[1])[:, 1::2].all()
 
 
 def test_the_chains_draw_hands_by_their_likelihood():
