@@ -95,9 +95,10 @@ def command(
 
     from ..analysis.advice.api import advice_on, advice_report, typed_game
     from ..analysis.advice.history import read_past
-    from ..analysis.advice.position import TypedCards, read_card, read_cards, typed_position
+    from ..analysis.advice.position import typed_position
     from ..analysis.advice.recorded import recorded_position
     from ..analysis.advice.standing import read_standing
+    from ..analysis.advice.typed_cards import TypedCards, read_card, read_cards
     from ..evaluation.reports import write_json
     from ..players.specs import default_agent
     from ..ui.advice import print_advice

@@ -36,7 +36,7 @@ def _summary(position: Position) -> Iterator[str]:
     view, rules = position.view, position.rules
     task = "play" if view.pending is None else f"pick a match for {face(view.pending)}"
     deal = f", deal {view.deals_done + 1} of {view.deals}" if view.deals > 1 else ""
-    seat = f"place {view.place} in the order of play" if deal else f"seat {view.place}"
+    seat = f"the player in place {view.place}" if deal else f"seat {view.place}"
     points = f"{view.points[0]} points" if position.points_known else "points unknown"
     yield f"{view.players} players, {rules.name}{deal}: {seat} to {task}."
     yield f"Hand:  {faces(view.hand) or 'empty'}"

@@ -6,7 +6,8 @@ import pytest
 from chinese_ten_agents import make_agent
 from chinese_ten_agents.analysis.advice import estimates
 from chinese_ten_agents.analysis.advice.estimates import value_cards
-from chinese_ten_agents.analysis.advice.position import TypedCards, typed_position
+from chinese_ten_agents.analysis.advice.position import typed_position
+from chinese_ten_agents.analysis.advice.typed_cards import TypedCards
 from chinese_ten_env import Game, InputError, sample_game
 from chinese_ten_env.core.cards import to_bits
 

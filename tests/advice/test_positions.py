@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from chinese_ten_agents.analysis.advice.position import TypedCards, typed_position
+from chinese_ten_agents.analysis.advice.position import typed_position
+from chinese_ten_agents.analysis.advice.typed_cards import TypedCards
 from chinese_ten_env import Card, Game, InputError, Rules, sample_game
 from chinese_ten_env.core.cards import DECK, parse_cards
 from chinese_ten_env.engine import layout

@@ -13,9 +13,10 @@ from ...players.aims import checked_aim
 from ...players.specs import AgentSpec, default_agent, first_weights, game_of, make_agent, name_of
 from .estimates import Advice, inferred, value_cards
 from .history import read_past
-from .position import Position, TypedCards, read_card, read_cards, typed_position
+from .position import Position, typed_position
 from .quick import reader_for
 from .standing import read_standing
+from .typed_cards import TypedCards, read_card, read_cards
 from .wording import reason
 
 ADVICE_VERSION = 1

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chinese_ten_env import Card, Game, InputError, View
-from chinese_ten_env.core.cards import RANKS, card_names, parse_cards
+from chinese_ten_env import Game, InputError, View
+from chinese_ten_env.core.cards import RANKS, card_names
 from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.facts import bonus, dealer_place
+from chinese_ten_env.core.facts import bonus
 from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules, RulesLike, resolve_rules
-from chinese_ten_env.sim.positions import Standing, followed, sees_bottom, typed_view
+from chinese_ten_env.sim.positions import followed, sees_bottom, typed_view
 
+from .counts import check_counts, check_piles, count_lays, count_turns, hand_fits
 from .history import Past
-from .possible import check_distinct, check_pairs, check_pick, check_table, full_sets, of_ranks
+from .possible import check_table, of_ranks
 from .standing import check_standing
-
-Cards = tuple[Card, ...]
+from .typed_cards import TypedCards, check_cards
 
 
 @dataclass(frozen=True)
@@ -37,39 +37,6 @@ class Position:
             raise InputError(f"The aim {aim} needs the points so far. Give {whose} with --pile.")
 
 
-@dataclass(frozen=True)
-class TypedCards:
-    """The cards that a person can see. `piles` starts with their own, in the order of play."""
-
-    hand: Cards
-    table: Cards
-    piles: tuple[Cards, ...] = ()
-    gone: Cards = ()
-    pending: Card | None = None
-    bottom: Card | None = None
-    past: Past | None = None
-    """If it is given, the table and the piles follow from it."""
-    standing: Standing = Standing()  # noqa: RUF009
-
-    @property
-    def taken(self) -> Cards:
-        return sum(self.piles, self.gone)
-
-
-def read_cards(option: str, text: str) -> Cards:
-    try:
-        return parse_cards(text)
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from None
-
-
-def read_card(option: str, text: str | None) -> Card | None:
-    cards = read_cards(option, text or "")
-    if len(cards) > 1:
-        raise InputError(f"{option} takes one card, not {len(cards)}.")
-    return cards[0] if cards else None
-
-
 def typed_position(
     cards: TypedCards,
     players: int | None = None,
@@ -77,7 +44,7 @@ def typed_position(
     seat: int | None = None,
 ) -> Position:
     """The position, if a game can reach it. The players and the seat follow from the counts."""
-    _check_cards(cards)
+    check_cards(cards)
     if players is not None:
         return _position(cards, resolve_rules(rules, players), seat, [])
     choices = _rules_by_players(rules)
@@ -87,7 +54,7 @@ def typed_position(
             _position(cards, choice, seat, [])
             fitting.append(choice)
         except InputError as refusal:
-            refusals.append((not _hand_fits(cards, choice), choice.players, str(refusal)))
+            refusals.append((not hand_fits(cards, choice), choice.players, str(refusal)))
     if not fitting:
         wrong_counts, _, reason = min(refusals)
         others = " No other number of players fits either." if len(choices) > 1 else ""
@@ -111,102 +78,6 @@ def _rules_by_players(rules: RulesLike) -> list[CompleteRules]:
     return choices
 
 
-def _check_cards(cards: TypedCards) -> None:
-    """The checks that hold under all rules."""
-    taken = {f"--pile number {n}": pile for n, pile in enumerate(cards.piles, 1)}
-    taken["--gone"] = cards.gone
-    laid = {"--table": cards.table, **taken}
-    if cards.past:
-        if cards.piles or cards.gone:
-            raise InputError("The piles follow from the history. Drop --pile and --gone.")
-        if len(cards.past.lays) % 2 and cards.pending is None:
-            raise InputError(
-                f"The history has an odd number of cards, {len(cards.past.lays)}. Give two for "
-                "each turn: the card played and the card flipped."
-            )
-        laid = {"--opening": cards.past.opening, "--history": cards.past.lays}
-    singles = {"--pending": cards.pending, "--bottom": cards.bottom}
-    check_distinct(
-        {"--hand": cards.hand, **laid}
-        | {name: [card] for name, card in singles.items() if card is not None}
-    )
-    for name, pile in taken.items():
-        check_pairs(name, pile)
-    if cards.pending is not None and not cards.past:
-        check_pick(cards.pending, cards.table)
-    elif cards.pending is None and not cards.hand:
-        raise InputError("The hand is empty, so there is nothing to choose. Give --hand.")
-
-
-def _lays(cards: TypedCards, rules: CompleteRules) -> int:
-    """Each card face up, but for the opening table, was played or flipped."""
-    if cards.past:
-        return len(cards.past.lays) + (cards.pending is not None)
-    face_up = len(cards.table) + len(cards.taken) + (cards.pending is not None)
-    return face_up - rules.table_size
-
-
-def _turn(cards: TypedCards, rules: CompleteRules) -> int:
-    """The turns finished."""
-    return (_lays(cards, rules) - (cards.pending is not None)) // 2
-
-
-def _hand_fits(cards: TypedCards, rules: CompleteRules) -> bool:
-    played = _turn(cards, rules) // rules.players + (cards.pending is not None)
-    whole_turns = cards.pending is not None or _lays(cards, rules) % 2 == 0
-    fits = len(cards.hand) == rules.hand_size - played
-    return _turn(cards, rules) >= 0 and whole_turns and fits
-
-
-def _check_counts(cards: TypedCards, rules: CompleteRules) -> None:
-    if _hand_fits(cards, rules):
-        return
-    players, picking = rules.players, cards.pending is not None
-    rounds = rules.hand_size - len(cards.hand) - picking
-    if rounds < 0:
-        raise InputError(
-            f"With {players} players a hand starts with {rules.hand_size} cards"
-            f"{', and you have played one' if picking else ''}, so it can't hold "
-            f"{len(cards.hand)}. Check --hand."
-        )
-    if cards.past:
-        raise InputError(
-            f"The counts don't fit: with {players} players and {len(cards.hand)} in your hand, the "
-            f"history has {2 * players * rounds} to {2 * players * (rounds + 1) - 2 + picking} "
-            f"cards, two for each turn, and not {len(cards.past.lays)}. Check --hand, and give "
-            "each card played and flipped."
-        )
-    least = rules.table_size + 2 * players * rounds
-    counts = [str(least + 2 * place) for place in range(players)]
-    expected = f"{', '.join(counts[:-1])} or {counts[-1]} (by seat)"
-    if picking:
-        expected = f"{least} to {least + 2 * players - 1}"
-    raise InputError(
-        f"The counts don't fit: with {players} players and {len(cards.hand)} in your hand, the "
-        f"table and the cards taken come to {expected}, not {len(cards.table) + len(cards.taken)}. "
-        "Check --hand and --table, and give every card taken with --pile or --gone."
-    )
-
-
-def _check_piles(cards: TypedCards, rules: CompleteRules, place: int) -> None:
-    players = rules.players
-    if len(cards.piles) > players:
-        raise InputError(f"{players} players have {players} piles, not {len(cards.piles)}.")
-    if cards.gone and len(cards.piles) == players:
-        raise InputError("Every player's pile is given, so no other card is gone. Drop --gone.")
-    finished_lays = _lays(cards, rules) - (cards.pending is not None)
-    dealer = dealer_place(rules)
-    for after, pile in enumerate(cards.piles):
-        owner = (place + after) % players
-        lays = sum(lay // 2 % players == owner for lay in range(finished_lays))
-        extra = (4 if owner == dealer else 2 * min(lays, 1)) if full_sets(pile) else 0
-        if len(pile) > 2 * lays + extra:
-            raise InputError(
-                f"--pile number {after + 1} has {len(pile)} cards, but seat {owner} has laid only "
-                f"{lays}. Give your own pile first, then the others in the order of play."
-            )
-
-
 def _position(
     cards: TypedCards, rules: CompleteRules, seat: int | None, notes: list[str]
 ) -> Position:
@@ -218,20 +89,21 @@ def _position(
             f"This deck has only the ranks {' '.join(rules.ranks)}, so no "
             f"{card_names(sorted(foreign))}. Check the cards, or --rules."
         )
-    _check_counts(cards, rules)
+    check_counts(cards, rules)
     check_standing(cards.standing, rules)
-    place, past = _turn(cards, rules) % players, None
+    place, past = count_turns(cards, rules) % players, None
     if cards.past:
         cards, past = _followed(cards, cards.past, rules, place)
     check_table(cards.table, cards.taken, rules)
     if seat is not None and whole_number("seat", seat, 0, players - 1) != place:
         raise InputError(
-            f"With {players} players and {_lays(cards, rules)} cards laid it is seat {place}'s "
-            f"turn, not seat {seat}'s (seat 0 leads). Check the cards, or leave out --seat."
+            f"With {players} players and {count_lays(cards, rules)} cards laid it is seat "
+            f"{place}'s turn, not seat {seat}'s (seat 0 leads). Check the cards, or leave out "
+            "--seat."
         )
-    _check_piles(cards, rules, place)
+    check_piles(cards, rules, place)
 
-    lays, taker = _lays(cards, rules), None if past else _bonus_taker(cards, rules, notes)
+    lays, taker = count_lays(cards, rules), None if past else _bonus_taker(cards, rules, notes)
     if cards.bottom is not None and not sees_bottom(rules, lays, place):
         raise InputError(
             "Only the last seat sees the bottom card, under rules such as taiwan, and only "
