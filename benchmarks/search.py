@@ -112,7 +112,7 @@ def main() -> None:
         print(f"{title}: {', '.join(shown[:1] + shown[3:] if given.match > 1 else shown[:3])}")
 
     for index, search in enumerate(given.searches):
-        pace = 1000 * seconds[1:, index].mean()  # The first deal compiles.
+        pace = 1000 * np.median(seconds[:, index])  # A worker compiles in its first deal.
         show(f"{search} ({pace:.0f} ms a move) over {given.network}", gains[:, index])
         if index:
             show(f"{search} over {given.searches[0]}", gains[:, index] - gains[:, 0])

@@ -1,13 +1,14 @@
 """Numba's cache never serves a kernel whose callee has changed, and never stops a program."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from chinese_ten_env.engine import compiler, jit
+from chinese_ten_env.engine import compiler, jit, rng
 
 CALLEE = """
 from engine.jit import kernel
@@ -100,3 +101,9 @@ def test_only_the_first_run_says_that_it_compiles(tmp_path, capfd):
     for times in (1, 0):
         value_and_cache_hits(tmp_path)
         assert capfd.readouterr().err.count("Compiling") == times
+
+
+def test_a_kernel_can_be_sent_to_another_process():
+    receive = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(1, 2))"
+    output = subprocess.check_output([sys.executable, "-c", receive], input=pickle.dumps(rng.draw))
+    assert int(output) == rng.draw(1, 2)
