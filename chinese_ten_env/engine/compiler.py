@@ -102,9 +102,9 @@ class Kernel(CPUDispatcher):
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
             self._cache = _ForgivingCache(function)
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> Any:
         """By name, as a function is: a worker imports it, and so finds its cache."""
-        return str(self.py_func.__name__)
+        return self.py_func.__name__
 
     @property
     def _numba_type_(self) -> Any:
