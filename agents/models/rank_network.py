@@ -233,7 +233,7 @@ class RankNetwork(Network, Trunk):
             values = self.critic_value(self._summed(known.relu_())).float()[:, 0]
         if "holders" in inputs:
             in_hands = (heads[:, 2::2] + heads[:, 3::2] * points.unsqueeze(-3)).flatten(2)
-            beliefs = belief_loss(in_hands, inputs["holders"], inputs.get("belief_weights"))
+            beliefs = belief_loss(in_hands, inputs["holders"])
         logits = (heads[:, 0] + heads[:, 1] * points).flatten(1)
         return Output(logits, values, beliefs)
 
@@ -249,16 +249,10 @@ def by_rank(points: Tensor) -> Tensor:
     return points.unflatten(-1, (RANKS, 4)) / ONE
 
 
-def belief_loss(in_hands: Tensor, holders: Tensor, weights: Tensor | None = None) -> Tensor:
-    """From logits[row, other place, card] that a hand holds a card, and not the stock.
-
-    It is a mean over the unseen cards, each of which counts by its row's weight.
-    """
-    with_stock, holders = functional.pad(in_hands, (0, 0, 1, 0)), holders.long()
-    if weights is None:
-        return functional.cross_entropy(with_stock, holders, ignore_index=SEEN)
-    losses = functional.cross_entropy(with_stock, holders, ignore_index=SEEN, reduction="none")
-    return (weights * losses.sum(dim=1)).sum() / (weights * (holders != SEEN).sum(dim=1)).sum()
+def belief_loss(in_hands: Tensor, holders: Tensor) -> Tensor:
+    """From logits[row, other place, card] that a hand holds a card, and not the stock."""
+    with_stock = functional.pad(in_hands, (0, 0, 1, 0))
+    return functional.cross_entropy(with_stock, holders.long(), ignore_index=SEEN)
 
 
 def _distinct_ranks(rules: CompleteRules) -> dict[str, Tensor]:

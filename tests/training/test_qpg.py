@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from chinese_ten_agents import evaluate, make_agent, train
-from chinese_ten_agents.kernels.mixed_games import HOLDERS
 from chinese_ten_agents.models import RankNetwork, rank_features
 from chinese_ten_agents.models.covered_rules import beyond_cover, draw_setups
 from chinese_ten_agents.models.inference import critic_of, rank_layers
@@ -20,8 +19,7 @@ SMALL = {"algorithm": "qpg", "evaluation": {"times": 0}}
 
 def self_play(qpg=None, **settings):
     qpg = {"games": 48, "batch_size": 100, **(qpg or {})}
-    settings.setdefault("network", {"history": True, "depth": 2})
-    return SelfPlay(load_config(SMALL, qpg=qpg, **settings))
+    return SelfPlay(load_config(SMALL, qpg=qpg, network={"history": True, "depth": 2}, **settings))
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
@@ -47,19 +45,6 @@ def test_the_kernels_learn_what_torch_does(players):
     for name, ours in runs[0].weights().tensors.items():
         change = np.linalg.norm(ours - before[name])
         assert np.linalg.norm(ours - runs[1].weights().tensors[name]) < 0.05 * change, name
-
-
-def test_with_a_belief_focus_of_one_each_position_counts_alike():
-    frozen = {"learning_rate": 1e-9, "muon_rate": 1e-9}
-    run = self_play({"belief_focus": 1, **frozen}, start_from="ppo", network={})
-    reported, losses, unseen = run.update(0)["belief_loss"], [], []
-    for row in torch.arange(48 * 24)[:, None]:
-        features, _, planes = run.learner._deals.positions(row)
-        inputs = {"features": features, "holders": planes[:, HOLDERS]}
-        losses.append(run.network.outputs(inputs).belief_loss.item())
-        unseen.append(int((inputs["holders"] >= 0).sum()))
-    assert reported == pytest.approx(np.mean(losses), rel=1e-4)
-    assert reported < np.average(losses, weights=unseen) - 0.02
 
 
 def test_mixed_deals_show_what_an_agent_is_shown_and_pay_each_games_margins():

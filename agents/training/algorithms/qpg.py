@@ -17,7 +17,6 @@ from torch import Tensor
 from chinese_ten_env.core.observations import Array
 
 from ...kernels.critic import RETURNS_PER_DECK
-from ...kernels.hidden import SEEN
 from ...kernels.mixed_games import CARD_VALUES, FLIP, HOLDERS, LEGAL, STOCK
 from ...models.card_critic import Valuation
 from ...models.networks import Network, Output
@@ -54,9 +53,6 @@ class QPGSettings(Struct, frozen=True):
     belief_weight: Annotated[float, about("weight of guessing the hidden cards", ge=0, le=100)] = (
         0.5
     )
-    belief_focus: Annotated[
-        float, about("in that, 0 counts each card alike and 1 each position", ge=0, le=2)
-    ] = 0.0
     other_rules: Annotated[
         float, about("share of deals under other presets and drawn house rules", ge=0, le=1)
     ] = 0.0
@@ -139,9 +135,7 @@ class QPG:
         points = by_rank(planes[:, CARD_VALUES])
         inputs = {"features": features, "card_values": points}
         if torch.is_grad_enabled():
-            inputs["holders"] = holders = planes[:, HOLDERS]
-            if focus := self._settings.belief_focus:
-                inputs["belief_weights"] = (holders != SEEN).sum(dim=1).clamp(min=1) ** -focus
+            inputs["holders"] = planes[:, HOLDERS]
         with torch.autocast("cuda", torch.bfloat16, features.is_cuda, cache_enabled=False):
             output = self._network.outputs(inputs)
             valuation = self._network.critic(features, hands, points)
