@@ -13,7 +13,7 @@ ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PIN = .venv-pins/bin/uv pip compile pyproject.toml --quiet --upgrade --universal --system-certs \
 	--python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
-.PHONY: help setup train test lint bench compare test-frameworks test-install test-lowest pins
+.PHONY: help setup train test test-slow lint bench compare test-frameworks test-install test-lowest pins
 .PRECIOUS: %/bin/pip
 
 help: ## Show this list
@@ -25,8 +25,11 @@ setup: .venv/installed ## Install everything into .venv
 train: .venv/installed ## Train an agent by self-play, and evaluate it
 	.venv/bin/python train.py $(ARGS)
 
-test: .venv/installed ## Run the tests
-	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+test: .venv/installed ## Run the tests, but for the slowest
+	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: .venv/installed ## Run the slowest tests: killed runs and clusters, and long cross-checks
+	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 lint: .venv/installed ## Check style, formatting, types and the direction of imports
 	.venv/bin/ruff check .

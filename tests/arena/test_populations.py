@@ -51,6 +51,7 @@ def test_weak_copies_move_the_ratings_but_not_the_nash_average(players):
     assert low < few["greedy"]["nash_average"] < high < 0
 
 
+@pytest.mark.slow
 def test_a_tournament_takes_128_agents():
     results = tournament(["random"] * 127 + ["greedy"], rules="mini", deals=2)
     assert (len(results["ladder"]), len(results["pairs"])) == (128, 128 * 127)

@@ -122,6 +122,7 @@ def test_the_cluster_listens_on_loopback_only(cluster):
     assert set(listening) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_results_are_the_same_on_ray_though_a_worker_and_a_node_die(cluster, folder):
     write_traveller(folder / "far")
     agents = [f"{folder / 'far' / 'traveller.py'}:play", "mine.py:dice", "far/run"]
@@ -157,6 +158,7 @@ def test_a_failing_agent_on_ray_is_reported_as_it_is_here(cluster, cli):
     assert errors.partition("Error: ")[2] == here.err.partition("Error: ")[2] != ""
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_its_files_along_and_brings_its_runs_home(cluster, folder):
     (folder / "far").mkdir()
     (folder / "far/net.py").write_text(NETWORK)

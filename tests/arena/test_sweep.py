@@ -74,6 +74,7 @@ def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
         sweep(seeds=1, steps=3000, **settings)
 
 
+@pytest.mark.slow
 def test_a_run_that_kills_its_worker_costs_no_other_run(folder, configs, monkeypatch):
     monkeypatch.setattr("chinese_ten_agents.evaluation.workers.ATTEMPTS", 1)
     (folder / "crash.py").write_text("import os\nos._exit(1)")

@@ -58,6 +58,7 @@ def test_chance_deals_every_table_that_stands_equally_often(tmp_path):
     assert [p for _, p in states] == pytest.approx([1 / 462] * 462)
 
 
+@pytest.mark.slow
 def test_its_exploitability_is_ours():
     game = load()
     theirs = exploitability.nash_conv(game, AgentPolicy(game, make_agent("greedy", rules="mini")))
@@ -83,6 +84,7 @@ def test_our_agents_are_its_bots():
     assert np.mean(margins) > 10
 
 
+@pytest.mark.slow
 def test_the_example_runs():
     example = runpy.run_path(
         str(Path(__file__).parents[2] / "examples" / "openspiel_cfr_ismcts.py")

@@ -81,7 +81,10 @@ def test_the_plain_figures_stay_beside_the_adjusted_ones():
     assert evaluate("counter", "counter", deals=50, remove_luck=True)["ci95"] == [0, 0]
 
 
-@pytest.mark.parametrize(("agent", "against"), [("ppo~0.5", "ppo"), ("search@16", "counter")])
+@pytest.mark.parametrize(
+    ("agent", "against"),
+    [("ppo~0.5", "ppo"), pytest.param("search@16", "counter", marks=pytest.mark.slow)],
+)
 def test_the_opponent_as_the_base_policy_is_unbiased_and_sharper(agent, against, monkeypatch):
     conditions = conditions_of(2, "standard", 0, auto_capture=False, remove_luck=True)
     pairing = head_to_head(agent, against, conditions, "standard")

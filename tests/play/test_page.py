@@ -70,7 +70,13 @@ def assert_shows(page, view):
 
 @pytest.mark.parametrize(
     ("players", "viewport"),
-    [*zip((2, 4, 2, 3), SCREENS, strict=True), *zip((4, 2, 4), SCREENS, strict=False)],
+    [
+        *zip((2, 4, 2, 3), SCREENS, strict=True),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in zip((4, 2, 4), SCREENS, strict=False)
+        ),
+    ],
     ids=str,
 )
 def test_a_whole_game_by_clicks(browser, serve, players, viewport):

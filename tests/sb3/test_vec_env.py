@@ -233,6 +233,7 @@ def test_images_are_tiled():
     assert env.render().shape == (2 * height, 2 * width, 3)
 
 
+@pytest.mark.slow
 def test_a_stock_mlp_learns_to_beat_random_play():
     torch.set_num_threads(1)
     model = MaskablePPO(

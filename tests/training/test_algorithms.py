@@ -64,6 +64,7 @@ def test_it_trains_other_networks(algorithm, kind, tmp_path):
 
 
 @pytest.mark.parametrize("algorithm", NEW)
+@pytest.mark.slow
 def test_a_killed_run_goes_on_to_the_same_weights(algorithm, tmp_path):
     whole = train(small(algorithm), out=tmp_path / "whole", steps=20_000, checkpoint_seconds=0)
     killed = RunFolder(tmp_path / "killed")

@@ -114,7 +114,14 @@ def test_only_the_critic_sees_the_hidden_cards(kind):
     assert output.values.std() > 1e-3
 
 
-@pytest.mark.parametrize(("players", "least"), [(2, 1.5), (3, 0.5), (4, 0.3)])
+@pytest.mark.parametrize(
+    ("players", "least"),
+    [
+        (2, 1.5),
+        pytest.param(3, 0.5, marks=pytest.mark.slow),
+        pytest.param(4, 0.3, marks=pytest.mark.slow),
+    ],
+)
 def test_self_play_learns_to_beat_an_agent_that_it_never_met(tiny_run, players, least):
     run = tiny_run(players=players, steps=150_000, ppo={"games": 128, "batch_size": 512})
     assert evaluate(run, "greedy", players=players, deals=2000)["ci95"][0] > least

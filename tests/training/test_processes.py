@@ -87,6 +87,7 @@ def assert_ended(processes):
                 time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_a_death_stops_the_others_and_the_run_goes_on_exactly(config, undisturbed, tmp_path):
     folder = RunFolder(tmp_path / "run")
     with started(*TRAIN, config, "--processes", 2, "--out", folder.path) as leader:
@@ -130,6 +131,7 @@ def two_nodes(*arguments):
         ]
 
 
+@pytest.mark.slow
 def test_two_torchrun_nodes_survive_losing_one(config, undisturbed, tmp_path):
     folder = RunFolder(tmp_path / "run")
     with two_nodes(config, "--out", folder.path) as (first, second):
