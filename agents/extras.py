@@ -6,6 +6,7 @@ from chinese_ten_env import InputError
 
 _MODULES = {
     "train": ("torch", "sb3_contrib", "tensorboard", "matplotlib", "tomli_w"),
+    "onnx": ("onnxruntime",),
     "ray": ("ray",),
     "web": ("fastapi", "uvicorn"),
 }
