@@ -9,7 +9,6 @@ from chinese_ten_env.core.errors import InputError, whole_number
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
-from chinese_ten_env.records.reading import count_games
 
 from ..players.specs import AgentSpec, game_of
 from .duplicate import Progress, conditions_of, needs_killing
@@ -37,7 +36,8 @@ def record_games(
 ) -> dict[str, Any]:
     """Add games to a record file, played by one agent in every seat or by one for each seat.
 
-    The deals go on from the number of games in the file, so none repeats.
+    The deals go on from the number of games in the file, so none repeats. A second call on
+    the same file waits for the first to end.
     """
     specs: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
     players, rules = game_of(specs, players or (len(specs) if len(specs) > 1 else None), rules)
@@ -52,11 +52,13 @@ def record_games(
     pairing = Pairing(entrants, (tuple(seat % len(specs) for seat in range(players)),))
 
     writer = RecordWriter(path)
-    first = count_games(writer.path)
-    jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(first, first + games)))
-    with local_workers(workers, needs_killing(conditions, entrants)) as pool:
-        for job, outcome in pool.in_order(jobs):
-            writer.write_lines(outcome.records)
+    with (
+        writer.next_deal() as first,
+        local_workers(workers, needs_killing(conditions, entrants)) as pool,
+    ):
+        parts = pairing.split(range(first, first + games))
+        for job, outcome in pool.in_order(Job(pairing, conditions, deals) for deals in parts):
+            writer.append(outcome.records)
             if progress:
                 progress((job.deals.stop - first) / games)
     return {

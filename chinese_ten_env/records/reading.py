@@ -19,6 +19,7 @@ FilePath = str | os.PathLike[str]
 
 # A file that starts with this many bad lines is some other kind of file.
 MAX_BAD_FIRST_LINES = 20
+_OWN_START = '{"version":1,"rules":{"version":1,"preset":"'
 _JSON_TEXT = re.compile(r'"(?:\\.|[^"\\])*+"?')
 
 
@@ -84,6 +85,24 @@ def _checked(path: FilePath, number: int, line: str) -> Record:
 def count_games(path: FilePath) -> int:
     """Good or bad, as `read_record` numbers them."""
     return sum(1 for _ in _lines(path))
+
+
+def is_record_file(path: FilePath) -> bool:
+    """Whether a line can be added: the file is UTF-8, and is empty or starts with a game."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return False
+    for _, text in _joined_lines(path):
+        try:
+            first = msgspec.json.decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            if len(text) > MAX_LINE_BYTES or not _OWN_START.startswith(text[: len(_OWN_START)]):
+                return False  # Otherwise it is a line of ours that a crash cut off.
+        else:
+            return isinstance(first, dict) and {"version", "deals", "actions"} <= first.keys()
+    return True
 
 
 def _lines(path: FilePath) -> Iterator[tuple[int, str]]:

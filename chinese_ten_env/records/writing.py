@@ -1,18 +1,23 @@
 """Noting one game as it is played, and adding games to a file."""
 
-import codecs
+import logging
 import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.cards import DECK, Card
 from ..core.deals import deal_of
 from ..core.errors import InputError, brief
 from ..sim.game import Game
-from .lines import MAX_LINE_BYTES, agent_names, encode
+from .lines import agent_names, encode
+from .reading import count_games, is_record_file
 from .record import Record, result_of
 
-_OWN_START = b'{"version":1,"rules":{'
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 
 class Recorder:
@@ -50,35 +55,78 @@ class Recorder:
 class RecordWriter:
     """Adds games to the end of a file, which it makes at once if need be.
 
-    It holds no open file, so there is nothing to close, and it pickles. Each call is one
-    appending write, so the processes of a POSIX machine can share a file.
+    It holds no open file, so there is nothing to close, and it pickles. Writers take turns by a
+    lock, so any number of threads and processes can share a file.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise InputError(f'Records go in a file, such as "games.jsonl", not {brief(path)}.')
         self.path = Path(path).absolute()
+        self._bytes_read = 0
+        self._hashes_of_others = Counter[int]()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with open(self.path, "ab+") as file:
-                file.seek(0)
-                start = file.read(MAX_LINE_BYTES)
+            self.append(b"")
         except OSError as error:
-            reason = error.strerror or "it is not a plain file"
-            raise InputError(f"Can't write records to {path}: {reason}. Check the path.") from None
-        if not _holds_records(start):
             raise InputError(
-                f"{path} exists, and is not a UTF-8 file of game records. Choose another name."
-            )
+                f"Can't write records to {path}: {error.strerror}. Check the path."
+            ) from None
 
     def write(self, record: Record) -> None:
-        self.write_lines(encode(record))
+        self.append(encode(record))
+
+    def append(self, lines: bytes) -> None:
+        """Add games that are already lines of a record file."""
+        with self._lock("write"):
+            self._append(lines)
 
     def write_lines(self, lines: bytes) -> None:
-        """Add games that are already lines of a record file."""
+        """As `append`, less the games that another writer has added: seeded runs repeat them."""
+        others = self._hashes_of_others
+        with self._lock("write"), open(self.path, "ab+") as file:
+            if file.seek(0, os.SEEK_END) < self._bytes_read:  # It was emptied or replaced.
+                self._bytes_read = 0
+                others.clear()
+            file.seek(self._bytes_read)
+            others.update(hash(line.strip()) for line in file)
+            self._bytes_read = file.tell()
+            new = []
+            for line in lines.splitlines(keepends=True):
+                if others[key := hash(line.strip())]:
+                    others[key] -= 1
+                else:
+                    new.append(line)
+            self._bytes_read = self._append(b"".join(new))
+
+    @contextmanager
+    def next_deal(self) -> Iterator[int]:
+        """The number of games in the file, to deal on from. One caller at a time may do so."""
+        lock = self._lock("deals")
+        try:
+            held = lock.acquire(timeout=1)
+        except TimeoutError:
+            logging.getLogger("chinese_ten").warning("Waiting for another recording to this file.")
+            held = lock.acquire()
+        with held:
+            yield count_games(self.path)
+
+    def _lock(self, purpose: str) -> "BaseFileLock":
+        """A lock beside the file, if that is still one that games may be added to."""
+        from filelock import FileLock
+
+        if self.path.exists() and not is_record_file(self.path):
+            raise InputError(
+                f"{self.path} exists, and is not a UTF-8 file of game records. Choose another name."
+            )
+        target = self.path.resolve()
+        return FileLock(target.with_name(f".{target.name}.{purpose}.lock"))
+
+    def _append(self, lines: bytes) -> int:
+        """Returns the file's new size."""
         with open(self.path, "ab+", buffering=0) as file:
             # A writer that was killed may have left half a line, which must not spoil this one.
-            if start := file.seek(0, os.SEEK_END):
+            if (start := file.seek(0, os.SEEK_END)) and lines:
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":
                     lines = b"\n" + lines
@@ -87,14 +135,6 @@ class RecordWriter:
                 while written < len(lines):
                     written += file.write(lines[written:])
             except OSError as error:  # A full disk leaves no half line.
-                if os.fstat(file.fileno()).st_size == start + written:
-                    file.truncate(start)
+                file.truncate(start)
                 raise OSError(error.errno, error.strerror, str(self.path)) from None
-
-
-def _holds_records(start: bytes) -> bool:
-    first = start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0]
-    if first.startswith(b"{") and b'"actions"' in first:
-        return True
-    # The first line may itself be cut off, or the file empty.
-    return _OWN_START.startswith(first[: len(_OWN_START)])
+            return start + written

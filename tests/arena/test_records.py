@@ -69,7 +69,7 @@ def test_a_full_disk_leaves_no_half_line(folder):
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) + 100, limits[1]))
     try:
         with pytest.raises(OSError, match=r"out\.jsonl"):
-            RecordWriter("out.jsonl").write_lines(whole)
+            RecordWriter("out.jsonl").append(whole)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert Path("out.jsonl").read_bytes() == whole

@@ -1,11 +1,14 @@
 import copy
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 import chinese_ten_env
+from chinese_ten_agents import evaluate, record_games, tournament
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
@@ -76,20 +79,83 @@ def test_a_batch_is_recorded_with_the_actions_really_taken(path, players, preset
     assert {i for i, record in enumerate(records) if record.result.forfeit is not None} == forfeited
 
 
-@pytest.mark.parametrize("kept", [5, 200, -1])
+@pytest.mark.parametrize("kept", [1, 5, 13, 200, -1])
 def test_a_cut_off_last_line_does_not_spoil_the_next_game(path, kept):
     first, second = recorded(seed=1)[0], recorded(seed=2)[0]
     path.write_bytes(encode(first)[:kept])
-    RecordWriter(path).write(second)
-    assert read_record(path, 2) == second
+    for game in (2, 3):
+        RecordWriter(path).write(second)
+        assert read_record(path, game) == second
 
 
-@pytest.mark.parametrize("content", [b"notes\n", b'{"version": 1, "results": []}', b"\xff\xfe{\0"])
+OTHER_FILES = [
+    b"notes\n",
+    b'{"version": 1, "results": []}',
+    b'{\n  "version": 1,\n  "results": []\n}\n',
+    b'{"version":1,"rules":{"version":1,"preset":"standard"},"results":[]}',
+    b'{"observations": [0], "actions": [1]}\n',
+    b'[{"version": 1, "deals": [], "actions": ""}]',
+    b"{\n  // settings\n}",
+    b"\xff\xfe{\0",
+    bytes(range(256)),
+]
+
+
+@pytest.mark.parametrize("content", OTHER_FILES)
 def test_another_kind_of_file_is_left_alone(path, content):
     path.write_bytes(content)
     with pytest.raises(InputError, match="Choose another name"):
         RecordWriter(path)
+    assert list(path.parent.iterdir()) == [path]
+    path.unlink()
+    writer = RecordWriter(path)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="Choose another name"):
+        writer.write(recorded()[0])
     assert path.read_bytes() == content
+
+
+def test_a_pretty_printed_game_can_be_added_to(path):
+    first, second = recorded(seed=1)[0], recorded(seed=2)[0]
+    path.write_text(json.dumps(json.loads(encode(first)), indent=2), "utf-8-sig")
+    RecordWriter(path).write(second)
+    assert list(read_records(path)) == [first, second]
+
+
+def at_once(*calls):
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return [future.result() for future in [pool.submit(call) for call in calls]]
+
+
+def test_two_recordings_at_once_give_what_one_after_the_other_does(path, tmp_path):
+    record_games("greedy", tmp_path / "alone.jsonl", games=600)
+    (link := tmp_path / "link.jsonl").symlink_to(path)
+    results = at_once(*(partial(record_games, "greedy", to, games=300) for to in (path, link)))
+    assert sorted(result["earlier_games"] for result in results) == [0, 300]
+    assert path.read_bytes() == (tmp_path / "alone.jsonl").read_bytes()
+
+
+def test_seeded_runs_add_each_game_once_however_often_they_run(path, tmp_path):
+    def runs(to):
+        return [
+            partial(evaluate, "greedy", "random", deals=50, record=to),
+            partial(tournament, ["counter", "random"], deals=50, record=to),
+        ]
+
+    for run in runs(tmp_path / "alone.jsonl"):
+        run()
+    at_once(*runs(path), *runs(path))
+    alone = (tmp_path / "alone.jsonl").read_bytes().splitlines()
+    assert len(alone) == 200
+    assert sorted(path.read_bytes().splitlines()) == sorted(alone)
+
+
+def test_a_game_that_one_run_plays_twice_is_kept_twice(path):
+    line, writer = encode(recorded()[0]), RecordWriter(path)
+    writer.write_lines(line)
+    writer.write_lines(line)
+    RecordWriter(path).write_lines(line * 3)
+    assert path.read_bytes() == line * 3
 
 
 def test_a_bad_path_is_refused_before_any_game_is_played(tmp_path):
