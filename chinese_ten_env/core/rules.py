@@ -144,12 +144,7 @@ class Rules:
         if not isinstance(settings, Mapping):
             raise InputError(f"Rules must be a table of settings, not {brief(settings)}.")
         settings = dict(settings)
-        version = whole_number("version", settings.pop("version", RULES_VERSION), 1)
-        if version != RULES_VERSION:
-            raise InputError(
-                f"These rules have version {version}, and this release reads version "
-                f"{RULES_VERSION}. Upgrade chinese-ten."
-            )
+        check_version("rules'", settings.pop("version", RULES_VERSION), RULES_VERSION)
         known = ("preset", "players", *_SETTINGS)
         for key in settings:
             if key not in known:
@@ -231,6 +226,21 @@ def resolve_rules(rules: RulesLike, players: int) -> CompleteRules:
         return Rules.from_dict(settings).for_players(players)
     except InputError as error:
         raise InputError(f"{Path(rules)}: {error}") from None
+
+
+def check_version(kind: str, version: object, newest: int) -> None:
+    """Refuse stored data's version unless it is a whole number from 1 to `newest`."""
+    name = f"The {kind} version"
+    if isinstance(version, str):
+        raise InputError(
+            f"{name} must be a whole number, not the text {brief(version)}. "
+            f"Write {newest} without quotes."
+        )
+    if whole_number(name, version, 1) > newest:
+        raise InputError(
+            f"{name} is {brief(version)}, and this release reads up to {newest}. "
+            "Upgrade chinese-ten."
+        )
 
 
 def _checked_values(values: Mapping[str, int]) -> dict[str, int]:

@@ -26,6 +26,7 @@ _LAYOUT: dict[str, tuple[type, tuple[int, ...]]] = {
     "games": (np.int64, ()),
 }
 _BYTES_PER_ROW = sum(np.dtype(row).itemsize for row in _LAYOUT.values())
+_GROWTH = 1.125  # A bytearray reserves an eighth more than it holds.
 
 
 def to_arrays(
@@ -41,15 +42,16 @@ def to_arrays(
     reward = one_of("reward", reward, REWARDS)
     if isinstance(records, str | os.PathLike):
         records = read_records(records)
-    parts = {name: [array] for name, array in _empty(0).items()}
-    # Joining the parts needs the memory a second time.
-    rows, max_rows = 0, free_memory() // (2 * _BYTES_PER_ROW)
+    # Bytes grow in place. Joining each game's arrays at the end would need the memory twice.
+    columns = {name: bytearray() for name in _LAYOUT}
+    rows, max_rows = 0, free_memory() / (_GROWTH * _BYTES_PER_ROW)
     names: set[str] = set()
     for index, record in enumerate(records):
         names.update(record.agents)
         if record.result is None or (agent is not None and agent not in record.agents):
             continue
-        arrays = _arrays_of(record, reward) | {"games": np.full(len(record.actions), index)}
+        arrays = _arrays_of(record, reward)
+        arrays["games"][:] = index
         kept = np.array([agent in (None, name) for name in record.agents])[arrays["seats"]]
         rows += int(kept.sum())
         if rows > max_rows:
@@ -58,19 +60,20 @@ def to_arrays(
                 "Convert them in parts, with itertools.islice(records, N)."
             )
         for name, array in arrays.items():
-            parts[name].append(array[kept])
+            columns[name] += array[kept].tobytes()
     if agent is not None and names and agent not in names:
         raise unknown("agent", agent, sorted(names))
-    return {name: np.concatenate(arrays) for name, arrays in parts.items()}
-
-
-def _empty(rows: int) -> dict[str, NDArray[Any]]:
-    return {name: np.empty((rows, *shape), kind) for name, (kind, shape) in _LAYOUT.items()}
+    return {
+        name: np.frombuffer(columns[name], kind).reshape(rows, *shape)
+        for name, (kind, shape) in _LAYOUT.items()
+    }
 
 
 def _arrays_of(record: Record, reward: str) -> dict[str, NDArray[Any]]:
     rows = len(record.actions)
-    arrays = _empty(rows)
+    arrays: dict[str, NDArray[Any]] = {
+        name: np.empty((rows, *shape), kind) for name, (kind, shape) in _LAYOUT.items()
+    }
     observations, masks, seats = arrays["observations"], arrays["masks"], arrays["seats"]
     replay = Replay(record, reward)
     game = replay.game

@@ -8,7 +8,7 @@ import msgspec
 
 from ..core.cards import DECK, Card, card_names, parse_cards
 from ..core.errors import InputError, brief, whole_number
-from ..core.rules import CompleteRules, Rules
+from ..core.rules import CompleteRules, Rules, check_version
 from ..engine.layout import MAX_DEALS
 from .record import Record, Result
 
@@ -105,11 +105,7 @@ def decode(line: str) -> Record:
         raise InputError(f"It is {fault}. A game is one whole line of JSON.") from None
     if not isinstance(data, dict) or "version" not in data:
         raise InputError("It is not a game record: it has no version.")
-    if data["version"] != RECORD_VERSION:
-        raise InputError(
-            f"It has version {brief(data['version'])}, and this release reads version "
-            f"{RECORD_VERSION}. Upgrade chinese-ten."
-        )
+    check_version("record's", data["version"], RECORD_VERSION)
     try:
         game = msgspec.convert(data, RecordJson)
     except msgspec.ValidationError as error:

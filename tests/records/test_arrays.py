@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,18 @@ def test_one_agents_decisions_from_finished_games():
 
 def test_no_games_give_empty_arrays():
     assert to_arrays([])["masks"].shape == (0, 52)
+
+
+def test_little_more_memory_is_needed_than_the_result():
+    records = [recorded()[0]] * 100
+    to_arrays(records[:1])
+    tracemalloc.start()
+    try:
+        arrays, peak = to_arrays(records), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.25 * sum(array.nbytes for array in arrays.values())
+    assert all(array.flags.carray for array in arrays.values())
 
 
 def test_more_than_memory_holds_is_refused(monkeypatch):
