@@ -1,6 +1,7 @@
 """One deal as an OpenSpiel game, with explicit chance."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyspiel
 
 from ..core.cards import DECK, DECK_SIZE, card_names, from_bits
 from ..core.errors import InputError
-from ..core.rules import MAX_PLAYERS, resolve_rules
+from ..core.rules import MAX_PLAYERS, Rules, resolve_rules
 from ..core.setups import make_setup
 from ..core.view import moves_of
 from ..engine.layout import OBSERVATION_SIZE
@@ -37,9 +38,9 @@ GAME_TYPE = pyspiel.GameType(
 
 
 class SpielGame(pyspiel.Game):
-    def __init__(self, params: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, params: Mapping[str, Any] | None = None, rules: Rules | None = None) -> None:
         params = _DEFAULTS | dict(params or {})
-        rules = resolve_rules(params["rules"], params["players"])
+        rules = resolve_rules(rules or params["rules"], params["players"])
         others = rules.players - 1
         info = pyspiel.GameInfo(
             num_distinct_actions=DECK_SIZE,
@@ -54,6 +55,10 @@ class SpielGame(pyspiel.Game):
         self.rules, self.setups = rules, make_setup(rules, auto_capture=params["auto_capture"])
         self.undealt = StepwiseDeal(rules, self.setups)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # With the rules themselves: their file may have changed, or be on another machine.
+        return SpielGame, (self.get_parameters(), self.rules)
+
     def new_initial_state(self) -> "SpielState":
         return SpielState(self)
 
@@ -65,6 +70,18 @@ class SpielGame(pyspiel.Game):
         if params or not own_cards or not (kind is None or kind.public_info):
             raise InputError("Only a player's own view is offered, with no parameters.")
         return _Observer()
+
+    @cached_property
+    def choices(self) -> dict[str, "SpielState"]:
+        """A state for each information state with several legal actions, by walking the tree."""
+        found, waiting = {}, [SpielState(self)]
+        while waiting:
+            actions = (state := waiting.pop()).legal_actions()
+            if len(actions) > 1 and not state.is_chance_node():
+                found[state.information_state_string()] = state
+            if state.deal.has_choices_left:
+                waiting += map(state.child, actions)
+        return found
 
     def state_of(self, game: Game) -> "SpielState":
         """The state with the history and the hands of one of our games."""
@@ -92,6 +109,16 @@ class SpielState(pyspiel.State):
     def __init__(self, game: SpielGame) -> None:
         super().__init__(game)
         self.deal = game.undealt
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SpielState, (self.get_game(),), self.history()
+
+    def __setstate__(self, history: list[int]) -> None:
+        for action in history:
+            self.apply_action(action)
+
+    def __deepcopy__(self, _: object) -> "SpielState":
+        return self.clone()
 
     def current_player(self) -> int:
         return self.deal.player
@@ -152,3 +179,6 @@ class _Observer:
 
     def string_from(self, state: SpielState, player: int) -> str:
         return state.describe(player)
+
+
+pyspiel.register_game(GAME_TYPE, SpielGame)

@@ -1,5 +1,6 @@
 """Our agents as OpenSpiel's policies and bots, and its policies as our agents."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import pyspiel
 from numpy.typing import NDArray
 from open_spiel.python import policy
 
-from ..core.cards import DECK_SIZE, to_bits
-from ..core.errors import InputError
+from ..core.cards import to_bits
+from ..core.errors import InputError, brief
 from ..core.observations import mask_array, observation_array
 from ..core.seeding import checked_seed, draw_cards, episode_ids
 from ..core.view import View
@@ -18,9 +19,21 @@ from ..sim.array import GameArray
 from ..sim.sampling import sample_game
 from .openspiel import SpielGame, SpielState
 
+_MAX_TABULATED_DECK = 8
+_SEEDS_COMPARED = 8
+
+
+def _over_legal(chances: Mapping[int, Any], legal: list[int]) -> dict[int, float]:
+    """A policy conditioned on a legal card, or uniform if it gives those no mass."""
+    mass = np.array([float(chances.get(card, 0)) for card in legal])
+    if not (np.isfinite(mass) & (mass >= 0)).all():
+        raise InputError(f"The policy gave {brief(mass.tolist())}. Probabilities are from 0 to 1.")
+    mass += not mass.any()
+    return dict(zip(legal, (mass / mass.sum()).tolist(), strict=True))
+
 
 class AgentPolicy(policy.Policy):
-    """An agent as a policy. One without `probabilities` is taken as deterministic."""
+    """An agent as a policy. One without `probabilities` must be deterministic."""
 
     def __init__(self, game: SpielGame, agent: Agent) -> None:
         super().__init__(game, list(range(game.num_players())))
@@ -31,12 +44,18 @@ class AgentPolicy(policy.Policy):
     def action_probabilities(
         self, state: SpielState, player_id: int | None = None
     ) -> dict[int, float]:
-        observation, mask = state.deal.game.observe()
+        legal = state.legal_actions()
         if hasattr(self._agent, "probabilities"):
+            observation, mask = state.deal.game.observe()
             chances = self._agent.probabilities(observation[None], mask[None])[0]
-        else:
-            chances = np.arange(DECK_SIZE) == _card(self._agent, state, 0)
-        return {card: float(chances[card]) for card in state.legal_actions()}
+            return _over_legal(dict(enumerate(chances)), legal)
+        card, *others = set(_cards(self._agent, state, range(_SEEDS_COMPARED if legal[1:] else 1)))
+        if others:
+            raise InputError(
+                "This agent chooses at random, so its policy is unknown. "
+                "Give it probabilities(observations, masks), or use AgentBot."
+            )
+        return _over_legal({card: 1}, legal)
 
 
 class AgentBot(pyspiel.Bot):
@@ -48,20 +67,25 @@ class AgentBot(pyspiel.Bot):
         self._rng = np.random.default_rng(checked_seed(seed))
         self._episodes: dict[int, Seeds] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return AgentBot, (self._agent,), vars(self)
+
     def step(self, state: SpielState) -> int:
         seed, seat = int(self._rng.integers(1 << 63)), state.current_player()
         has_played = any(move.seat == 0 for move in state.deal.game.view().history)
         if not has_played or seat not in self._episodes:
             self._episodes[seat] = episode_ids(np.array([seed], np.uint64), np.array([seat]))
-        return _card(self._agent, state, seed, self._episodes[seat])
+        return _cards(self._agent, state, [seed], self._episodes[seat])[0]
 
     def restart_at(self, state: SpielState) -> None:
         """An observation holds the whole history, so there is nothing to forget."""
 
 
-def _card(agent: Agent, state: SpielState, seed: int, episodes: Seeds | None = None) -> int:
-    array = GameArray.of([state.deal.game])
-    return int(ask(agent, array, array.all_rows, np.array([seed]), episodes)[0])
+def _cards(
+    agent: Agent, state: SpielState, seeds: Sequence[int], episodes: Seeds | None = None
+) -> list[int]:
+    array = GameArray.of([state.deal.game] * len(seeds))
+    return ask(agent, array, array.all_rows, np.array(seeds), episodes).tolist()
 
 
 class PolicyAgent:
@@ -70,6 +94,28 @@ class PolicyAgent:
     def __init__(self, game: SpielGame, policy: Any, seed: int | None = 0) -> None:
         self._game, self._policy = game, policy
         self._rng = np.random.default_rng(checked_seed(seed))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """OpenSpiel can't pickle its C++ policies, so they go as tables."""
+        if isinstance(self._policy, pyspiel.TabularPolicy):
+            return vars(self) | {"_policy": self._policy.policy_table()}
+        if not isinstance(self._policy, pyspiel.Policy):
+            return vars(self)
+        if len(self._game.rules.deck) > _MAX_TABULATED_DECK:
+            raise InputError(
+                "OpenSpiel can't copy this C++ policy, and its game is too large to tabulate. "
+                "Use a pyspiel.TabularPolicy, or a policy from open_spiel.python."
+            )
+        table = {
+            name: list(self._policy.action_probabilities(state).items())
+            for name, state in self._game.choices.items()
+        }
+        return vars(self) | {"_policy": table}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if type(self._policy) is dict:
+            self._policy = pyspiel.TabularPolicy(self._policy)
 
     def probabilities(self, observations: Any, masks: Any) -> NDArray[np.float64]:
         observations = observation_array(observations, 2)
@@ -83,8 +129,9 @@ class PolicyAgent:
                 row[best_match(self._game.setups[0], int(view.pending), to_bits(view.legal))] = 1
                 continue
             state = self._state_for(view)
-            for card, chance in self._policy.action_probabilities(state).items():
-                row[card] = chance
+            legal = state.legal_actions()
+            given = self._policy.action_probabilities(state) if len(legal) > 1 else {}
+            row[legal] = list(_over_legal(given, legal).values())
         return chances
 
     def _state_for(self, view: View) -> SpielState:

@@ -45,6 +45,13 @@ class StepwiseDeal:
         return Game._of(self.games, self.setups, self.rules)
 
     @property
+    def has_choices_left(self) -> bool:
+        """False once each hand is down to one card, unless there may be picks."""
+        if self.games is None or not self.setups["auto_capture"].item():
+            return self.player != OVER
+        return any(len(hand) > 1 for hand in self.game.hands)
+
+    @property
     def parts(self) -> list[tuple[int, int]]:
         """Where the table, each hand and the bottom card start and end in `dealt`."""
         rules = self.rules

@@ -1,4 +1,8 @@
+import copy
+import pickle
 import runpy
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -6,10 +10,10 @@ import numpy as np
 import pyspiel
 import pytest
 from open_spiel.python import policy
-from open_spiel.python.algorithms import evaluate_bots, exploitability
+from open_spiel.python.algorithms import evaluate_bots, exploitability, outcome_sampling_mccfr
 
-from chinese_ten_agents import exploit, make_agent
-from chinese_ten_env import Card, Game, InputError
+from chinese_ten_agents import evaluate, exploit, make_agent
+from chinese_ten_env import Card, Game, GameBatch, InputError
 from chinese_ten_env.openspiel import AgentBot, AgentPolicy, PolicyAgent
 
 from .support import play_randomly
@@ -105,3 +109,84 @@ def test_a_pick_that_the_policys_game_lacks_is_refused():
         game.apply(Card(card))
     with pytest.raises(InputError, match="auto_capture=True"):
         agent.act(*(part[None] for part in game.observe()))
+
+
+class Fixed:
+    def __init__(self, chances):
+        self.chances = chances
+
+    def action_probabilities(self, state):
+        return dict(enumerate(self.chances))
+
+
+@pytest.mark.parametrize("chances", [np.arange(1, 53) / 1378, np.eye(52)[7]])
+def test_a_policy_is_conditioned_on_the_legal_cards(chances):
+    agent = PolicyAgent(load(2, "standard", False), Fixed(chances))
+    observations, masks = GameBatch(30, seed=0).observe()
+    expected = np.where((masks @ chances > 0)[:, None], masks * chances, masks)
+    expected /= expected.sum(axis=1, keepdims=True)
+    assert agent.probabilities(observations, masks) == pytest.approx(expected)
+    assert expected[np.arange(30), agent.act(observations, masks)].all()
+
+
+@pytest.mark.parametrize("chance", [np.nan, -1])
+def test_what_is_no_probability_is_refused(chance):
+    with pytest.raises(InputError, match="from 0 to 1"):
+        PolicyAgent(load(), Fixed([chance] * 52)).act(*GameBatch(1, rules="mini").observe())
+
+
+def test_a_random_agent_is_not_passed_off_as_a_deterministic_policy():
+    game = load(2, "standard")
+    state = game.state_of(Game(seed=0, auto_capture=True))
+    fixed = AgentPolicy(game, make_agent(lambda view: view.legal[0]))
+    assert list(fixed.action_probabilities(state).values()) == [1] + [0] * 11
+    drawing = AgentPolicy(game, make_agent(lambda view, rng: rng.choice(view.legal)))
+    with pytest.raises(InputError, match="chooses at random"):
+        drawing.action_probabilities(state)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
+def test_copies_go_on_alike_and_apart(clone):
+    game = load(3, "main-merah", False)
+    state = game.state_of(play_randomly(Game(3, "main-merah", seed=0), 5))
+    bot, before = AgentBot(make_agent("random")), str(state)
+    twin, twin_bot = clone(state), clone(bot)
+    assert (str(clone(game)), str(twin)) == (str(game), before)
+    assert [twin_bot.step(twin) for _ in range(9)] == [bot.step(state) for _ in range(9)]
+    twin.apply_action(twin.legal_actions()[0])
+    assert str(state) == before != str(twin) == str(state.child(state.legal_actions()[0]))
+    assert clone(clone(game).new_initial_state()).is_chance_node()
+
+
+def test_a_solver_and_a_state_load_in_a_new_process_without_their_rules_file(tmp_path):
+    (rules := tmp_path / "r.toml").write_text('preset = "mini"\nvalues = { AS = 7 }')
+    game = load(rules=str(rules))
+    solver = outcome_sampling_mccfr.OutcomeSamplingSolver(game)
+    solver.iteration()
+    state = game.state_of(play_randomly(Game(2, rules, auto_capture=True, seed=0)))
+    rules.unlink()
+    program = (
+        "import pickle, sys; solver, state = pickle.load(sys.stdin.buffer); "
+        "solver.iteration(); print(state.returns())"
+    )
+    data = pickle.dumps((solver, state))
+    printed = subprocess.check_output([sys.executable, "-c", program], input=data)
+    assert printed.decode().strip() == str(state.returns())
+
+
+def test_a_cpp_solvers_policy_plays_alike_in_workers():
+    game = load()
+    solver = pyspiel.OutcomeSamplingMCCFRSolver(game, seed=0)
+    for _ in range(300):
+        solver.run_iteration()
+    agent = PolicyAgent(game, solver.average_policy())
+    seen = GameBatch(200, rules="mini", auto_capture=True, seed=0).observe()
+    twice_copied = copy.deepcopy(copy.deepcopy(agent))
+    assert twice_copied.probabilities(*seen) == pytest.approx(agent.probabilities(*seen))
+    assert len(np.unique(agent.probabilities(*seen))) > 5
+    alone, shared = (
+        evaluate(agent, rules="mini", auto_capture=True, deals=20, workers=n) for n in (1, 2)
+    )
+    assert alone["margin"] == shared["margin"]
+    with pytest.raises(InputError, match="too large to tabulate"):
+        copy.deepcopy(PolicyAgent(load(rules="short"), pyspiel.UniformPolicy()))
