@@ -10,8 +10,6 @@ import numpy as np
 from .core.rules import CompleteRules, Rules
 from .core.view import View
 from .engine.state import SETUP, Array
-from .envs.solo_games import SoloGames
-from .sim.agents import RandomPlay
 from .sim.array import GameArray
 from .sim.batch import GameBatch
 from .sim.game import Game
@@ -20,7 +18,7 @@ from .sim.locking import Turns
 _MOVED = {
     "core": ("cards", "errors", "rules", "view"),
     "sim": ("batch", "game", "sampling"),
-    "envs": ("aec", "solo", "solo_games", "vector"),
+    "envs": ("aec", "solo", "vector"),
 }
 
 
@@ -29,7 +27,6 @@ def keep_released_paths() -> None:
     changed: dict[str, dict[str, type]] = {
         "rules": {"Rules": _ReleasedRules},
         "batch": {"GameBatch": _upgrading(GameBatch, _autoreset=True)},
-        "solo_games": {"SoloGames": _upgrading(SoloGames), "_RandomPlay": RandomPlay},
         "tables": {"Tables": _upgrading(GameArray)},
         "game": {"Game": _upgrading(Game)},
         "view": {"View": _upgrading(View)},
@@ -59,11 +56,8 @@ def _upgrading(kind: type, **added: Any) -> type:
                 name.replace("tables", "array"),
                 _current(value) if name.endswith("setups") else value,
             )
-        if kind in (GameBatch, SoloGames):
+        if kind is GameBatch:
             self._turns = Turns()
-        if kind is SoloGames:
-            self._episode_keys = self._agent_keys.copy()
-            self._is_seeded = np.ones(len(self.seats), np.bool_)
 
     return type(kind.__name__, (kind,), {"__slots__": (), "__setstate__": restore})
 

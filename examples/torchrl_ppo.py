@@ -41,7 +41,7 @@ class WithMasks(VectorObservationWrapper):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     def observations(self, observations: Any) -> dict[str, Any]:
-        return {"cards": observations.astype(np.float32), "action_mask": self.env.action_masks()}
+        return {"cards": observations, "action_mask": self.env.action_masks()}
 
 
 class Policy(nn.Sequential):

@@ -1,6 +1,6 @@
 """A native Stable-Baselines3 vector environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -9,19 +9,23 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.deals import deck_of
-from chinese_ten_env.core.errors import brief, whole_number
+from chinese_ten_env.core.deals import deal_option, deck_of
+from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.seeding import checked_seed
+from chinese_ten_env.core.setups import refuse_change
 from chinese_ten_env.envs import spaces
+from chinese_ten_env.envs.options import METADATA, SoloOptions, forward_options
 from chinese_ten_env.envs.solo_games import SoloGames
-from chinese_ten_env.rendering import RENDER_METADATA, checked_render_mode, render_game
+from chinese_ten_env.rendering import checked_render_mode, render_game
 from chinese_ten_env.sim.actions import action_array
 from chinese_ten_env.sim.array import Rows
 
-_METHODS = ("action_masks", "render")
+_METHODS = ("action_masks", "render", "set_wrapper_attr")
+
+forward_options(VecEnv, lambda envs, agents: envs.set_attr("opponents", agents))
 
 
-class ChineseTenVecEnv(VecEnv):
+class ChineseTenVecEnv(SoloOptions, VecEnv):
     """`num_envs` copies of the Gymnasium environment, with its options, in one compiled batch.
 
     Opponents get all their games in one call. A finished game is dealt again at once, and its
@@ -41,8 +45,9 @@ class ChineseTenVecEnv(VecEnv):
         self._actions: NDArray[np.int64] | None = None
         self.num_envs = len(self._rows)
         self.render_mode = checked_render_mode(render_mode)
-        super().__init__(self.num_envs, spaces.observation_space(), spaces.action_space())
-        self.metadata = dict(RENDER_METADATA)
+        observation_space = spaces.observation_space(self._games.dtype)
+        super().__init__(self.num_envs, observation_space, spaces.action_space())
+        self.metadata = dict(METADATA)
         if seed is not None:
             self.seed(seed)
 
@@ -62,13 +67,11 @@ class ChineseTenVecEnv(VecEnv):
                 f"Give one dict of options, or a list of {self.num_envs}, not of {len(options)}."
             )
         for own in options if isinstance(options, list) else [options]:
-            if own is not None and not isinstance(own, Mapping):
-                raise InputError(f"Options are a dict, not {brief(own)}.")
-            if own and own.get("deal") is not None:
-                deck_of(own["deal"], self._games.array.setups)  # Refused before any game resets.
+            if (deal := deal_option(own)) is not None:
+                deck_of(deal, self._games.array.setups)  # Refused before any game resets.
         super().set_options(options)
 
-    def reset(self) -> NDArray[np.uint8]:
+    def reset(self) -> NDArray[Any]:
         if self._seeds[0] is not None:
             self._games.seed(self._rows, self._seeds[0])
         if any(self._options):
@@ -104,7 +107,7 @@ class ChineseTenVecEnv(VecEnv):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Masks[game, card] of the learners' legal cards."""
-        return self._games.observe(self._rows)[1].view(np.bool_)
+        return self._games.masks(self._rows).view(np.bool_)
 
     def render(self, mode: str | None = None) -> Any:
         """All games as their learners see them: tiled in one image, or as one text."""
@@ -123,23 +126,30 @@ class ChineseTenVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
     ) -> list[Any]:
-        """`action_masks` or `render` for each chosen game."""
+        """`action_masks`, `render` or `set_wrapper_attr` for each chosen game."""
         if method_name not in _METHODS:
             raise AttributeError(f"A game has no method {method_name!r}, only {_METHODS}.")
         rows = self._chosen(indices)
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
-        return self._render(rows)
+        if method_name == "render":
+            return self._render(rows)
+        name, value = arguments
+        self.set_attr(name, value, indices)
+        return [True] * len(rows)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """The games share their attributes, which are this object's."""
-        return [getattr(self, attr_name)] * len(self._chosen(indices))
+        """The games share all attributes but `opponents`."""
+        rows = self._chosen(indices).tolist()
+        if attr_name == "opponents":
+            return [self._games.opponents_of(row) for row in rows]
+        return [getattr(self, attr_name)] * len(rows)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise InputError(
-            f"{brief(attr_name)} can't be set: the games' options are fixed. "
-            "Make a new ChineseTenVecEnv, and give it to model.set_env()."
-        )
+        """Set `opponents`, from each chosen game's next episode."""
+        if attr_name != "opponents":
+            refuse_change(attr_name)
+        self._games.set_opponents([(self._chosen(indices), value)])
 
     def env_is_wrapped(
         self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
@@ -156,7 +166,7 @@ class ChineseTenVecEnv(VecEnv):
         array, seats = self._games.array, self._games.seats
         return [render_game(array.game(row), self.render_mode, int(seats[row])) for row in rows]
 
-    def _report(self, rows: Rows) -> tuple[NDArray[np.uint8], list[dict[str, Any]]]:
+    def _report(self, rows: Rows) -> tuple[NDArray[Any], list[dict[str, Any]]]:
         observations, masks = self._games.observe(rows)
         columns = {key: values.tolist() for key, values in self._games.infos(rows).items()}
         columns["action_mask"] = list(masks)

@@ -8,7 +8,7 @@ from ..engine.dealing import needs_redeal
 from ..engine.state import Array
 from .cards import DECK, Card, card_names, parse_cards, to_bits
 from .errors import InputError, brief
-from .setups import deck_in
+from .setups import OPTIONS, deck_in
 
 _PARTS = ("hands", "table", "stock")
 
@@ -17,6 +17,9 @@ def deal_option(options: object) -> Any:
     """The deal among `reset`'s options, or None."""
     if options is not None and not isinstance(options, Mapping):
         raise InputError(f'options is a dict, such as {{"deal": ...}}, not {brief(options)}.')
+    for name in sorted(OPTIONS.intersection(options or ())):
+        fix = "Set env.opponents" if name == "opponents" else "Make a new environment"
+        raise InputError(f"reset can't change {name}. {fix} instead.")
     return options.get("deal") if options else None
 
 

@@ -12,13 +12,15 @@ BYTES_PER_GAME = STATE.itemsize + 2 * (OBSERVATION_SIZE + DECK_SIZE) + 128
 _ALWAYS_FITS = 50_000
 
 
-def checked_size(name: str, size: int) -> int:
-    """`size`, if a batch of that many games fits in the free memory."""
+def checked_size(name: str, size: int, itemsize: int = 1) -> int:
+    """`size`, if that many games fit in the free memory, with observations of this item size."""
     size = whole_number(name, size, 1)
-    if size > _ALWAYS_FITS and size * BYTES_PER_GAME > (free := free_memory()):
+    # Wider observations are converted from a third set, of bytes.
+    each = BYTES_PER_GAME + (itemsize > 1) * (2 * itemsize - 1) * OBSERVATION_SIZE
+    if size > _ALWAYS_FITS and size * each > (free := free_memory()):
         raise InputError(
-            f"{size:,} games need {size * BYTES_PER_GAME // 10**6:,} MB, and {free // 10**6:,} MB "
-            f"is free. Use at most {free // BYTES_PER_GAME:,}."
+            f"{size:,} games need {size * each // 10**6:,} MB, and {free // 10**6:,} MB "
+            f"is free. Use at most {free // each:,}."
         )
     return size
 

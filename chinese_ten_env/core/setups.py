@@ -1,15 +1,23 @@
 """Between `Rules` with an environment's options, and the record that the kernels read."""
 
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
 import numpy as np
 
 from ..engine.layout import MAX_DEALS
 from ..engine.state import ALL_CARDS, REWARDS, SETUP, Array
 from .cards import DECK, RANKS, Card, from_bits, to_bits
-from .errors import flag, one_of, whole_number
+from .errors import InputError, brief, flag, one_of, whole_number
 from .presets import PRESETS
 from .rules import SWITCHES, CompleteRules, Rules
 
 MAX_MATCH = MAX_DEALS
+OPTIONS = frozenset(
+    ("players", "rules", "deals", "reward", "auto_capture", "illegal", "opponents", "seat", "dtype")
+)
+
+Class = TypeVar("Class", bound=type)
 
 
 def make_setup(
@@ -47,3 +55,21 @@ def deck_in(setups: Array) -> tuple[Card, ...]:
 def forfeits(illegal: str) -> bool:
     """Whether the `illegal` option asks for a forfeit rather than an error."""
     return one_of("illegal option", illegal, ("raise", "forfeit")) == "forfeit"
+
+
+def refuse_change(name: str) -> NoReturn:
+    raise InputError(
+        f"{brief(name)} can't be set here. Make a new environment with the options that you want."
+    )
+
+
+def fixed_options(*names: str) -> Callable[[Class], Class]:
+    """A class decorator: assigning to these raises, where Python would accept it to no effect."""
+
+    def decorate(kind: Class) -> Class:
+        for name in names:
+            readable = getattr(kind, name, property())
+            setattr(kind, name, readable.setter(lambda *_, name=name: refuse_change(name)))
+        return kind
+
+    return decorate

@@ -14,7 +14,7 @@ from ..core.deals import deal_option
 from ..core.errors import InputError, one_of, unknown
 from ..core.rules import RulesLike
 from ..core.seeding import checked_seed
-from ..core.setups import forfeits
+from ..core.setups import OPTIONS, fixed_options, forfeits
 from ..engine import calls
 from ..engine.standings import step_and_write_standings, write_standings
 from ..engine.state import NOBODY
@@ -29,6 +29,7 @@ from .infos import as_info, standings
 Observation = dict[str, NDArray[Any]]
 
 
+@fixed_options(*OPTIONS, "record")
 class ChineseTenEnv(AECEnv[str, Observation, Any]):
     """Chinese Ten for `player_0` to `player_3`. See docs/environment.md for the options."""
 

@@ -4,23 +4,25 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..core.errors import InputError
 from ..core.rules import RulesLike
-from ..rendering import RENDER_METADATA, checked_render_mode, render_game
+from ..core.setups import OPTIONS
+from ..rendering import checked_render_mode, render_game
 from ..sim.actions import card_number
 from ..sim.array import IllegalAction
 from . import spaces
+from .options import METADATA, SoloOptions
 from .solo_games import Opponents, SoloGames
 
-Observation = NDArray[np.uint8]
+Observation = NDArray[Any]
 
 
-class SoloEnv(gymnasium.Env[Observation, Any]):
+class SoloEnv(SoloOptions, gymnasium.Env[Observation, Any]):
     """What `gymnasium.make("chinese_ten/ChineseTen-v0")` returns."""
 
-    metadata = dict(RENDER_METADATA)  # noqa: RUF012
+    metadata = dict(METADATA)  # noqa: RUF012
 
     def __init__(
         self,
@@ -33,13 +35,14 @@ class SoloEnv(gymnasium.Env[Observation, Any]):
         render_mode: str | None = None,
         opponents: Opponents = None,
         seat: int | None = None,
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._games = SoloGames(
-            1, players, rules, deals, reward, auto_capture, illegal, opponents, seat
+            1, players, rules, deals, reward, auto_capture, illegal, opponents, seat, dtype
         )
         self._rows = self._games.array.all_rows
         self.render_mode = checked_render_mode(render_mode)
-        self.observation_space = spaces.observation_space()
+        self.observation_space = spaces.observation_space(self._games.dtype)
         self.action_space = spaces.action_space()
 
     def reset(
@@ -59,7 +62,11 @@ class SoloEnv(gymnasium.Env[Observation, Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The learner's legal cards, under the name that sb3-contrib looks for."""
-        return self._games.observe(self._rows)[1][0].astype(bool)
+        return self._games.masks(self._rows)[0].astype(bool)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """An option is ours to refuse. Otherwise the outermost wrapper would keep the value."""
+        return super().set_wrapper_attr(name, value, force=force or name in OPTIONS)
 
     def render(self) -> Any:
         game, seat = self._games.array.game(0), int(self._games.seats[0])

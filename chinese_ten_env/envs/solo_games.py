@@ -3,12 +3,13 @@
 The Gymnasium environment and both vector environments are thin layers on this.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
+from itertools import count
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..core.deals import deal_option, deck_of
 from ..core.errors import InputError, brief, unknown, whole_number
@@ -23,13 +24,16 @@ from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent, ta
 from ..sim.array import Cards, GameArray, Rows
 from ..sim.locking import Turns, in_turn
 from .infos import as_info, standings
+from .spaces import checked_dtype
 
 Opponents = Agent | Sequence[Agent] | None
+
+_RANDOM = RandomPlay()
 
 
 def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
     if opponents is None:
-        opponents = RandomPlay()
+        opponents = _RANDOM
     agents: list[Any] = [opponents] * (players - 1)
     if isinstance(opponents, list | tuple):
         agents = list(opponents)
@@ -55,6 +59,7 @@ class SoloGames:
         illegal: str = "raise",
         opponents: Opponents = None,
         seat: int | None = None,
+        dtype: DTypeLike = "float32",
         **others: Any,
     ) -> None:
         for name in others:
@@ -63,13 +68,9 @@ class SoloGames:
         setups = make_setup(complete, deals, reward, auto_capture)
         self._forfeit = forfeits(illegal)
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, players - 1)
-        agents = _opponent_list(opponents, players)
-        self._opponents = list({id(agent): agent for agent in agents}.values())
-        # For each place after the learner, the index of its opponent; place 0 is the learner's.
-        identities = [id(agent) for agent in self._opponents]
-        self._opponent_at = np.array([-1] + [identities.index(id(agent)) for agent in agents])
+        self.dtype = checked_dtype(dtype)
 
-        size = checked_size("num_envs", size)
+        size = checked_size("num_envs", size, self.dtype.itemsize)
         self.array = GameArray.dealt(np.zeros(size, np.uint64), setups, complete, usable_cores())
         self.seats = np.zeros(size, np.int64)
         self.started = False
@@ -78,6 +79,30 @@ class SoloGames:
         self._draws = np.zeros(size, np.int64)
         self._episode_keys = np.zeros(size, np.uint64)
         self._is_seeded, self._turns = np.zeros(size, np.bool_), Turns()
+        self._agents: dict[int, Agent] = {}
+        # Keys of `_agents` by [game, place after the learner], in this episode and in the next.
+        self._seated, self._seated_next = np.zeros((2, size, complete.players - 1), np.int64)
+        self.set_opponents([(self.array.all_rows, opponents)])
+        self._seated[:] = self._seated_next
+
+    @in_turn
+    def set_opponents(self, choices: Iterable[tuple[Rows, Opponents]]) -> None:
+        """Give each set of games its opponents, from each game's next episode."""
+        checked = [(rows, _opponent_list(each, self.array.players)) for rows, each in choices]
+        keys = {id(agent): key for key, agent in self._agents.items()}
+        unused = count(max(self._agents, default=-1) + 1)
+        for rows, agents in checked:
+            for place, agent in enumerate(agents):
+                self._seated_next[rows, place] = key = keys.setdefault(id(agent), next(unused))
+                self._agents[key] = agent
+        in_use = np.union1d(self._seated, self._seated_next).tolist()
+        self._agents = {key: self._agents[key] for key in in_use}
+
+    def opponents_of(self, row: int) -> Opponents:
+        """A game's next opponents: one agent if it takes every seat, or else a tuple."""
+        keys = self._seated_next[row].tolist()
+        agents = tuple(self._agents[key] for key in keys)
+        return agents[0] if len(set(keys)) == 1 else agents
 
     def seed(self, rows: Rows, seed: int | None) -> None:
         """Seed the deals, seats and opponents of `rows`, each game differently."""
@@ -105,7 +130,7 @@ class SoloGames:
         self._episode_keys[rows] = seeds = self._next_seeds(rows)
         drawn = seeds % self.array.players
         self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
-        self._owed[rows] = 0
+        self._seated[rows], self._owed[rows] = self._seated_next[rows], 0
         self.started = True
         self._play_opponents(rows)
 
@@ -124,8 +149,16 @@ class SoloGames:
         self._owed[rows] = 0
         return rewards, self.array.games["mover"][rows] == NOBODY
 
+    def observe(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.int8]]:
+        """The learners' observations, in `dtype`, and masks."""
+        observations, masks = self._observe(rows)
+        return observations.astype(self.dtype, copy=False), masks
+
+    def masks(self, rows: Rows) -> NDArray[np.int8]:
+        return self._observe(rows)[1]
+
     @in_turn
-    def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+    def _observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
         if not self.started:
             raise InputError("No episode is running. Call reset() first.")
         return self.array.observe(rows, self.seats[rows])
@@ -144,11 +177,11 @@ class SoloGames:
             movers = self.array.games["mover"][rows]
             places = (movers - self.seats[rows]) % self.array.players
             waiting = (movers != NOBODY) & (places != 0)
-            rows, opponents = rows[waiting], self._opponent_at[places[waiting]]
-            if not len(rows):
+            if not len(rows := rows[waiting]):
                 return
-            for index, agent in enumerate(self._opponents):
-                if len(own := rows[opponents == index]):
+            keys = self._seated[rows, places[waiting] - 1]
+            for key, agent in self._agents.items():
+                if len(own := rows[keys == key]):
                     self._play_opponent(agent, own)
 
     def _play_opponent(self, agent: Agent, rows: Rows) -> None:

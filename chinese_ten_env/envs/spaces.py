@@ -3,26 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import DTypeLike
 
 from ..core.cards import DECK_SIZE
+from ..core.errors import InputError, brief
 from ..engine.layout import FIELDS, OBSERVATION_FIELDS, Field
 
 
-def _box(fields: Sequence[Field]) -> spaces.Box[Any]:
+class _Box(spaces.Box):
+    """Equal to a `Box` with its bounds, whatever the dtype: the values are the same in each.
+
+    SB3 compares spaces, so this lets a model load with an environment of the other dtype.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, spaces.Box)
+            and np.array_equal(self.low, other.low)
+            and np.array_equal(self.high, other.high)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A plain Box, so that a saved model loads without this package.
+        return spaces.Box, (self.low, self.high, self.shape, self.dtype), vars(self)
+
+
+def _box(fields: Sequence[Field], dtype: Any) -> spaces.Box[Any]:
     high = np.repeat([field.high for field in fields], [field.size for field in fields])
-    return spaces.Box(np.zeros(len(high), np.uint8), high.astype(np.uint8), dtype=np.uint8)
+    return _Box(np.zeros(len(high), dtype), high.astype(dtype), dtype=dtype)
 
 
-def observation_space() -> spaces.Box[Any]:
-    return _box(OBSERVATION_FIELDS)
+def observation_space(dtype: DTypeLike = np.uint8) -> spaces.Box[Any]:
+    return _box(OBSERVATION_FIELDS, dtype)
 
 
 def state_space() -> spaces.Box[Any]:
-    return _box(FIELDS)
+    return _box(FIELDS, np.uint8)
+
+
+def checked_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    with suppress(TypeError, ValueError):
+        if np.dtype(dtype) in (np.float32, np.uint8):
+            return np.dtype(dtype)
+    raise InputError(f'dtype must be "float32" or "uint8", not {brief(dtype)}.')
 
 
 def action_space() -> spaces.Discrete[Any]:

@@ -11,24 +11,27 @@ from numpy.typing import NDArray
 from ..core.cards import DECK_SIZE
 from ..core.errors import InputError, unknown, whole_number
 from ..core.seeding import checked_seed
-from ..rendering import RENDER_METADATA, checked_render_mode, render_game
+from ..core.setups import fixed_options, refuse_change
+from ..rendering import checked_render_mode, render_game
 from ..sim.actions import action_array
 from ..sim.array import Rows
 from . import spaces
+from .options import METADATA, SoloOptions
 from .solo_games import SoloGames
 
-Observations = NDArray[np.uint8]
+Observations = NDArray[Any]
 Flags = NDArray[np.bool_]
 
 
-class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
+@fixed_options("autoreset_mode", "max_episode_steps")
+class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
     """`num_envs` copies of the Gymnasium environment, with its options, in one compiled batch.
 
     The default autoreset mode is Gymnasium's, next-step: the step after a game's last ignores
     its action and deals again. Same-step mode deals again at once.
     """
 
-    metadata = {**RENDER_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
     _step_limit: int | None = None
 
     def __init__(
@@ -42,8 +45,7 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
         modes = [AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value]
         if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
             raise unknown("autoreset_mode", autoreset_mode, modes)
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(autoreset_mode)}
         self._games = SoloGames(num_envs, **options)
         self._rows = self._games.array.all_rows
         self._ended = np.zeros(num_envs, np.bool_)
@@ -52,10 +54,31 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
             self._steps = np.zeros(num_envs, np.int64)
         self.num_envs = num_envs
         self.render_mode = checked_render_mode(render_mode)
-        self.single_observation_space = spaces.observation_space()
+        self.single_observation_space = spaces.observation_space(self._games.dtype)
         self.single_action_space = spaces.action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        return self.metadata["autoreset_mode"]
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Each game's value. They share all attributes but `opponents`."""
+        if name == "opponents":
+            return tuple(map(self._games.opponents_of, range(self.num_envs)))
+        return (getattr(self, name),) * self.num_envs
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set `opponents`. As in Gymnasium's vectors, a list has a value for each game."""
+        if name != "opponents":
+            refuse_change(name)
+        if not isinstance(values, list | tuple):
+            self.opponents = values
+        elif len(values) == self.num_envs:
+            self._games.set_opponents(zip(self._rows[:, None], values, strict=True))
+        else:
+            raise InputError(f"Give one agent, or a list of {self.num_envs}, not of {len(values)}.")
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
@@ -95,7 +118,7 @@ class SoloVectorEnv(VectorEnv[Observations, Any, Any]):
 
     def action_masks(self) -> Flags:
         """Masks[game, card]. A game that awaits its autoreset ignores its action: all are true."""
-        return self._masks(self._games.observe(self._rows)[1]).astype(bool)
+        return self._masks(self._games.masks(self._rows)).astype(bool)
 
     def render(self) -> Any:
         array, seats = self._games.array, self._games.seats.tolist()

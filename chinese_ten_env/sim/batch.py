@@ -11,7 +11,7 @@ from ..core.errors import InputError, flag, whole_number
 from ..core.memory import checked_size
 from ..core.rules import CompleteRules, RulesLike, resolve_rules
 from ..core.seeding import checked_seed, deal_keys, stream
-from ..core.setups import forfeits, make_setup
+from ..core.setups import OPTIONS, fixed_options, forfeits, make_setup
 from ..core.threads import usable_cores
 from .agents import Agent, checked_agent
 from .array import GameArray, Rows
@@ -20,6 +20,7 @@ from .locking import Turns, in_turn
 from .playing import play_out
 
 
+@fixed_options(*OPTIONS, "size", "seed", "threads", "autoreset")
 class GameBatch:
     """`size` games with the options of `env()`.
 

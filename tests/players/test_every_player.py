@@ -35,6 +35,13 @@ def test_a_choice_is_legal_and_depends_on_its_row_and_seed_alone(spec, players):
     assert together.tolist() == apart[::-1]
 
 
+@pytest.mark.parametrize("spec", [*ALL, "ppo~1", lambda view: view.legal[-1]])
+def test_float_observations_give_the_same_choices(spec):
+    agent, (observations, masks), seeds = make_agent(spec), random_positions(10), np.arange(10)
+    as_floats = agent.act(observations.astype(np.float32), masks, seeds)
+    assert (as_floats == agent.act(observations, masks, seeds)).all()
+
+
 @pytest.mark.parametrize(("players", "rules"), REGIONAL)
 @pytest.mark.parametrize("spec", ANY_RULES)
 def test_plays_a_match_under_any_rules(spec, players, rules):

@@ -1,17 +1,14 @@
 """Objects that users pickle, in mid-game, and what each goes on to do."""
 
-import gymnasium
 import numpy as np
 import torch
 
 import chinese_ten_env
 from chinese_ten_agents import make_agent
-from chinese_ten_agents.sb3 import ChineseTenVecEnv
 from chinese_ten_env import Game, GameBatch, Rules
 from chinese_ten_env.records import Recorder, read_record
 
-from .figures import FORMATS, aec_steps, batch_steps, checksum, solo_steps, some_card
-from .surface import ENV_ID
+from .figures import FORMATS, aec_steps, batch_steps, checksum, some_card
 
 HOUSE = Rules("red-frog", must_capture=True, values={"AH": 7})
 POSITIONS = GameBatch(6, 3, seed=2).observe()
@@ -34,20 +31,12 @@ def lowest(view):
 def made(own_network):
     """`own_network` is a run folder whose network is `Linear`."""
     aec = chinese_ten_env.env(3, HOUSE, deals=2)
-    solo = gymnasium.make(ENV_ID, players=3, opponents=[make_agent("counter"), make_agent(lowest)])
-    vector = gymnasium.make_vec(ENV_ID, 3)
-    for env in (aec, solo, vector):
-        env.reset(seed=1)
+    aec.reset(seed=1)
     aec.step(some_card(aec.last()[0]["action_mask"], 0))
-    sb3 = ChineseTenVecEnv(2, seed=1, opponents=make_agent("random"))
-    sb3.reset()
     game = Game(4, "taiwan", seed=1)
     specs = ["greedy", "search@16", f"{__name__}:lowest", FORMATS / "run-v1", own_network]
     return {
         "aec": aec,
-        "solo": solo,
-        "vector": vector,
-        "sb3": sb3,
         "batch": GameBatch(3, 3, HOUSE, seed=1),
         "game": (game, Recorder(game, list("abcd"))),
         "view": game.view(),
@@ -65,20 +54,12 @@ def _finished(game, recorder):
     return list(recorder.record().result.margins)
 
 
-def _sb3_steps(env):
-    for step in range(20):
-        yield from env.step(some_card(env.action_masks(), step))[:3]
-
-
 def _choices(agent):
     return agent.act(*POSITIONS, np.arange(6)).tolist()
 
 
 GOES_ON = {
     "aec": lambda env: checksum(aec_steps(env)),
-    "solo": lambda env: checksum(solo_steps(env)),
-    "vector": lambda env: checksum(solo_steps(env)),
-    "sb3": lambda env: checksum(_sb3_steps(env)),
     "batch": lambda games: checksum(batch_steps(games)),
     "game": lambda pair: _finished(*pair),
     "view": lambda view: [repr(view), view.legal, view.points, view.rules.name, view.unseen],

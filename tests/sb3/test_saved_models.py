@@ -5,6 +5,7 @@ import copy
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
@@ -46,6 +47,25 @@ def test_a_normalised_model_needs_its_statistics_after_loading(tmp_path):
     agent = SB3Agent(MaskablePPO.load(path, env=statistics))
     for each in (agent, copy.deepcopy(copy.deepcopy(agent))):
         np.testing.assert_allclose(scores(each), live, atol=1e-6)
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_a_model_of_uint8_observations_loads_with_a_default_environment(normalised, tmp_path):
+    env = ChineseTenVecEnv(2, dtype="uint8")
+    model, new = trained(VecNormalize(env) if normalised else env), ChineseTenVecEnv(2)
+    path, expected = saved(model, tmp_path), scores(SB3Agent(model))
+    if normalised:
+        model.env.save(tmp_path / "stats.pkl")
+        new = VecNormalize.load(tmp_path / "stats.pkl", new)
+    given, later = MaskablePPO.load(path, env=new), MaskablePPO.load(path)
+    later.set_env(new)
+    assert (type(later.observation_space), later.observation_space.dtype) == (Box, np.uint8)
+    for each in (given, later):
+        np.testing.assert_allclose(scores(SB3Agent(each)), expected, atol=1e-6)
+
+    new.observation_space = space = new.unwrapped.observation_space
+    converted = MaskablePPO.load(path, env=new, custom_objects={"observation_space": space})
+    assert converted.learn(32).rollout_buffer.observations.dtype == np.float32
 
 
 def test_normalised_rewards_alone_change_nothing(tmp_path):

@@ -9,11 +9,12 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 
 from chinese_ten_agents import make_agent
 from chinese_ten_agents.sb3 import ChineseTenVecEnv
 from chinese_ten_env import Card, InputError, View
+from tests.env.support import ENV_ID
 
 PAR = {2: 105, 3: 80, 4: 70}
 every_table = pytest.mark.parametrize("players", PAR)
@@ -166,7 +167,8 @@ def test_a_forfeit_ends_only_the_offenders_game():
         (lambda: ChineseTenVecEnv(2).step([0, 0]), "reset"),
         (lambda: ChineseTenVecEnv(2).action_masks(), "reset"),
         (lambda: started().step_wait(), "step_async"),
-        (lambda: started().set_attr("opponents", None), "set_env"),
+        (lambda: started().set_attr("players", 3), "'players' can't be set"),
+        (lambda: started().set_options({"seat": 0}), "can't change seat"),
         (lambda: started().env_method("action_masks", indices=4), "index"),
         (lambda: started().set_options([{}]), "list of 4"),
         (lambda: started().set_options("deal"), "dict"),
@@ -231,6 +233,24 @@ def test_images_are_tiled():
     env = started(4, render_mode="rgb_array")
     height, width, _ = env.get_images()[0].shape
     assert env.render().shape == (2 * height, 2 * width, 3)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: ChineseTenVecEnv(2), lambda: DummyVecEnv([lambda: gymnasium.make(ENV_ID)] * 2)],
+)
+def test_the_rollout_buffer_holds_the_normalised_observations(make):
+    seen = []
+
+    def note(names, _):
+        seen.append(names["self"]._last_obs.copy())
+        return True
+
+    model = MaskablePPO("MlpPolicy", VecNormalize(make()), n_steps=16, batch_size=32, n_epochs=1)
+    model.learn(32, callback=note)
+    expected = np.stack(seen, axis=1).reshape(32, -1)
+    assert (expected < 0).any()
+    np.testing.assert_array_equal(model.rollout_buffer.observations, expected)
 
 
 @pytest.mark.slow
