@@ -32,9 +32,8 @@ class SoloOptions:
 def _is_ours(env: Any) -> bool:
     """A vector shows its games' metadata or, from other processes, at least their space."""
     name = (getattr(env, "metadata", None) or {}).get("name")
-    return name == METADATA["name"] or observation_space() == getattr(
-        env, "observation_space", None
-    )
+    space = getattr(env, "observation_space", None)
+    return name == METADATA["name"] or observation_space() == space
 
 
 def forward_options(wrapper_class: Any, set_opponents: Callable[[Any, Opponents], None]) -> None:
