@@ -1,4 +1,4 @@
-# Each target first sets up the virtual environment that it needs, with pinned versions.
+# Each target first installs what it needs into a virtual environment, with pinned versions.
 
 PYTHON ?= python3
 ARGS ?=
@@ -7,6 +7,8 @@ ARGS ?=
 install = @echo "Installing into $(@D). The first time takes some minutes." >&2; \
 	$(@D)/bin/python -m pip install --disable-pip-version-check $(1) >$(@D)/pip.log 2>&1 \
 	|| { cat $(@D)/pip.log; echo "Error: pip failed. Its output is above, and in $(@D)/pip.log."; exit 1; } >&2
+require_torch_wheel = @[ "$$($(@D)/bin/python -c 'import platform as p; print(p.system(), p.machine())')" != "Darwin x86_64" ] \
+	|| { echo "Error: torch has no wheel for an Intel Mac, so it can't train. For all else, run: $(@D)/bin/pip install ."; exit 1; } >&2
 EXTRAS = train,openspiel,ray,web,dev
 # Two test workers, each with a pool of threads, would only get in each other's way.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
@@ -22,7 +24,7 @@ help: ## Show this list
 
 setup: .venv/installed ## Install everything into .venv
 
-train: .venv/installed ## Train an agent by self-play, and evaluate it
+train: .venv/installed-train ## Train an agent by self-play, and evaluate it
 	.venv/bin/python train.py $(ARGS)
 
 test: .venv/installed ## Run the tests, but for the slowest
@@ -57,13 +59,20 @@ test-lowest: .venv-lowest/installed ## Test with the oldest version of each depe
 
 pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versions
 	.venv-pins/bin/python -m pip install --quiet --upgrade uv
-	$(PIN) -c requirements/held.in --all-extras -o requirements/main.txt
-	$(PIN) -c requirements/held.in --extra train requirements/frameworks.in -o requirements/frameworks.txt
+	$(PIN) --override requirements/held.in --all-extras -o requirements/main.txt
+	$(PIN) --override requirements/held.in --extra train requirements/frameworks.in -o requirements/frameworks.txt
 	$(PIN) requirements/bench.in -o requirements/bench.txt
 
-.venv/installed: pyproject.toml requirements/main.txt | .venv/bin/pip
-	$(call install,-c requirements/main.txt -e ".[$(EXTRAS)]")
+# PettingZoo declares Python 3.14 its last, but it is pure Python and works on 3.15.
+.venv/installed-train: pyproject.toml requirements/main.txt | .venv/bin/pip
+	$(require_torch_wheel)
+	$(call install,--ignore-requires-python -c requirements/main.txt -e ".[train]")
 	@touch $@
+
+.venv/installed: pyproject.toml requirements/main.txt | .venv/bin/pip
+	$(require_torch_wheel)
+	$(call install,-c requirements/main.txt -e ".[$(EXTRAS)]")
+	@touch $@ $@-train
 
 .venv-frameworks/installed: pyproject.toml requirements/frameworks.txt | .venv-frameworks/bin/pip
 	$(call install,-c requirements/frameworks.txt -r requirements/frameworks.in -e ".[train]")

@@ -14,6 +14,11 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 SETUPTOOLS = PYPROJECT["tool"]["setuptools"]
+INTEL_MAC = {
+    "sys_platform": "darwin",
+    "platform_machine": "x86_64",
+    "python_full_version": "3.12.0",
+}
 
 # Python treats a module that is None in sys.modules as not installed.
 WITHOUT_EXTRAS = """
@@ -62,6 +67,11 @@ def folder_of(package):
     return ROOT.joinpath(SETUPTOOLS["package-dir"][top], *rest)
 
 
+def on(machine, lines):
+    """The requirements that apply on a machine."""
+    return [r for r in map(Requirement, lines) if not r.marker or r.marker.evaluate(machine)]
+
+
 def test_the_package_list_matches_the_tree():
     in_tree = {package for package, path in source_files() if path.suffix == ".py"}
     assert set(SETUPTOOLS["packages"]) == in_tree
@@ -91,13 +101,27 @@ def test_the_pins_cover_every_dependency_and_suit_any_machine(name, extras):
     lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
     pins = [line for line in lines if not line.startswith("#")]
     assert [pin for pin in pins if not re.fullmatch(r"[\w.-]+==[\w.]+( ; .*)?", pin)] == []
-    versions = [pin.split()[0].split("==") for pin in pins]
     project = PYPROJECT["project"]
     optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
-    for wanted in map(Requirement, project["dependencies"] + optional):
-        pinned = [version for key, version in versions if key == canonicalize_name(wanted.name)]
-        assert pinned, f"{wanted} has no pin: run make pins"
-        assert all(version in wanted.specifier for version in pinned), f"{wanted}: run make pins"
+    for machine in ({"python_version": "3.11", "python_full_version": "3.11.0"}, INTEL_MAC):
+        pinned = {pin.name: next(iter(pin.specifier)).version for pin in on(machine, pins)}
+        for wanted in on(machine, project["dependencies"] + optional):
+            version = pinned.get(canonicalize_name(wanted.name))
+            assert version, f"{wanted} has no pin: run make pins"
+            assert version in wanted.specifier, f"{wanted}: run make pins"
+
+
+def test_training_on_python_3_15_asks_for_nothing_that_has_no_wheel_there():
+    machine = {"python_version": "3.15", "python_full_version": "3.15.0"}
+    train = {
+        each.name for each in on(machine, PYPROJECT["project"]["optional-dependencies"]["train"])
+    }
+    assert "torch" in train
+    assert "onnxruntime" not in train
+    lines = (ROOT / "requirements" / "main.txt").read_text().splitlines()[2:]
+    assert not {"torch==2.13.0", "pillow==11.3.0"} & {
+        f"{pin.name}{pin.specifier}" for pin in on(machine, lines)
+    }
 
 
 @pytest.mark.parametrize("prelude", ["", WITHOUT_EXTRAS], ids=["installed", "missing"])
@@ -167,17 +191,43 @@ def test_make_explains_an_unfit_python(old, tmp_path):
     assert not (tmp_path / ".venv").exists()
 
 
+def make(target, folder, python):
+    """With the shell script `python` as the virtual environment's."""
+    if not (programs := folder / ".venv" / "bin").exists():
+        for name in ("Makefile", "pyproject.toml"):
+            shutil.copy(ROOT / name, folder)
+        shutil.copytree(ROOT / "requirements", folder / "requirements")
+        programs.mkdir(parents=True)
+        (programs / "pip").touch()
+    (programs / "python").write_text(f"#!/bin/sh\n{python}\n")
+    (programs / "python").chmod(0o755)
+    return subprocess.run(["make", target], cwd=folder, capture_output=True, text=True)
+
+
 @pytest.mark.parametrize("status", [0, 1])
 def test_make_shows_pips_output_only_if_it_fails(status, tmp_path):
-    for name in ("Makefile", "pyproject.toml"):
-        shutil.copy(ROOT / name, tmp_path)
-    shutil.copytree(ROOT / "requirements", tmp_path / "requirements")
-    (programs := tmp_path / ".venv" / "bin").mkdir(parents=True)
-    (programs / "pip").touch()
-    (programs / "python").write_text(f'#!/bin/sh\necho "Collecting $*"\nexit {status}\n')
-    (programs / "python").chmod(0o755)
-    run = subprocess.run(["make", "setup"], cwd=tmp_path, capture_output=True, text=True)
+    run = make("setup", tmp_path, f'echo "Collecting $*"; exit {status}')
     output = run.stdout + run.stderr
     assert output.count("Installing into .venv") == 1
     assert ("-e .[train,openspiel,ray,web,dev]" in output) == bool(status)
     assert (tmp_path / ".venv" / "installed").exists() == (not status) == (not run.returncode)
+
+
+@pytest.mark.parametrize(
+    ("targets", "extras"),
+    [
+        ("train train test train", ["train", "train,openspiel,ray,web,dev"]),
+        ("test train", ["train,openspiel,ray,web,dev"]),
+    ],
+)
+def test_make_installs_what_each_target_needs_once(targets, extras, tmp_path):
+    for target in targets.split():
+        assert make(target, tmp_path, 'echo "$*" >>calls').returncode == 0
+    assert re.findall(r"-e \.\[(.*)]", (tmp_path / "calls").read_text()) == extras
+
+
+def test_make_says_that_an_intel_mac_has_no_torch(tmp_path):
+    run = make("train", tmp_path, "echo Darwin x86_64")
+    assert run.returncode != 0
+    assert "torch has no wheel for an Intel Mac" in run.stderr
+    assert "Installing" not in run.stderr
