@@ -19,7 +19,7 @@ from .live_agents import LiveAgents
 from .self_play import SelfPlay
 from .settings import checked_config, plain_settings
 from .stopping import stop_requests
-from .team import DistributedTeam, ProcessLost, Team
+from .team import DistributedTeam, ProcessLost, Team, Watch
 
 
 def send_run(team: Team, play: SelfPlay, folder: Path) -> None:
@@ -52,10 +52,9 @@ def _serve() -> None:
     leader, path, rank, size, agents = cloudpickle.load(sys.stdin.buffer)
 
     become_helper_of(leader)
-    store = distributed.FileStore(path, -1)
-    store.set(f"ready/{rank}", "")
+    place = distributed.FileStore(path, -1), rank, size, rank
     # The leader shows any error.
-    with suppress(Exception), reporting(DistributedTeam(store, rank, size, rank, True)) as team:
+    with suppress(Exception), reporting(DistributedTeam(*place, True, Watch())) as team:
         follow(team, cloudpickle.loads(agents))
 
 

@@ -2,17 +2,20 @@
 
 import itertools
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import psutil
 from torch import distributed
 
 from chinese_ten_env.core.errors import InputError, describe_error
@@ -24,11 +27,12 @@ from ..players.spelling import is_built_in
 from .algorithms import learner_class
 from .config import MAX_PROCESSES, Config
 from .live_agents import LiveAgents
-from .team import SECONDS_IN_AN_UPDATE, DistributedTeam, ProcessLost, Team
+from .team import SECONDS_IN_AN_UPDATE, DistributedTeam, ProcessLost, Team, Watch
 from .torchrun import TorchrunPlace
 
 _BYTES_PER_PROCESS = 500 * 10**6
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HALTED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 _runs_under_torchrun = itertools.count()
 
 
@@ -76,43 +80,105 @@ def local_team(config: Config, live: LiveAgents) -> Iterator[Team]:
         return
     require_shareable(config)
     agents = live.pickled(config.opponents.agents)
-    with tempfile.TemporaryDirectory(prefix="chinese-ten-") as folder, ExitStack() as stack:
-        path = str(
-            Path(folder, "store")
-        )  # A file, since torch's TCP store listens on every network.
+    temporary = tempfile.TemporaryDirectory(prefix="chinese-ten-", ignore_cleanup_errors=True)
+    with temporary as folder, ExitStack() as stack:
+        path = str(Path(folder, "store"))  # A file: torch's TCP store listens on every network.
         store = distributed.FileStore(path, -1)
         followers = [
             stack.enter_context(_started((os.getpid(), path, rank, size, agents)))
             for rank in range(1, size)
         ]
-        while not store.check([f"ready/{rank}" for rank in range(1, size)]):
-            if death := _first_death(followers):
-                raise ProcessLost(f"{death} It had not started. Try --processes 1.")
-            time.sleep(0.02)
-        team = DistributedTeam(store, 0, size, 0, loopback=True)
-        team.find_death = lambda: _first_death(followers, patience=1)
-        try:
+        team = DistributedTeam(store, 0, size, 0, True, Children(followers))
+        with closing(team), stack.pop_all():  # Killing them first ends any exchange.
             yield team
-        finally:
-            stack.close()  # First, since closing waits for any exchange that is under way.
-            team.close()
 
 
-def _first_death(followers: Sequence["subprocess.Popen[bytes]"], patience: float = 0) -> str | None:
-    """Those that end because another has, end with status 0."""
-    deadline = time.monotonic() + patience
-    while True:
-        for rank, follower in enumerate(followers, start=1):
-            if status := follower.poll():
-                how = (
-                    f"was killed by signal {-status}"
-                    if status < 0
-                    else f"ended with status {status}"
-                )
-                return f"Process {rank} of the run's {len(followers) + 1} {how}."
-        if time.monotonic() >= deadline:
+class Children(Watch):
+    """The system knows how they are, however busy. They wait for a leader that is suspended."""
+
+    def __init__(self, followers: Sequence["subprocess.Popen[bytes]"]) -> None:
+        self._followers = dict(enumerate(followers, start=1))
+
+    def death(self) -> str | None:
+        ended = {
+            r: each.returncode for r, each in self._followers.items() if each.poll() is not None
+        }
+        if not ended:
             return None
-        time.sleep(0.02)
+        rank = max(
+            ended, key=lambda r: ended[r] != 0
+        )  # 0 is for those that end because another has.
+        status = ended[rank]
+        how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        return f"Process {rank} of the run's {len(self._followers) + 1} {how}."
+
+    def silent(self) -> list[int]:
+        return [rank for rank, each in self._followers.items() if _is_halted(each.pid)]
+
+
+def _is_halted(pid: int) -> bool:
+    """By a signal or a debugger."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        # On Windows a virtual environment's Python is a launcher, with the real one as its child.
+        family = [process, *process.children()] if psutil.WINDOWS else [process]
+        return any(each.status() in _HALTED for each in family)
+    return False
+
+
+class Heartbeats(Watch):
+    """Each follower counts up in a store that the leader serves. An answer is the leader's beat.
+
+    The store's thread needs no GIL, so it answers whatever the leader's callback is doing.
+    """
+
+    def __init__(self, meeting: Any, place: TorchrunPlace, loopback: bool) -> None:
+        self._place, self._closed = place, threading.Event()
+        self._beats: dict[int, int] = {}
+        self._answers, self._death = 0, ""
+        self._thread = threading.Thread(target=self._beat, daemon=True)
+        host = "127.0.0.1" if loopback or not place.rank else place.address
+        if place.rank:
+            self._store: Any = distributed.TCPStore(host, int(meeting.get("heartbeats")))
+            self._thread.start()
+            return
+        # Windows has no libuv. Left to itself, the store listens on every network.
+        options: dict[str, Any] = {"port": 0, "wait_for_workers": False, "use_libuv": False}
+        if loopback:
+            listener = socket.create_server((host, 0))
+            options |= {"port": listener.getsockname()[1], "master_listen_fd": listener.detach()}
+        self._store = distributed.TCPStore(host, is_master=True, **options)
+        meeting.set("heartbeats", str(self._store.port))
+
+    def _beat(self) -> None:
+        try:
+            while not self._closed.is_set():
+                self._answers = self._store.add(str(self._place.rank), 1)
+                self._closed.wait(0.3)
+        except RuntimeError:
+            self._death = f"Process 0 of the run's {self._place.size} has died or given up."
+
+    def death(self) -> str | None:
+        return self._death or None
+
+    def silent(self) -> list[int]:
+        before, followers = self._beats, range(1, self._place.size)
+        if self._place.rank:
+            self._beats = {0: self._answers}
+        else:
+            self._beats = {rank: self._store.add(str(rank), 0) for rank in followers}
+        # One that has never beaten is still starting.
+        return [rank for rank, beats in self._beats.items() if 0 < beats == before.get(rank)]
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._place.rank:
+            self._thread.join(1)  # It may be waiting for a silent leader.
+        else:
+            time.sleep(
+                1
+            )  # For the followers to leave: torch logs a stack for a store that is gone.
+            self._store = None
 
 
 @contextmanager
@@ -141,21 +207,21 @@ def _started(orders: tuple[Any, ...]) -> Iterator["subprocess.Popen[bytes]"]:
 
 @contextmanager
 def torchrun_team(place: TorchrunPlace) -> Iterator[DistributedTeam]:
+    # The store outlives a restart, and a script may train several runs.
+    prefix = f"chinese-ten/{place.restarts}/{next(_runs_under_torchrun)}"
+    loopback = place.is_one_machine or place.address in _LOOPBACK
     try:
         timeout = timedelta(seconds=SECONDS_IN_AN_UPDATE)
-        store = next(distributed.rendezvous("env://", timeout=timeout))[0]
+        meeting = next(distributed.rendezvous("env://", timeout=timeout))[0]
+        store = distributed.PrefixStore(prefix, meeting)
+        watch = Heartbeats(store, place, loopback)
     except (RuntimeError, ValueError):
         raise ProcessLost(
             f"The run's first machine does not answer at {place.address}. "
             "Check torchrun's --master-addr and --master-port."
         ) from None
-    # The store outlives a restart, and a script may train several runs.
-    prefix = f"chinese-ten/{place.restarts}/{next(_runs_under_torchrun)}"
-    loopback = place.is_one_machine or place.address in _LOOPBACK
-    store = distributed.PrefixStore(prefix, store)
-    with reporting(
-        DistributedTeam(store, place.rank, place.size, place.local_rank, loopback)
-    ) as team:
+    seat = place.rank, place.size, place.local_rank
+    with closing(watch), reporting(DistributedTeam(store, *seat, loopback, watch)) as team:
         yield team
 
 

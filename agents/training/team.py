@@ -1,10 +1,15 @@
 """The processes that train one run. Process 0 leads: only it measures, saves and keeps time."""
 
+import ctypes
+import itertools
 import os
+import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +19,11 @@ from torch import Tensor, distributed
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
 
-# A process that dies is noticed at once. These are for a machine that falls silent.
+SECONDS_OF_SILENCE = 20
 SECONDS_IN_AN_UPDATE = 600
-SECONDS_BETWEEN_UPDATES = 24 * 3600  # The leader may be in a long evaluation.
+"""How long the leader waits for a process that is alive. Nothing limits a wait for the leader."""
 
+_SECOND, _FOREVER = timedelta(seconds=1), timedelta(days=3650)
 _FAILURE = "failure"
 
 
@@ -25,12 +31,24 @@ class ProcessLost(InputError):
     """Another process of the run failed or died."""
 
 
+class Watch:
+    """What is known of the other processes. Gloo sees no silence, and only on Linux a death."""
+
+    def death(self) -> str | None:
+        """A sentence on a process that has ended."""
+        return None
+
+    def silent(self) -> list[int]:
+        """The ranks that have shown no life since the last call."""
+        return []
+
+
 class Team:
     """One process alone."""
 
     rank, size = 0, 1
 
-    def total(self, tensor: Tensor, patience: float = SECONDS_IN_AN_UPDATE) -> Tensor:
+    def total(self, tensor: Tensor) -> Tensor:
         """`tensor`, summed in place over the processes."""
         return tensor
 
@@ -56,59 +74,65 @@ class Team:
     def next_update(self, progress: float, stop: bool) -> float | None:
         """The leader's `progress`, or None if any process would stop."""
         votes = torch.tensor([progress * (self.rank == 0), stop], dtype=torch.float64)
-        progress, stops = self.total(votes, SECONDS_BETWEEN_UPDATES).tolist()
+        progress, stops = self.total(votes).tolist()
         return None if stops else progress
 
 
 class DistributedTeam(Team):
     """It has groups of its own, so that a program's default group, or another run's, is safe."""
 
-    def __init__(self, store: Any, rank: int, size: int, local_rank: int, loopback: bool) -> None:
+    def __init__(
+        self, store: Any, rank: int, size: int, local_rank: int, loopback: bool, watch: Watch
+    ) -> None:
         self._store, self.rank, self.size, self._local_rank = store, rank, size, local_rank
+        self._watch = watch
         self._nccl: Any = None
-        self.find_death: Callable[[], str | None] = lambda: None
-        try:
-            with ThreadPoolExecutor(1) as thread:
-                self._gloo = thread.submit(self._connect, loopback).result()
-        except RuntimeError as error:
-            cause = str(error).splitlines()[0].rpartition("] ")[2]
+        self._work: Any = None
+        group: Future[Any] = Future()
+        threading.Thread(target=self._connect, args=(loopback, group), daemon=True).start()
+        self._wait(lambda: bool(wait([group], _SECOND.total_seconds()).done))
+        if error := group.exception():
+            cause = str(error).splitlines()[0].rpartition("] ")[2].rstrip(". ")
             raise ProcessLost(
-                f"The run's processes can't reach each other: {cause} "
+                f"The run's processes can't reach each other: {cause}. "
                 "Name their network with GLOO_SOCKET_IFNAME, or use --processes 1."
-            ) from None
+            )
+        self._gloo = group.result()
 
-    def _connect(self, loopback: bool) -> Any:
+    def _connect(self, loopback: bool, group: Future[Any]) -> None:
         # Gloo's threads take this policy on. Otherwise one of them interrupts another that holds
         # its lock, and spins on the lock for milliseconds.
         with suppress(AttributeError, OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         gloo: Any = distributed.ProcessGroupGloo
-        place, timeout = (
-            (self._store, self.rank, self.size),
-            timedelta(seconds=SECONDS_IN_AN_UPDATE),
-        )
-        if not loopback:
-            return gloo(*place, timeout)
-        options = gloo._Options()  # The public way to loopback is a variable for the whole process.
-        options._devices, options._timeout = [gloo.create_device(hostname="127.0.0.1")], timeout
-        return gloo(*place, options)
+        options = timeout = timedelta(seconds=SECONDS_IN_AN_UPDATE)
+        try:
+            if loopback and not os.environ.get("GLOO_SOCKET_IFNAME"):
+                options = _on_loopback(gloo, timeout)
+            group.set_result(gloo(self._store, self.rank, self.size, options))
+        except Exception as error:
+            group.set_exception(error)
 
-    def total(self, tensor: Tensor, patience: float = SECONDS_IN_AN_UPDATE) -> Tensor:
+    def total(self, tensor: Tensor) -> Tensor:
         if tensor.is_cuda and self._nccl:
             self._nccl.allreduce([tensor]).wait()
             return tensor
         options, on_cpu = distributed.AllreduceOptions(), tensor.cpu()
-        options.timeout = timedelta(seconds=patience)
-        self._wait(self._gloo.allreduce([on_cpu], options))
+        options.timeout = _FOREVER  # Gloo's clock would run on while the run is suspended.
+        self._work = self._gloo.allreduce([on_cpu], options)
+        self._wait(partial(_ends_in_a_second, self._work))
+        try:
+            self._work.wait()
+        except RuntimeError:
+            raise self._lost() from None
         return tensor.copy_(on_cpu)
 
     def shared(self, content: bytes) -> bytes:
         length = torch.tensor([len(content) * (self.rank == 0)])
-        buffer = np.zeros(int(self.total(length, SECONDS_BETWEEN_UPDATES)), np.uint8)
+        buffer = np.zeros(int(self.total(length)), np.uint8)
         if self.rank == 0:
             buffer[:] = np.frombuffer(content, np.uint8)
-        self._wait(self._gloo.broadcast([torch.from_numpy(buffer)]))
-        return buffer.tobytes()
+        return self.total(torch.from_numpy(buffer)).numpy().tobytes()
 
     def own_gpu(self) -> str:
         if self._local_rank >= (count := torch.cuda.device_count()):
@@ -126,23 +150,50 @@ class DistributedTeam(Team):
             self._store.compare_set(_FAILURE, "", f"Process {self.rank} failed. {reason}")
 
     def close(self) -> None:
-        self._gloo = self._nccl = None
+        if self._work and not _ends_in_a_second(self._work):
+            # Never free the group: its destructor would wait for an exchange that may never end.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._gloo))
+        self._gloo = self._nccl = self._work = None
 
-    def _wait(self, work: Any) -> None:
-        while True:  # A second at a time, since Ctrl-C is not heard meanwhile.
-            finished = work.is_completed()
-            try:
-                work.wait(timedelta(seconds=1))
+    def _wait(self, ends_in_a_second: Callable[[], bool]) -> None:
+        """Count the seconds that pass here: by the clock, a suspended run would seem silent."""
+        silences: dict[int, int] = {}
+        for seconds in itertools.count(1):
+            if ends_in_a_second():
                 return
-            except RuntimeError:
-                if finished:
-                    raise ProcessLost(self._why_lost()) from None
+            # A process may end as soon as its part of the last exchange is sent.
+            if self._watch.death() and not ends_in_a_second():
+                raise self._lost()
+            silences = {rank: silences.get(rank, 0) + 1 for rank in self._watch.silent()}
+            for rank, silence in silences.items():
+                if silence >= SECONDS_OF_SILENCE:
+                    raise ProcessLost(
+                        f"Process {rank} of the run's {self.size} was silent for {silence} seconds."
+                    )
+            if self.rank == 0 and seconds >= SECONDS_IN_AN_UPDATE:
+                raise ProcessLost(
+                    f"One of the run's {self.size} processes was stuck for {seconds} seconds."
+                )
 
-    def _why_lost(self) -> str:
+    def _lost(self) -> ProcessLost:
+        time.sleep(0.5)  # A process's sockets close before the system can say how it ended.
         with suppress(RuntimeError):
             if self._store.check([_FAILURE]):
-                return str(self._store.get(_FAILURE).decode())
-        return (
-            self.find_death()
+                return ProcessLost(self._store.get(_FAILURE).decode())
+        return ProcessLost(
+            self._watch.death()
             or f"One of the run's {self.size} processes has died, or can't be reached."
         )
+
+
+def _on_loopback(gloo: Any, timeout: timedelta) -> Any:
+    options = gloo._Options()  # The public way to loopback is a variable for the whole process.
+    options._devices, options._timeout = [gloo.create_device(hostname="127.0.0.1")], timeout
+    return options
+
+
+def _ends_in_a_second(work: Any) -> bool:
+    """Well or badly. Ctrl-C is not heard meanwhile."""
+    with suppress(RuntimeError):
+        work.wait(_SECOND)
+    return bool(work.is_completed())

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,14 @@ from torch import distributed
 from chinese_ten_agents import train
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training import launch, self_play
+from chinese_ten_agents.training import team as teams
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
-from chinese_ten_agents.training.team import DistributedTeam
+from chinese_ten_agents.training.team import DistributedTeam, ProcessLost, Watch
+from chinese_ten_agents.training.torchrun import TorchrunPlace
 from chinese_ten_env import InputError
+from tests.training.conftest import TINY
 
 CONFIG = """
 steps = 60_000
@@ -116,6 +120,32 @@ def test_a_death_stops_the_others_and_the_run_goes_on_exactly(config, undisturbe
     assert json.loads(folder.about.read_text())["processes"] == 2
 
 
+IMPATIENT = """
+from chinese_ten_agents.cli import main
+from chinese_ten_agents.training import team
+team.SECONDS_OF_SILENCE = 3
+main()
+"""
+
+
+@pytest.mark.slow
+def test_a_suspended_run_goes_on(config, undisturbed, tmp_path):
+    folder = RunFolder(tmp_path / "run")
+    with started("-c", IMPATIENT, "train", config, "--processes=2", "--out", folder.path) as leader:
+        wait_past(5000, folder, leader)
+        # A laptop's sleep, in mid-exchange. Then Ctrl-Z, which reaches only the leader.
+        for sleepers in ([*leader.children(), leader], [leader]):
+            for process in sleepers:
+                process.suspend()
+                time.sleep(0.2)
+            time.sleep(5)
+            for process in reversed(sleepers):
+                process.resume()
+        output = leader.communicate(timeout=300)[0]
+    assert leader.returncode == 0, output
+    assert folder.last.read_bytes() == undisturbed
+
+
 @contextmanager
 def two_nodes(*arguments):
     """The second has no use for the first's files."""
@@ -178,11 +208,102 @@ def test_a_followers_error_is_shown_by_the_leader(tiny_run):
         tiny_run(processes=2, opponents={"fixed": 9, "agents": [homesick]})
 
 
+def test_a_follower_that_falls_silent_stops_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(teams, "SECONDS_OF_SILENCE", 2)
+    followers, steps = [], []
+
+    def disturb(figures):
+        steps.append(figures["step"])
+        followers[:] = [p for p in psutil.Process().children() if "follower" in str(p.cmdline())]
+        if figures["update"] == 3:
+            followers[0].suspend()
+
+    settings = TINY | {"steps": 10**6, "checkpoint_seconds": 0, "processes": 2}
+    with pytest.raises(InputError, match=r"Process 1 of the run's 2 was silent.*--resume"):
+        train(out=tmp_path, callback=disturb, **settings)
+    assert len(steps) == 3
+    assert Weights.load(tmp_path).steps == steps[-1]
+    assert not followers[0].is_running()
+
+
+def test_a_death_is_noticed_though_the_sockets_stay_open(tiny_run):
+    """As gloo sees it on macOS and Windows."""
+    leader = os.getpid()
+
+    def mortal(view):
+        if os.getpid() != leader:
+            if not os.fork():  # The child keeps the sockets until the leader closes its input.
+                os.read(0, 1)
+            os._exit(3)
+        return view.legal[0]
+
+    with pytest.raises(InputError, match=r"Process 1 of the run's 2 ended with status 3.*--resume"):
+        tiny_run(processes=2, opponents={"fixed": 9, "agents": [mortal]})
+
+
+PEER = """
+import ctypes, os, signal, sys
+from torch import distributed
+from chinese_ten_agents.training.launch import DistributedTeam, Heartbeats, TorchrunPlace
+
+store, rank = distributed.FileStore(sys.argv[1], -1), int(sys.argv[2])
+watch = Heartbeats(store, TorchrunPlace(rank, 2, 0, False, "127.0.0.1", "0"), True)
+team = DistributedTeam(store, rank, 2, 0, True, watch)
+(ctypes.CDLL if rank else ctypes.PyDLL)(None).sleep(4)  # The leader even holds the GIL.
+team.mean([3])
+os.kill(os.getpid(), signal.SIGSTOP)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("peer", [0, 1])
+def test_another_machine_may_be_slow_but_not_silent(peer, tmp_path, monkeypatch):
+    monkeypatch.setattr(teams, "SECONDS_OF_SILENCE", 2)
+    store, rank = distributed.FileStore(str(tmp_path / "store"), -1), 1 - peer
+    place = TorchrunPlace(rank, 2, 0, False, "127.0.0.1", "0")
+    with (
+        started("-c", PEER, tmp_path / "store", peer),
+        closing(launch.Heartbeats(store, place, True)) as watch,
+        closing(DistributedTeam(store, rank, 2, 0, True, watch)) as team,
+    ):
+        assert team.mean([1]) == 2
+        with pytest.raises(ProcessLost, match=f"Process {peer} of the run's 2 was silent"):
+            team.mean([1])
+
+
+def test_only_the_leader_gives_up_on_a_process_that_is_alive(monkeypatch):
+    def late(team):
+        time.sleep(1 * (team.rank == 0))
+        assert team.mean([team.rank]) == 0.5
+        if team.rank == 0:
+            with pytest.raises(ProcessLost, match="stuck"):
+                team.mean([0])
+            team.close()
+        return team
+
+    monkeypatch.setattr(teams, "_SECOND", timedelta(seconds=0.02))
+    monkeypatch.setattr(teams, "SECONDS_IN_AN_UPDATE", 20)
+    in_two_threads(late)
+
+
+def test_gloo_takes_the_network_that_is_named(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "nowhere0")
+    with pytest.raises(ProcessLost, match=r"nowhere0\. .*GLOO_SOCKET_IFNAME"):
+        in_two_threads(lambda team: None)
+    loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
+    assert in_two_threads(lambda team: team.shared(b"leader's" * (team.rank == 0))) == 2 * [
+        b"leader's"
+    ]
+
+
 def in_two_threads(work):
     """As two processes would, without the seconds that those take to start."""
     store = distributed.HashStore()
     with ThreadPoolExecutor(2) as threads:
-        return list(threads.map(lambda r: work(DistributedTeam(store, r, 2, r, True)), range(2)))
+        return list(
+            threads.map(lambda r: work(DistributedTeam(store, r, 2, r, True, Watch())), range(2))
+        )
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "mmd", "dmc", "psro"])
