@@ -13,7 +13,7 @@ import pyspiel
 
 from chinese_ten_agents import exploit, solve, train
 from chinese_ten_agents.analysis.exact.cfr import CFRPlus
-from chinese_ten_agents.analysis.exact.tree import Tree, openings
+from chinese_ten_agents.analysis.exact.tree import Tree
 from chinese_ten_env import Rules
 from chinese_ten_env.openspiel import PolicyAgent
 
@@ -35,14 +35,15 @@ def terminals(state: pyspiel.State) -> int:
 
 def ours(preset: str) -> CFRPlus:
     rules = Rules(preset).for_players(2)
-    return CFRPlus(Tree(rules, openings(rules), merge_suits=True))
+    return CFRPlus(Tree(rules))
 
 
 def on_mini() -> None:
     game = pyspiel.load_game("chinese_ten", {"rules": "mini", "auto_capture": True})
     peer = pyspiel.CFRPlusSolver(game)
     theirs = seconds_each(peer.evaluate_and_update_policy, MINI_ITERATIONS) * MINI_ITERATIONS
-    gain = exploit(PolicyAgent(game, peer.average_policy()), rules="mini")["gain"]
+    agent = PolicyAgent(game, peer.average_policy())
+    gain = exploit(agent, rules="mini", auto_capture=True)["gain"]
     seconds = solve("mini", target=gain)["seconds"]
     print(f"mini to {gain:.4f}: OpenSpiel {theirs:.1f} s, ours {seconds:.4f} s")
     print(f"  {theirs / seconds:,.0f}x")

@@ -1,16 +1,46 @@
-"""Asking any agent for its policy."""
+"""Asking any agent for its policy, and checking that it plays by it."""
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from chinese_ten_env.core.cards import DECK_SIZE, Card
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.seeding import episode_ids
 from chinese_ten_env.sim.agents import Agent, AgentFailure, ask, failure_reason
 from chinese_ten_env.sim.array import GameArray
 
+from ..evaluation.entrants import Entrant
 from ..evaluation.failures import locate
-from ..players.population import is_own_player
+from ..evaluation.pairings import Conditions
+from ..global_rngs import seeded_global_rngs
+from ..players.base import one_hot
+from ..players.network import NetworkPlayer, SampledPlayer, unsampled
+from ..players.population import is_own_player, members_of
+from ..players.scripted import RandomPlayer, ScriptedPlayer
+from ..players.search import ExpertPlayer, SearchPlayer
+from ..players.table import TablePlayer
+
+_COPIES = 8
+
+
+class Unpredictable(InputError):
+    """An agent's cards don't follow from the positions that it is asked about."""
+
+
+def known_picks(agent: Agent) -> str | None:
+    """How it picks, "dearest" or "uniform", if it is ours and so ignores `auto_capture` too."""
+    kinds = set[str | None]()
+    for _, member in members_of(agent):
+        kind, network = type(member), unsampled(member)  # A subclass may do anything.
+        is_dearest = kind in (ScriptedPlayer, TablePlayer, SearchPlayer, ExpertPlayer) or (
+            kind in (NetworkPlayer, SampledPlayer) and network._auto_capture
+        )
+        kinds.add("dearest" if is_dearest else "uniform" if kind is RandomPlayer else None)
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
@@ -39,19 +69,93 @@ def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
 
 
 def chosen_cards(
-    agent: Agent,
-    name: str,
-    array: GameArray,
-    rng: np.random.Generator,
-    episodes: Array | None = None,
+    agent: Agent, name: str, array: GameArray, seeds: Array, episodes: Array | None = None
 ) -> Array:
-    """One card for each game's mover, with new seeds."""
+    """One card for each game's mover."""
     try:
-        return ask(
-            agent, array, array.all_rows, rng.integers(1 << 63, size=len(array.games)), episodes
-        )
+        return ask(agent, array, array.all_rows, seeds, episodes)
     except AgentFailure as failure:
         raise located(failure, agent, name, array) from failure
+
+
+def policy_of(agent: Agent, name: str, array: GameArray, seeds: Callable[[], Array]) -> Array:
+    """Chances[game, card]. An agent that states none is asked for one card, with `seeds()`."""
+    stated = stated_policy(agent, name, array)
+    return one_hot(chosen_cards(agent, name, array, seeds())) if stated is None else stated
+
+
+def new_seeds(array: GameArray, rng: np.random.Generator) -> Array:
+    return rng.integers(1 << 63, size=len(array.games))
+
+
+def require_possible(name: str, array: GameArray, policy: Array, cards: Array) -> None:
+    """Of an agent that states no policy: it chose `cards`, and another time by `policy`."""
+    for row in np.flatnonzero(policy[array.all_rows, cards] == 0).tolist():
+        raise Unpredictable(
+            f"{name} is not deterministic: at {array.game(row).view()} it played "
+            f"{Card(cards[row])} and then {Card(policy[row].argmax())}. Give it a method "
+            "probabilities(observations, masks)."
+        )
+
+
+def audit(
+    entrant: Entrant, member: int, conditions: Conditions, deals: int, may_use_seeds: bool
+) -> float:
+    """Refuse an agent that plays real games otherwise than it answers for single positions.
+
+    That shows up memory, chance, a style drawn by the constructor, and `probabilities` that `act`
+    does not follow. Returns the seconds that it took to answer for one position.
+    """
+    rules, name, rng = conditions.rules, entrant.name, np.random.default_rng(conditions.seed)
+
+    def new_copy() -> Agent:
+        return members_of(entrant.agent(rules, int(rng.integers(1 << 32))))[member][1]
+
+    decisions = []
+    with seeded_global_rngs(conditions.seed % 2**32):
+        for numbers in np.array_split(np.arange(deals), _COPIES):
+            array, agents = conditions.deal(numbers), [new_copy() for _ in range(rules.players)]
+            keys = new_seeds(array, rng).astype(np.uint64)
+            while len(live := array.running()):
+                seat = array.mover[live[0]]
+                rows = live[array.mover[live] == seat]
+                part = array.take(rows)
+                seeds, episodes = new_seeds(part, rng), episode_ids(keys[rows], part.mover)
+                cards = chosen_cards(agents[seat], name, part, seeds, episodes)
+                decisions.append((part.games, seeds, episodes, cards))
+                array.apply(rows, cards)
+        games, seeds, episodes, cards = map(np.concatenate, zip(*decisions, strict=True))
+        array, agent = GameArray(games, array.setups, rules), new_copy()
+        choices = np.flatnonzero(array.observe(array.all_rows)[1].sum(axis=1) > 1)
+        # Late positions come first, so that it can't remember what led to them.
+        order = choices[np.lexsort([rng.random(len(choices)), -games["lays"][choices]])]
+        policy = np.zeros((len(games), DECK_SIZE))
+        seeds = seeds if may_use_seeds else new_seeds(array, rng)
+        started = time.perf_counter()
+        policy[order] = policy_of(agent, name, array.take(order), lambda: seeds[order])
+        seconds = (time.perf_counter() - started) / len(order)
+    choices = choices[episodes[choices].argsort(kind="stable")]
+    if not hasattr(agent, "probabilities"):
+        require_possible(name, array.take(choices), policy[choices], cards[choices])
+    elif not _could_be_drawn(policy[choices], cards[choices], episodes[choices]):
+        raise Unpredictable(
+            f"{name} does not play as its probabilities say. Make act draw from them."
+        )
+    return seconds
+
+
+def _could_be_drawn(policy: Array, cards: Array, episodes: Array) -> bool:
+    """Count how often the likeliest card was played, the next likeliest and so on.
+
+    The counts are split by what the episode's choice before was, so that memory shows too. By
+    Bernstein's inequality, a true policy fails a count less than once in ten million times.
+    """
+    order = np.argsort(-policy, axis=1, kind="stable")
+    chances, played = np.take_along_axis(policy, order, axis=1), order == cards[:, None]
+    before = np.where(episodes == np.roll(episodes, 1), np.roll(played.argmax(axis=1), 1), -1)
+    groups = before == np.unique(before)[:, None]
+    excess, variance = groups @ (played - chances), groups @ np.abs(chances * (1 - chances))
+    return bool(chances[played].all() and (np.abs(excess) < 6 * np.sqrt(variance) + 12).all())
 
 
 def located(failure: AgentFailure, agent: Agent, name: str, array: GameArray) -> InputError:

@@ -1,4 +1,4 @@
-"""Kernels for the whole game tree of a short deck, turn by turn.
+"""Kernels for the whole tree of a two-player short deck with automatic picks, turn by turn.
 
 A node is a public history: a game with no hands. Cards fall into classes, and `twins[card]` is its
 class as a set: the card alone, or all of its rank and value. Of a class, the highest card left is
@@ -126,22 +126,6 @@ def write_legal_slots(
                 cards &= cards - 1
 
 
-@kernel
-def write_positions(
-    games: Array, first: Array, hands: Array, chosen: Array, positions: Array, cards: Array
-) -> None:
-    """The chosen information sets, which rise, as games; and cards[row, slot]."""
-    node = lower_bound(first, 0, len(first), chosen[0] + 1) - 1
-    for row in range(len(chosen)):
-        while first[node + 1] <= chosen[row]:
-            node += 1
-        positions[row] = games[node]
-        hand = positions[row].hands[games[node].mover] = hands[chosen[row]]
-        for slot in range(cards.shape[1]):
-            cards[row, slot] = lowest(hand)
-            hand &= hand - 1
-
-
 @inline_kernel
 def _next_order(order: Array) -> int:
     """Step to the next distinct permutation. Returns the first place changed, or -1 at the end."""
@@ -174,8 +158,8 @@ def write_endings(
 ) -> None:
     """From the last choice on, in every order of the cards left at each of `nodes`.
 
-    Endings[index, seat, a, b, sequence] sums that seat's further points, where seats 0 and 1 hold
-    the a-th and b-th class (b is 0 for two players). Seat -1 counts the orders.
+    Endings[index, seat, held, sequence] sums that seat's further points, where seat 0 has a card
+    of the class `held`. Seat 2 counts the orders.
     """
     setup, turns = setups[0], setups[0].players + 1
     for index in range(len(nodes)):
@@ -192,12 +176,11 @@ def write_endings(
             hand = with_card(twins, 1 << order[0], order[2 * turns - 2])
             place = lower_bound(hands, first[node], first[node + 1], hand) - first[node]
             sequence = 2 * place + slot_of(twins, hand, order[0])
-            a = slot_of(twins, classes, order[2])
-            b = slot_of(twins, classes, order[4]) if setup.players == 3 else 0
+            held = slot_of(twins, classes, order[2])
             for seat in range(setup.players):
                 gained = stack[turns].points[seat] - stack[0].points[seat]
-                endings[index, seat, a, b, sequence] += gained
-            endings[index, setup.players, a, b, sequence] += 1
+                endings[index, seat, held, sequence] += gained
+            endings[index, 2, held, sequence] += 1
             changed = _next_order(order)
 
 
@@ -210,32 +193,20 @@ def add_leaf_values(
     first: Array,
     first_single: Array,
     sequences: Array,
-    reaches: tuple[Array, Array, Array],
+    others_reach: Array,
     values: Array,
 ) -> None:
-    """Add the counterfactual value of each of the seat's last sequences, from the others' reach.
-
-    `reaches` are those of seat 0, seat 1 (of three players) and the last seat.
-    """
-    last = endings.shape[1] - 2
+    """Add the counterfactual value of each of the seat's last sequences."""
     for node in range(len(kinds)):
         start, size = 2 * first[node], 2 * (first[node + 1] - first[node])
-        single, singles = first_single[node], first_single[node + 1] - first_single[node]
         so_far, kind = margins[node, seat], kinds[node]
-        for a in range(singles):
-            for b in range(singles if last == 2 else 1):
-                reach = 1.0 if seat == 0 else reaches[0][sequences[0, single + a]]
-                if last == 2 and seat != 1:
-                    reach *= reaches[1][sequences[1, single + b]]
-                if reach == 0:
-                    continue
-                total = 0.0
-                for place in range(size):
-                    value = endings[kind, seat, a, b, place]
-                    value += so_far * endings[kind, last + 1, a, b, place]
-                    if seat == last:
-                        values[start + place] += reach * value
-                    else:
-                        total += reaches[2][start + place] * value
-                if seat != last:
-                    values[sequences[seat, single + (b if seat else a)]] += reach * total
+        for held in range(first_single[node + 1] - first_single[node]):
+            sequence, total = sequences[first_single[node] + held], 0.0
+            for place in range(size):
+                value = endings[kind, seat, held, place] + so_far * endings[kind, 2, held, place]
+                if seat:
+                    values[start + place] += others_reach[sequence] * value
+                else:
+                    total += others_reach[start + place] * value
+            if not seat:
+                values[sequence] += total

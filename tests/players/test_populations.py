@@ -117,23 +117,26 @@ def test_the_best_response_does_not_know_which_member_it_meets(tmp_path):
     mixed = PopulationPlayer("both", [make_agent(member) for member in members], [1, 3])
 
     class Behavioural:
-        """On `mini` each seat has one choice, so mixing by deal or by move is the same."""
+        """Without picks each seat has one choice, so mixing by deal or by move is the same."""
 
         def act(self, observations, masks, seeds=None):
-            return masks.argmax(axis=1)
+            return np.where(seeds % 4, 51 - masks[:, ::-1].argmax(axis=1), masks.argmax(axis=1))
 
         def probabilities(self, observations, masks):
             first, last = masks.argmax(axis=1), 51 - masks[:, ::-1].argmax(axis=1)
             return 0.25 * np.eye(52)[first] + 0.75 * np.eye(52)[last]
 
-    gain = exploit(mixed, rules="mini")["gain"]
-    assert gain == pytest.approx(exploit(Behavioural(), rules="mini")["gain"])
-    assert all(gain != pytest.approx(exploit(member, rules="mini")["gain"]) for member in members)
+    gain, behavioural, *alone = (
+        exploit(agent, method="exact", rules="mini", auto_capture=True)["gain"]
+        for agent in (mixed, Behavioural(), *members)
+    )
+    assert gain == pytest.approx(behavioural)
+    assert all(gain != pytest.approx(each) for each in alone)
 
 
 def test_an_agent_with_memory_gets_a_search_but_no_exact_answer():
     with pytest.raises(InputError, match="takes episodes"):
-        exploit(Diarist(), rules="mini")
+        exploit(Diarist(), method="exact", rules="mini")
     found = exploit(diarist := Diarist(), rules="short", method="search", deals=3, effort=0.1)
     assert found["model"] == "counter"
     diarist.assert_whole_episodes(3 * 2)

@@ -14,19 +14,23 @@ Shape = tuple[int, ...]
 """The sizes of the classes of cards, in rising order."""
 
 
+class NotEnumerable(InputError):
+    """A game that has no exact answer here."""
+
+
 def require_enumerable(rules: CompleteRules, merge_suits: bool, advice: str) -> None:
     """With suits apart it is enough that one opening table's tree fits."""
     if (size := information_sets(rules, merge_suits, merge_suits)) > MAX_INFORMATION_SETS:
         counted = (
             "up to suits" if merge_suits else "for each opening table" * bool(rules.table_size)
         )
-        raise InputError(
+        raise NotEnumerable(
             f"This game is too large: it has {size:.2g} information sets {counted}".rstrip()
             + f", and the limit is {MAX_INFORMATION_SETS:,}. {advice}"
         )
     if rules.players > 3 or rules.bottom_card:
         fault = "bottom_card" if rules.bottom_card else "4 players"
-        raise InputError(
+        raise NotEnumerable(
             f"Exact answers are for 2 or 3 players who see no stock card, not {fault}. {advice}"
         )
     if rules.hand_size < 2:

@@ -18,9 +18,11 @@ from ...evaluation.reports import rules_entry
 from ...kernels.policy_keys import write_keys
 from ...models.policy_table import TABLE_KIND, PolicyTable
 from ...models.weights import Weights
+from ...players.table import TablePlayer
+from .best_response import exact_gain
 from .cfr import CFRPlus
 from .size import require_enumerable
-from .tree import Policy, Tree, openings
+from .tree import Policy, Tree
 
 SOLVE_VERSION = 1
 MAX_ITERATIONS = 1_000_000
@@ -48,7 +50,7 @@ def solve(
     if out is not None:
         _check_out(Path(out))
     started = time.perf_counter()
-    tree = Tree(complete, openings(complete), merge_suits=True)
+    tree = Tree(complete)
     solver, convergence, due = CFRPlus(tree), [], 1
     while True:
         while solver.iterations < due:
@@ -65,8 +67,14 @@ def solve(
         if figures["exploitability"] <= target or due == iterations:
             break
         due = min(math.ceil(1.4 * due), iterations)
+    weights = _as_table(tree, policy).weights(complete, due)
     if out is not None:
-        _as_table(tree, policy).weights(complete, due).save(out)
+        weights.save(out)
+    # The policy takes no notice of picks, so leaving the dearer match gains nothing on it. The
+    # exception is a pick between two fives of the opening table, which can decide their bonus.
+    if complete.red_five_bonus and complete.table_size >= 2:
+        found = exact_gain(TablePlayer("the policy", weights), "the policy", complete, None)
+        figures = figures | {"exploitability": found["gain"]}
     return {
         "version": SOLVE_VERSION,
         "rules": rules_entry(complete),

@@ -1,4 +1,4 @@
-"""A short deck's game in sequence form, with automatic picks.
+"""A two-player short deck in sequence form, up to suits and with automatic picks.
 
 The order in which the cards are laid settles both the hands and the result. So a deal's chance is
 a constant times the product of the seats' reaches, and one pass over the public histories values a
@@ -18,7 +18,6 @@ from chinese_ten_env.core.cards import Card, from_bits
 from chinese_ten_env.core.decks import tables_kept
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.sim.array import GameArray
 from chinese_ten_env.sim.positions import public_openings
 
 from ...kernels.public_tree import (
@@ -29,7 +28,6 @@ from ...kernels.public_tree import (
     write_endings,
     write_left,
     write_legal_slots,
-    write_positions,
 )
 from ...kernels.sequence_form import back_up_best, spread_reach
 
@@ -76,9 +74,9 @@ def _stands(table: Opening, rules: CompleteRules) -> bool:
 
 
 class Tree:
-    def __init__(self, rules: CompleteRules, tables: Sequence[Opening], merge_suits: bool) -> None:
+    def __init__(self, rules: CompleteRules) -> None:
         self.rules, self.players = rules, rules.players
-        self.twins = card_classes(rules, merge_suits)
+        self.twins, tables = card_classes(rules, merge_suits=True), openings(rules)
         shares = Counter(map(self._highest_of_classes, tables))
         array = public_openings(rules, list(shares))
         self.setups = array.setups
@@ -102,12 +100,9 @@ class Tree:
     def reach(self, number: int, policy: Array, earlier: Sequence[Array]) -> Array:
         """A turn's sequences' reach, by their owner's policy, from that of the `earlier` turns."""
         reach = np.empty(policy.shape)
-        spread_reach(self.reach_before(number, earlier), self.turns[number].parents, policy, reach)
+        before = self.priors[number] if number < 2 else earlier[number - 2].ravel()
+        spread_reach(before, self.turns[number].parents, policy, reach)
         return reach
-
-    def reach_before(self, number: int, earlier: Sequence[Array]) -> Array:
-        first_round = number < self.players
-        return self.priors[number] if first_round else earlier[number - self.players].ravel()
 
     def reaches(self, policy: Policy) -> list[Array]:
         reaches: list[Array] = []
@@ -117,9 +112,8 @@ class Tree:
 
     def leaf_values(self, seat: int, reaches: Sequence[Array]) -> Array:
         """The counterfactual value of each sequence at the seat's last choice."""
-        last = [reach.ravel() for reach in reaches[-self.players :]]
         values = np.zeros(reaches[seat - self.players].shape)
-        add_leaf_values(seat, *self._leaves, (last[0], last[1], last[-1]), values.ravel())
+        add_leaf_values(seat, *self._leaves, reaches[-1 - seat].ravel(), values.ravel())
         return values
 
     def back_up(self, seat: int, values: Array, step: Callable[[int, Array, Array], None]) -> float:
@@ -146,18 +140,10 @@ class Tree:
             gains[seat] = max(self.back_up(seat, values, best) - margins[seat], 0.0)  # Rounding.
         return margins, gains
 
-    def positions(self, number: int, chosen: Array) -> tuple[GameArray, Array]:
-        """Some information sets of a turn as games to observe, and their cards[row, slot]."""
-        turn = self.turns[number]
-        games = np.empty(len(chosen), turn.games.dtype)
-        cards = np.empty((len(chosen), turn.legal.shape[1]), np.int64)
-        write_positions(turn.games, turn.first, turn.hands, chosen, games, cards)
-        return GameArray(games, self.setups, self.rules), cards
-
     def count_histories(self) -> int:
         """The complete deals, with their choices, that one pass covers."""
         _, kinds, endings, *_ = self._leaves
-        return int(endings[:, -1].sum(axis=(1, 2, 3))[kinds].sum())
+        return int(endings[:, -1].sum(axis=(1, 2))[kinds].sum())
 
     def _add_turn(self, games: Array, hand_size: int) -> None:
         first, hands = self._hands(games, hand_size)
@@ -178,13 +164,12 @@ class Tree:
         _, nodes, kinds = np.unique(left_kinds * len(left) + table_kinds, True, True)
         first_single, singles = self._hands(last.games, 1)
         classes, slots = np.diff(first_single).max(), 2 * np.diff(last.first).max()
-        endings = np.zeros((len(nodes), players + 1, classes, classes ** (players - 2), slots))
+        endings = np.zeros((len(nodes), players + 1, classes, slots))
         scratch = np.empty(players + 2, last.games.dtype), np.empty(2 * players + 2, np.int64)
         write_endings(
             last.games, self.setups, self.twins, last.first, last.hands, nodes, *scratch, endings
         )
-        others = range(len(self.turns) - players, len(self.turns) - 1)
-        sequences = np.stack([self._sequences(first_single, singles, then) for then in others])
+        sequences = self._sequences(first_single, singles, len(self.turns) - 2)
         margins = self.rules.margin(last.games["points"][:, :players])
         self._leaves = margins, kinds, endings, last.first, first_single, sequences
 

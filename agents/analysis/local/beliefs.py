@@ -6,6 +6,7 @@ Metropolis steps that follow have the exact one as their limit.
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,10 +32,14 @@ _HOPELESS = 0.01
 
 
 class _Play(NamedTuple):
+    """Another seat's play or pick."""
+
     games: Array
     """The position before it, as everyone saw it."""
     seat: int
     card: int
+    from_hand: int
+    """The card as a set; empty for a pick."""
     chances: dict[int, float]
     """Its chance with each hand that has been tried."""
 
@@ -73,8 +78,10 @@ class Beliefs:
         self._plays: list[_Play] = []
         self._likelihoods = np.empty((size, 0))
 
-    def observe_turn(self, card: int, flip: int) -> None:
-        public, seat = self._public, int(self._public.mover[0])
+    def observe_turn(self, card: int, flip: int, picks: Sequence[int] = ()) -> None:
+        """Without `picks`, they were automatic."""
+        seat, known = int(self._public.mover[0]), len(self._plays)
+        self._follow(card, flip, picks)
         copies = 1 if seat == self._seat else _COPIES
         before: Array = np.tile(self._chains, (copies, 1))
         likelihoods: Array = np.tile(self._likelihoods, (copies, 1))
@@ -82,15 +89,14 @@ class Beliefs:
         if seat == self._seat:
             self._hand &= ~(1 << card)
         else:
-            self._plays.append(_Play(public.games.copy(), seat, card, {}))
-            likelihoods = np.column_stack([likelihoods, np.ones(len(mended))])
+            unweighed = np.ones((len(mended), len(self._plays) - known))
+            likelihoods = np.column_stack([likelihoods, unweighed])
             self._reveal(mended, card, seat)
         self._reveal(mended, flip, IN_STOCK)
 
         changed, weights = self._changed(mended, before & ~(1 << card)), np.ones(len(mended))
         for index, play in reversed(list(enumerate(self._plays))):
-            is_new = play.card == card
-            rows = np.flatnonzero((changed[:, play.seat] | is_new) & (weights > 0))
+            rows = np.flatnonzero((changed[:, play.seat] | (index >= known)) & (weights > 0))
             now = self._likelihood(index, mended, rows)
             weights[rows] *= now / likelihoods[rows, index]
             likelihoods[rows, index] = now
@@ -98,10 +104,6 @@ class Beliefs:
         kept = self._resampled(np.minimum(weights, 1))
         self.particles = self._chains = mended[kept]
         self._likelihoods = likelihoods[kept]
-
-        public.games["hands"][0, seat] = 1 << card
-        public.games["deck"][0, public.games["lays"][0] // 2] = flip
-        public.apply(public.all_rows, np.array([card]))
         if seat != self._seat:
             visited = [self._move() for _ in range(self._moves)]
             self.particles = np.concatenate(visited[len(visited) // 3 :][::-1])
@@ -131,12 +133,23 @@ class Beliefs:
             games["deck"][0, self._model.rules.stock_size - 1] = self._bottom
         return games
 
-    def worlds(self, size: int, start: int) -> Array:
-        """Determinizations for this seat's turn, from particle number `start` on."""
-        games = self.position()
+    def worlds(self, games: Array, size: int, start: int) -> Array:
+        """Determinizations of this seat's position in `games`, from particle number `start` on."""
         worlds = np.empty(size, games.dtype)
         write_worlds(games, self._model.setups, self.particles, start, self._key(), worlds)
         return worlds
+
+    def _follow(self, card: int, flip: int, picks: Sequence[int]) -> None:
+        """Move the public game on, and note what may tell of another seat's hand."""
+        public, game = self._public, self._public.games[0]
+        seat, game["deck"][game["lays"] // 2] = int(game["mover"]), flip
+        game["hands"][seat], public.setups["auto_capture"] = 1 << card, not picks
+        for action in (card, *picks):
+            from_hand = 1 << card if game["pending"] < 0 else 0
+            # The picks of a model that makes none say nothing.
+            if seat != self._seat and (from_hand or not self._model.auto_capture):
+                self._plays.append(_Play(public.games.copy(), seat, action, from_hand, {}))
+            public.apply(public.all_rows, np.array([action]))
 
     def _reveal(self, particles: Array, card: int, holder: int) -> None:
         force_card(particles, card, holder, self._unseen, self._key())
@@ -173,7 +186,7 @@ class Beliefs:
     def _likelihood(self, index: int, particles: Array, rows: Array) -> Array:
         """The chance of one past play, by each of these particles."""
         play = self._plays[index]
-        since = sum(1 << later.card for later in self._plays[index:] if later.seat == play.seat)
+        since = sum(later.from_hand for later in self._plays[index:] if later.seat == play.seat)
         keys = (particles[rows, play.seat] | since).tolist()
         if BOTTOM in self._holders:
             keys = [

@@ -1,16 +1,19 @@
 """Measuring the local best response on duplicate deals."""
 
+import math
 import numbers
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from chinese_ten_env.core.errors import InputError, brief
-from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import episode_ids
-from chinese_ten_env.sim.agents import Agent, takes_episodes
+from chinese_ten_env.sim.agents import takes_episodes
+from chinese_ten_env.sim.array import GameArray
 
 from ...evaluation.entrants import Entrant, enter
 from ...evaluation.pairings import Conditions
@@ -18,63 +21,82 @@ from ...evaluation.processes import local_workers
 from ...evaluation.statistics import estimate, typical_swing
 from ...global_rngs import seeded_global_rngs
 from ...kernels.luck import GAIN_SCALE, gain_watcher
+from ...kernels.scripts import GREEDY, script_scores
 from ...players.compiled import compiled_policy
 from ...players.network import unsampled
 from ...players.population import members_of
 from ...players.specs import default_agent
-from ..policies import chosen_cards
+from ..policies import Unpredictable, audit, chosen_cards, known_picks, new_seeds
 from .model import Model
 from .responder import Responder
 
 DEFAULT_DEALS = 300
 MAX_EFFORT = 100
 _STOCK_ORDERS = 128
+_DEALS_TO_AUDIT = 64
+_FEWEST_DEALS = 4
+# A model is asked about some hundred thousand positions a game.
+_MOST_SECONDS_FOR_A_POSITION = 2e-4
 
 
 def local_gain(
     entrant: Entrant,
-    rules: CompleteRules,
+    conditions: Conditions,
     deals: int,
-    seed: int,
     effort: float,
     workers: int,
     progress: Callable[[float], object],
+    seconds: float = math.inf,
 ) -> dict[str, Any]:
-    """The gain as `margin`, `ci95` and `by_seat`; and `with_luck`, from the games' own results."""
+    """The gain as `margin`, `ci95` and `by_seat`; and `with_luck`, from the games' own results.
+
+    It stops short of `deals` after `seconds`.
+    """
     if not (isinstance(effort, numbers.Real) and 0 < effort <= MAX_EFFORT):
         raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {brief(effort)}.")
-    model = _stand_in(entrant, rules) or entrant
-    conditions = Conditions(rules, seed, auto_capture=True)
-    results = []
+    progress(0.0)
+    rules, stand_in = conditions.rules, _stand_in(entrant, conditions, seconds < math.inf)
+    # The responder takes the dearest match. If the agent does too, the engine can do it for both.
+    if known_picks(entrant.agent(rules, 0)) == "dearest":
+        conditions = replace(conditions, auto_capture=True)
+    results, started = [], 0.0
     with local_workers(workers) as pool:
-        for _, result in pool.in_order(
-            _Deal(entrant, None if model is entrant else model, conditions, n, effort)
-            for n in range(deals)
-        ):
+        jobs = (_Deal(entrant, stand_in, conditions, n, effort) for n in range(deals))
+        for _, result in pool.in_order(jobs):
+            started = started or time.monotonic()  # The first deal may have had to compile.
             results.append(result)
-            progress(len(results) / deals)
+            spent = min((time.monotonic() - started) / seconds, len(results) / _FEWEST_DEALS)
+            progress(min(max(len(results) / deals, spent), 1))
+            if spent >= 1:
+                break
     gains, margins = np.array(results).transpose(2, 0, 1)
     swing = typical_swing(rules)
     return {
-        "deals": deals,
+        "deals": len(results),
         **estimate(gains.mean(axis=1), swing / 10),  # An advantage is far smaller than a result.
         # A stand-in's seats have other values than the agent's, which cancel only in the mean.
-        "by_seat": gains.mean(axis=0).tolist() if model is entrant else None,
+        "by_seat": None if stand_in else gains.mean(axis=0).tolist(),
         "with_luck": estimate(margins.mean(axis=1), swing),
-        "model": model.name,
+        "model": (stand_in or entrant).name,
     }
 
 
-def _stand_in(entrant: Entrant, rules: CompleteRules) -> Entrant | None:
+def _stand_in(entrant: Entrant, conditions: Conditions, is_timed: bool) -> Entrant | None:
     """A quick player to model an agent that can't be asked about every particle.
 
-    A search would take too long, and an agent that takes episodes must see each one in order.
+    A search would take too long, and an agent with memory must see each game in order.
     """
+    rules = conditions.rules
     agent = entrant.agent(rules, 0)
     if not (entrant.searches or takes_episodes(agent)):
-        return None
+        if entrant.player:
+            return None
+        with suppress(Unpredictable):
+            seconds = audit(entrant, 0, conditions, _DEALS_TO_AUDIT, may_use_seeds=True)
+            if not is_timed or seconds < _MOST_SECONDS_FOR_A_POSITION:
+                return None
     likeliest = unsampled(max(members_of(agent), key=lambda member: member[0])[1])
-    if compiled_policy(likeliest):
+    if compiled_policy(likeliest) and known_picks(likeliest):
         return enter(likeliest, rules, f"the likeliest member of {entrant.name}")
     return enter(default_agent(rules), rules)
 
@@ -99,41 +121,48 @@ class _Deal:
         )
         self.entrant.load()
         with seeded_global_rngs(seed := int(rng.integers(1 << 32))):
-            modelled = self.stand_in or self.entrant
-            model = Model(modelled.agent(rules, seed), modelled.name, rules, rng)
-            return [
-                self._play(
-                    seat, model, self.entrant.agent(rules, seed) if self.stand_in else None, rng
-                )
-                for seat in range(rules.players)
-            ]
+            modelled, auto_capture = self.stand_in or self.entrant, self.conditions.auto_capture
+            model = Model(modelled.agent(rules, seed), modelled.name, rules, rng, auto_capture)
+            return [self._play(seat, model, seed, rng) for seat in range(rules.players)]
 
     def _play(
-        self, seat: int, model: Model, real: Agent | None, rng: np.random.Generator
+        self, seat: int, model: Model, seed: int, rng: np.random.Generator
     ) -> tuple[float, float]:
         """The sum of the advantages, and the margin."""
         rules, array = self.conditions.rules, self.conditions.deal(np.array([self.number]))
-        responder = Responder(model, array.game(0).view(seat), real is None, self.effort, rng)
+        base = compiled_policy(self.stand_in and self.stand_in.player)
+        others = [other for other in range(rules.players) if base and other != seat]
+        real = {other: self.entrant.agent(rules, (seed + other) % 2**32) for other in others}
+        responder = Responder(model, array.game(0).view(seat), not base, self.effort, rng)
         last_choice, gain = rules.stock_size - 2 * rules.players + seat, 0.0
         # Where the real agent departs from its stand-in, that is a gain or a loss for us too.
         departures = np.zeros((1, rules.players), np.int32)
-        base = compiled_policy(self.stand_in and self.stand_in.player)
         keys = rng.integers(1 << 63, size=1, dtype=np.uint64)
         for turn in range(rules.stock_size):
-            policy = model.policy(array.games)[0]
-            if turn % rules.players == seat and turn <= last_choice:
-                card = responder.best_card(policy)
-                gain += responder.advantage(array.games[0], card, policy)
-            elif real and base:
-                episodes = episode_ids(keys, array.mover)
-                # The responder's own last card is forced, and is no episode of the agent's.
-                mover = real if turn % rules.players != seat else model.agent
-                cards = chosen_cards(mover, self.entrant.name, array, rng, episodes)
-                gain_watcher(array, base, _STOCK_ORDERS, keys, departures)(array.all_rows, cards)
-                card = int(cards[0])
-            else:
-                card = int(rng.choice(len(policy), p=policy))
-            array.apply(array.all_rows, np.array([card]))
+            mover, cards = turn % rules.players, list[int]()
+            while not cards or array.games["pending"][0] >= 0:  # A play, and then any picks.
+                policy = model.policy(array.games)[0]
+                if mover == seat and (cards or turn <= last_choice):
+                    card = _dearest_match(array) if cards else responder.best_card(policy)
+                    gain += responder.advantage(array.games, card, policy)
+                elif base:
+                    position = array, new_seeds(array, rng), episode_ids(keys, array.mover)
+                    # The responder's own last card is forced, and is no episode of the agent's.
+                    chosen = chosen_cards(
+                        real.get(mover, model.agent), self.entrant.name, *position
+                    )
+                    watch = gain_watcher(array, base, _STOCK_ORDERS, keys, departures)
+                    watch(array.all_rows, chosen)
+                    card = int(chosen[0])
+                else:
+                    card = int(rng.choice(len(policy), p=policy))
+                array.apply(array.all_rows, np.array([card]))
+                cards.append(card)
             if turn < last_choice:
-                responder.beliefs.observe_turn(card, int(array.games["deck"][0, turn]))
+                flip = int(array.games["deck"][0, turn])
+                responder.beliefs.observe_turn(cards[0], flip, cards[1:])
         return gain + departures[0, seat] / GAIN_SCALE, float(array.margins[0, seat])
+
+
+def _dearest_match(array: GameArray) -> int:
+    return int(script_scores(GREEDY, *array.observe(array.all_rows)).argmax())

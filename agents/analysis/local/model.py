@@ -11,10 +11,9 @@ from chinese_ten_env.sim.agents import Agent, AgentFailure
 from chinese_ten_env.sim.array import GameArray
 from chinese_ten_env.sim.playing import play_out
 
-from ...players.base import one_hot
 from ...players.compiled import compiled_policy
 from ...players.network import unsampled
-from ..policies import chosen_cards, located, stated_policy
+from ..policies import known_picks, located, new_seeds, policy_of
 
 # The gaps that matter here are small, and after two rounds the critic's errors still show.
 _ROUNDS_BEFORE_THE_CRITIC = 3
@@ -24,12 +23,18 @@ class Model:
     """Our scripts and rank networks run in kernels. Any other agent is asked in batches."""
 
     def __init__(
-        self, agent: Agent, name: str, rules: CompleteRules, rng: np.random.Generator
+        self,
+        agent: Agent,
+        name: str,
+        rules: CompleteRules,
+        rng: np.random.Generator,
+        auto_capture: bool = False,
     ) -> None:
         self.agent, self._name, self._rng = agent, name, rng
-        self.rules, self.setups = rules, make_setup(rules, auto_capture=True)
+        self.auto_capture = auto_capture or known_picks(agent) == "dearest"
+        self.rules, self.setups = rules, make_setup(rules, auto_capture=self.auto_capture)
         self.is_stated = hasattr(agent, "probabilities")
-        self._compiled = self._cut_short = compiled_policy(agent)
+        self._compiled = self._cut_short = compiled_policy(agent) if self.auto_capture else None
         if self._compiled and self._compiled.layers:
             critic = unsampled(agent).guide.critic
             self._cut_short = replace(
@@ -37,14 +42,8 @@ class Model:
             )
 
     def policy(self, games: Array) -> Array:
-        """Chances[game, card]. An agent that states none is asked for one card."""
         array = GameArray(games, self.setups, self.rules)
-        stated = stated_policy(self.agent, self._name, array)
-        return (
-            one_hot(chosen_cards(self.agent, self._name, array, self._rng))
-            if stated is None
-            else stated
-        )
+        return policy_of(self.agent, self._name, array, lambda: new_seeds(array, self._rng))
 
     def chances(self, games: Array, card: int) -> Array:
         if self._compiled:

@@ -1,7 +1,6 @@
 """One game of the local best response, and what its departures from the agent's policy gain."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +27,7 @@ _MEASURING_CHAINS, _MEASURING_MOVES, _MEASURING_PLAYOUTS = 24, 32, 768
 
 
 class Responder:
-    """One seat, through one deal with automatic picks."""
+    """One seat, through one deal."""
 
     def __init__(
         self, model: Model, view: View, is_exact: bool, effort: float, rng: np.random.Generator
@@ -54,19 +53,23 @@ class Responder:
         samples = math.ceil(self._effort * min(_SAMPLES_BY_TURNS_SQUARED / turns**2, _MOST_SAMPLES))
         while race.samples < samples and race.racing.sum() > 1:
             size = race.next_round(_FIRST_ROUND, samples)
-            worlds = self.beliefs.worlds(size, race.samples)
+            worlds = self.beliefs.worlds(games, size, race.samples)
             race.add(model.margins(worlds, cards[race.racing], unbiased=False), _Z_SCORE)
         return int(cards[(race.margins + _LEAST_LEAD * card_value * policy[cards]).argmax()])
 
-    def advantage(self, game: Any, card: int, policy: Array) -> float:
-        """An unbiased estimate of what `card` gains over the policy in the true `game`.
+    def advantage(self, games: Array, card: int, policy: Array) -> float:
+        """An unbiased estimate of what `card` gains over the policy in the one true game.
 
         By the performance difference lemma, a deal's advantages add up to its gain on self-play.
         """
         change = one_hot(np.array([card]))[0] - policy
         if not len(cards := np.flatnonzero(change)):
             return 0.0
-        moves = _MEASURING_MOVES if self._is_exact and self._model.is_stated else 0
-        truth = self.beliefs.around_the_truth(game, _MEASURING_CHAINS, moves)
-        worlds = truth.worlds(math.ceil(min(self._effort, 1) * _MEASURING_PLAYOUTS / len(cards)), 0)
+        # At a pick the beliefs have yet to hear of this turn, so the true hands must do.
+        is_known = self._is_exact and self._model.is_stated and games["pending"][0] < 0
+        truth = self.beliefs.around_the_truth(
+            games[0], _MEASURING_CHAINS, _MEASURING_MOVES if is_known else 0
+        )
+        size = math.ceil(min(self._effort, 1) * _MEASURING_PLAYOUTS / len(cards))
+        worlds = truth.worlds(games, size, 0)
         return float(change[cards] @ self._model.margins(worlds, cards, unbiased=True).mean(axis=1))

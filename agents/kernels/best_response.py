@@ -1,0 +1,149 @@
+"""Kernels for a best response's walk over the public histories: games with no hands."""
+
+from chinese_ten_env.engine.intrinsics import count, lowest
+from chinese_ten_env.engine.jit import float_kernel, kernel
+from chinese_ten_env.engine.matching import FIVE, cards_of, partner
+from chinese_ten_env.engine.observing import pending_cards, unseen_cards
+from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array
+from chinese_ten_env.engine.turns import lay, legal_cards, seat_after, take
+
+
+@kernel
+def write_steps(games: Array, setups: Array, parents: Array, cards: Array, out: Array) -> None:
+    """Each parent after one play, flip or pick. Unlike `act`, it stops before the flip."""
+    setup = setups[0]
+    for row in range(len(parents)):
+        out[row] = games[parents[row]]
+        game = out[row]
+        if game.pending == NO_CARD:
+            lay(game, setup, cards[row])
+        else:
+            take(game, setup, game.pending, 1 << cards[row])
+            game.pending = NO_CARD
+        if game.pending == NO_CARD and not game.lays & 1:
+            game.mover = seat_after(setup, game.mover, 1)
+
+
+@kernel
+def write_hands(games: Array, setups: Array, left: Array, holds: Array, out: Array) -> None:
+    """Out[:, node, hand]: the mover's cards, left[node] where holds[hand]; and its legal cards."""
+    for node in range(len(games)):
+        game = games[node]
+        for hand in range(len(holds)):
+            for place in range(left.shape[1]):
+                game.hands[game.mover] |= holds[hand, place] << left[node, place]
+            out[0, node, hand] = game.hands[game.mover]
+            out[1, node, hand] = legal_cards(game, setups[0])
+            game.hands[game.mover] = 0
+
+
+@kernel
+def carry_down(
+    reach: Array,
+    sources: Array,
+    owners: Array,
+    mover: int,
+    first: int,
+    chances: Array,
+    parents: Array,
+    options: Array,
+    below: Array,
+    is_live: Array,
+) -> None:
+    """Each child's reach. It is not live if two seats must leave the policy to get there.
+
+    `chances` has only the mover's hands, which start at `first`.
+    """
+    for child in range(len(parents)):
+        node, option, seats = parents[child], options[child], 0
+        for hand in range(len(owners)):
+            source = sources[option, hand]
+            for member in range(reach.shape[2]):
+                below[child, hand, member] = reach[node, source, member]
+                if owners[hand] == mover:
+                    below[child, hand, member] *= chances[node, source - first, option, member]
+                seats |= (below[child, hand, member] > 0) << owners[hand]
+        is_live[child] = count(seats) >= owners[-1]
+
+
+@kernel
+def carry_up(
+    below: Array,
+    sources: Array,
+    owners: Array,
+    mover: int,
+    first: int,
+    legal: Array,
+    cards: Array,
+    children: Array,
+    values: Array,
+) -> None:
+    """The mover's hands take their best legal option. All other columns are sums."""
+    players = owners[-1] + 1
+    for node in range(len(children)):
+        for option in range(children.shape[1]):
+            child = children[node, option]
+            for hand in range(len(owners)):
+                source = sources[option, hand]
+                if owners[hand] != mover:
+                    values[node, source] += below[child, hand]
+                elif legal[node, source - first] >> cards[node, option] & 1:
+                    values[node, source] = max(values[node, source], below[child, hand])
+            for seat in range(1, players + 1):
+                values[node, -seat] += below[child, -seat]
+
+
+@kernel
+def write_open(games: Array, setups: Array, any_pick: bool, is_open: Array) -> None:
+    """Whether a pick may still come that bears on the red-five bonus or, with `any_pick`, at all.
+
+    The last turn's picks move no points, since that turn clears the table.
+    """
+    setup = setups[0]
+    for node in range(len(games)):
+        game = games[node]
+        is_open[node] = setup.red_five_bonus and count(game.table & cards_of(FIVE)) == 2
+        left = unseen_cards(game, setup, 0) if any_pick else 0
+        spare, cards = count(left) - 3, left
+        is_open[node] |= count(left) >= 2 and game.pending != NO_CARD
+        while cards and spare >= 0:
+            rank = lowest(cards) >> 2
+            cards &= ~cards_of(rank)
+            matching = cards_of(partner(rank))
+            coming = 0 if partner(rank) == rank else min(count(left & matching), spare)
+            is_open[node] |= count(game.table & matching) + coming >= 2
+
+
+@kernel
+def write_ending_keys(games: Array, setups: Array, keys: Array) -> None:
+    """Equal where the same cards are unseen, on the table and pending. For up to 32 cards."""
+    for node in range(len(games)):
+        game, cards, key = games[node], ALL_CARDS & ~setups[0].absent, 0
+        table = game.table | pending_cards(game)
+        unseen = unseen_cards(game, setups[0], 0) | pending_cards(game)
+        while cards:
+            key = 4 * key + 2 * (table >> lowest(cards) & 1) + (unseen >> lowest(cards) & 1)
+            cards &= cards - 1
+        keys[node] = key
+
+
+@float_kernel
+def add_endings(
+    margins: Array, kinds: Array, further: Array, deals: Array, reach: Array, values: Array
+) -> None:
+    """Add each hand's counterfactual value, and in the last columns each seat's self-play margin.
+
+    `deals[deal, seat]` are hands; `further[kind, deal, 0 or 1, seat]` are the points to come if
+    that seat responds, or keeps to the policy.
+    """
+    players = deals.shape[1]
+    for node in range(len(kinds)):
+        for deal in range(len(deals)):
+            for seat in range(players):
+                others = 1.0
+                for other in range(players):
+                    others *= 1.0 if other == seat else reach[node, deals[deal, other]]
+                hand, so_far = deals[deal, seat], margins[node, seat]
+                values[node, hand] += others * (so_far + further[kinds[node], deal, 0, seat])
+                kept = so_far + further[kinds[node], deal, 1, seat]
+                values[node, reach.shape[1] + seat] += others * reach[node, hand] * kept
