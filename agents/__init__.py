@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .released import keep_released_paths
-
 if TYPE_CHECKING:
     from .analysis.advice.api import advise
     from .analysis.exact.solve import solve
@@ -43,8 +41,6 @@ _HOMES = {
     "tournament": ".arena.tournament",
     "train": ".training.run",
 }
-
-keep_released_paths()
 
 
 def __getattr__(name: str) -> Any:

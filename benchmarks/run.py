@@ -20,7 +20,6 @@ from typing import Any
 import loops
 import numpy as np
 from numpy.typing import NDArray
-from release import RELEASE, release_variables
 
 from chinese_ten_agents import evaluate
 from chinese_ten_env import GameBatch, InputError
@@ -138,14 +137,12 @@ def measure_start(options: argparse.Namespace) -> None:
 
 def measure_first_evaluation(options: argparse.Namespace) -> None:
     command = [sys.executable, "-P", "-m", "chinese_ten_agents", "evaluate", "ppo"]
-    rows, seconds = [], []
-    with release_variables() as released:
-        for name, variables in ((RELEASE, released), ("this one", dict(os.environ))):
-            with tempfile.TemporaryDirectory() as cache:
-                quietly = {"env": variables | {"NUMBA_CACHE_DIR": cache}, "capture_output": True}
-                seconds.append(seconds_of(subprocess.run, command, check=True, **quietly))
-            rows.append([name, f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}x"])
-    show_table(["the first `evaluate ppo`", "seconds", f"to {RELEASE}"], rows)
+    with tempfile.TemporaryDirectory() as cache:
+        variables = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        seconds = seconds_of(
+            subprocess.run, command, env=variables, check=True, capture_output=True
+        )
+    print(f"The first `evaluate ppo` takes {seconds:.1f} s.\n")
 
 
 def measure_evaluation(options: argparse.Namespace) -> None:

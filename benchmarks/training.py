@@ -1,10 +1,9 @@
-"""The trainer's speed beside the first release's, and what more cores would give.
+"""The trainer's speed, and what more cores would give.
 
 Run on an idle machine: python benchmarks/training.py
 """
 
 import csv
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from release import RELEASE, release_variables
 from run import rounded, show_table
 
 from chinese_ten_agents.training.follower import send_run
@@ -32,26 +30,25 @@ ENTRANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def steps_per_second(settings: Mapping[str, Any], variables: Mapping[str, str]) -> float:
+def steps_per_second(settings: Mapping[str, Any]) -> float:
     """Of a short run of the default config, without evaluations, after its first two seconds."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {"out": folder, "minutes": MINUTES, "evaluation": {"times": 0}, **settings}
         code = f"from chinese_ten_agents import train; train(**{settings})"
-        subprocess.run([sys.executable, "-P", "-c", code], env=variables, check=True)
+        subprocess.run([sys.executable, "-P", "-c", code], check=True)
         first, *_, last = csv.DictReader(Path(folder, "metrics.csv").read_text().splitlines())
     steps, seconds = (float(last[name]) - float(first[name]) for name in ("step", "seconds"))
     return steps / seconds
 
 
 def compare() -> None:
-    with release_variables() as released:
-        runs = [({}, released), *((settings, dict(os.environ)) for settings in ENTRANTS.values())]
-        speeds = np.array([[steps_per_second(*run) for run in runs] for _ in range(ROUNDS)]).T
+    rounds = [[steps_per_second(run) for run in ENTRANTS.values()] for _ in range(ROUNDS)]
+    speeds = np.transpose(rounds)
     rows = [
-        [name, rounded(np.median(own)), *(f"{np.median(own / peer):.2f}x" for peer in speeds[:2])]
-        for name, own in zip([RELEASE, *ENTRANTS], speeds, strict=True)
+        [name, rounded(np.median(own)), f"{np.median(own / speeds[0]):.2f}x"]
+        for name, own in zip(ENTRANTS, speeds, strict=True)
     ]
-    show_table(["trainer", "learned steps/s", f"to {RELEASE}", "to one process"], rows)
+    show_table(["trainer", "learned steps/s", "to one process"], rows)
 
 
 def estimate() -> None:

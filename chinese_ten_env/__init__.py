@@ -10,7 +10,6 @@ from .core.observations import observation_fields
 from .core.rules import Rules
 from .core.view import Move, View
 from .envs.aec import ChineseTenEnv
-from .released import keep_released_paths
 from .sim.agents import Agent
 from .sim.batch import GameBatch
 from .sim.game import Game
@@ -33,7 +32,6 @@ __all__ = [
 ]
 
 env = ChineseTenEnv
-keep_released_paths()
 
 _ID = "chinese_ten/ChineseTen-v0"
 

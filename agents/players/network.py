@@ -42,11 +42,6 @@ class NetworkPlayer(FixedPlayer):
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if isinstance(self.logits, RankLogits):  # Another release lays its layers out otherwise.
-            self.logits = RankLogits(self._weights)
-
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
         self._weights.require_observed_rules(self.name, observations, self._own_rules)
         as_trained = observations

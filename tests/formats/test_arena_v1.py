@@ -8,7 +8,7 @@ from chinese_ten_agents import evaluate, sweep, tournament
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.settings import load_config
-from tests.released.test_released import leaves
+from tests.formats.test_seeded_results import leaves
 
 HERE = Path(__file__).parent
 

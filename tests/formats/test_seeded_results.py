@@ -1,12 +1,14 @@
-"""Seeded results of the public interface, each as plain data. They use no private name."""
+"""Seeded results of the public interface are those of the first release. Never regenerate them."""
 
 import hashlib
 import io
+import json
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pytest
 
 import chinese_ten_env
 from chinese_ten_agents import evaluate, make_agent, tournament
@@ -14,9 +16,8 @@ from chinese_ten_agents.cli import main
 from chinese_ten_env import Game, GameBatch, Rules, sample_games
 from chinese_ten_env.records import read_records, to_arrays
 
-from .surface import ENV_ID
-
-FORMATS = Path(__file__).parents[1] / "formats"
+ENV_ID = "chinese_ten/ChineseTen-v0"
+FORMATS = Path(__file__).parent
 GAMES = [
     (2, "standard"),
     (3, "red-frog"),
@@ -136,15 +137,21 @@ def advice():
     return [line.split() for line in printed.getvalue().splitlines() if " to +" in line]
 
 
-FIGURES = {
-    figure.__name__: figure
-    for figure in (
-        environments,
-        evaluations,
-        tournaments,
-        searches,
-        stored_files,
-        written_records,
-        advice,
-    )
-}
+def leaves(data, path=""):
+    """Nested data as one flat dict, which is what pytest.approx compares."""
+    if not isinstance(data, dict | list):
+        return {path: data}
+    parts = data.items() if isinstance(data, dict) else enumerate(data)
+    return {at: leaf for key, part in parts for at, leaf in leaves(part, f"{path}/{key}").items()}
+
+
+@pytest.mark.parametrize(
+    "results",
+    [environments, evaluations, tournaments, searches, stored_files, written_records, advice],
+)
+def test_seeded_results_are_the_same(results, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected = leaves(json.loads((FORMATS / "seeded-results.json").read_text())[results.__name__])
+    assert expected
+    found = leaves(json.loads(json.dumps(results())))  # A later release may add figures.
+    assert {path: found.get(path) for path in expected} == pytest.approx(expected, abs=1e-4)
