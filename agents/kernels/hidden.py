@@ -1,8 +1,7 @@
 """What only training may know: the hidden cards, and how lucky a flip was."""
 
-from chinese_ten_env.engine.bytes import on_stack
 from chinese_ten_env.engine.dealing import cards_between
-from chinese_ten_env.engine.intrinsics import lowest
+from chinese_ten_env.engine.intrinsics import lowest, on_stack
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, best_worth, partner
 from chinese_ten_env.engine.observing import unseen_cards

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.engine.bytes import on_stack
-from chinese_ten_env.engine.intrinsics import count, lowest
+from chinese_ten_env.engine.intrinsics import count, lowest, on_stack
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import FIVE, RANKS, RED_FIVES, cards_of, partner
 from chinese_ten_env.engine.observing import seen_bottom, unseen_cards

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chinese_ten_env.engine.bytes import on_stack
-from chinese_ten_env.engine.intrinsics import lowest
+from chinese_ten_env.engine.intrinsics import lowest, on_stack
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import (
     RANKS,
@@ -23,7 +22,7 @@ from chinese_ten_env.engine.matching import (
     points_in,
 )
 from chinese_ten_env.engine.observing import unseen_cards
-from chinese_ten_env.engine.sampling import layer_of, rewind
+from chinese_ten_env.engine.sampling import rewind, seat_of_lay
 from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, SEATS, STATE, Array
 
 from .features import write_features
@@ -112,7 +111,7 @@ def _write_past(games: Array, setups: Array, evidence: Evidence) -> None:
     for seat in range(setup.players):
         then.hands[seat], evidence.possible[seat] = 0, unseen
     for lay in range(game.lays, first_lay - 1, -1):
-        card, seat = cards[lay], layer_of(game, setup, lay)
+        card, seat = cards[lay], seat_of_lay(game, setup, lay)
         then.lays, then.mover, then.table, then.laid_at[card] = lay - 1, seat, tables[lay], 0
         then.piles[seat] &= ~(tables[lay] | 1 << card)
         then.points[seat] = points_in(setup, then.piles[seat])

@@ -9,7 +9,7 @@ from chinese_ten_env.engine.jit import allocating_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import best_worth
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.rng import draw
-from chinese_ten_env.engine.sampling import fill_hidden, layer_of, rewind
+from chinese_ten_env.engine.sampling import fill_hidden, rewind, seat_of_lay
 from chinese_ten_env.engine.state import SEATS, Array, Setup
 from chinese_ten_env.engine.turns import cards_in_hand, seat_after
 
@@ -30,7 +30,7 @@ def downweight_passed_cards(games: Array, setups: Array, weights: Array) -> None
     cards, tables = np.empty(64, np.int64), np.empty(64, np.int64)
     regrets = np.zeros((SEATS, 52))
     for lay in range(rewind(game, cards, tables) | 1, game.lays + 1, 2):
-        seat, played = layer_of(game, setup, lay), cards[lay]
+        seat, played = seat_of_lay(game, setup, lay), cards[lay]
         chosen = appeal(setup, played, best_worth(setup, played, tables[lay]))
         for card in range(52):
             passed = appeal(setup, card, best_worth(setup, card, tables[lay]))

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.calls import first_empty_mask
 from ..engine.layout import FIELDS, STATE_SIZE
 from ..engine.layout import OBSERVATION_SIZE as OBSERVATION_SIZE
 from ..engine.layout import OBSERVATION_VERSION as OBSERVATION_VERSION
-from ..engine.masks import first_empty_mask
 from ..engine.state import Array as Array
 from .cards import DECK_SIZE
 from .errors import InputError

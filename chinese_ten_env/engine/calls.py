@@ -1,14 +1,14 @@
-"""The kernels that Python calls: for the chosen rows of an array of games, or for one game."""
+"""The kernels that Python calls: on chosen rows of an array of games, on one game, or on masks."""
 
 import numpy as np
 
-from .bytes import finish_streaming, on_stack, stream
 from .dealing import deal_out, start_episode
 from .episodes import finish_deal, forfeit, step
-from .intrinsics import lowest
+from .intrinsics import count, finish_streaming, lowest, nth_card, on_stack, read_cards, stream
 from .jit import atomic_kernel, kernel, noalias_kernel
 from .layout import OBSERVATION_SIZE
 from .observing import blank_observation, observe
+from .rng import draw_below
 from .state import NO_CARD, NOBODY, Array, Setup, State
 from .turns import act, deal_is_over, lay, legal_cards, seat_after, take, taken_by
 
@@ -87,7 +87,7 @@ def step_and_observe_rows(
     rewards: Array,
     done: Array,
 ) -> None:
-    """`streamed` observations go past the cache, and `out` must then start on 16 bytes."""
+    """With `streamed`, observations bypass the cache, and `out` must be aligned to 16 bytes."""
     setup, blank, staged = setups[0], on_stack(OBSERVATION_SIZE), on_stack(OBSERVATION_SIZE)
     blank_observation(setup, blank)
     for index in range(len(rows)):
@@ -104,7 +104,7 @@ def step_and_observe_rows(
 def observe_rows(
     games: Array, setups: Array, rows: Array, seats: Array, out: Array, masks: Array
 ) -> None:
-    """Observe for the given seats, where NOBODY stands for the mover."""
+    """Observe for the given seats. A seat of NOBODY means the mover."""
     blank = on_stack(OBSERVATION_SIZE)
     blank_observation(setups[0], blank)
     for index in range(len(rows)):
@@ -148,7 +148,7 @@ def observe_one(games: Array, setups: Array, seat: int, out: Array, mask: Array)
 def recover_actions(
     games: Array, copies: Array, setups: Array, actions: Array, counts: Array
 ) -> None:
-    """Play each copy again from its deal, choosing what the finished game shows was chosen."""
+    """Write each finished game's actions, found by replaying its copy from the deal."""
     for row in range(len(games)):
         finished, game = games[row], copies[row]
         deal_out(game, setups[0])
@@ -166,7 +166,7 @@ def recover_actions(
 
 @kernel
 def lay_one(games: Array, setups: Array, card: int) -> None:
-    """One legal play, flip or pick and no more, for games whose flips are chance events."""
+    """Make exactly one legal play, flip or pick, for OpenSpiel, where a flip is a chance node."""
     game, setup = games[0], setups[0]
     if game.pending != NO_CARD:
         take(game, setup, game.pending, 1 << card)
@@ -183,3 +183,50 @@ def lay_one(games: Array, setups: Array, card: int) -> None:
         finish_deal(game, setup, True)
     elif game.pending == NO_CARD and not game.lays & 1:
         game.mover = seat_after(setup, game.mover, 1)
+
+
+@kernel
+def write_standings(games: Array, out: Array) -> None:
+    """out[game, seat] = points, deals won, wins by points, wins by deals, forfeited."""
+    players = out.shape[1]
+    for row in range(len(games)):
+        game = games[row]
+        most_points = most_deals = -(1 << 30)
+        for seat in range(players):
+            out[row, seat, 0] = game.earlier_points[seat] + game.points[seat]
+            out[row, seat, 1] = game.deals_won[seat]
+            if seat != game.forfeiter:
+                most_points = max(most_points, out[row, seat, 0])
+                most_deals = max(most_deals, out[row, seat, 1])
+        for seat in range(players):
+            finished = game.mover == NOBODY and seat != game.forfeiter
+            out[row, seat, 2] = finished and out[row, seat, 0] == most_points
+            out[row, seat, 3] = finished and out[row, seat, 1] == most_deals
+            out[row, seat, 4] = seat == game.forfeiter
+
+
+@atomic_kernel
+def step_and_write_standings(
+    games: Array, setups: Array, card: int, rewards: Array, out: Array
+) -> int:
+    """Both in one call, since a call from Python costs ten times what either does."""
+    mover = step_one(games, setups, card, False, rewards)
+    write_standings(games, out)
+    return mover
+
+
+@kernel
+def first_empty_mask(masks: Array) -> int:
+    """The first row with no legal card, or -1."""
+    for row in range(len(masks)):
+        if not read_cards(masks[row], 0):
+            return row
+    return -1
+
+
+@kernel
+def choose_uniformly(masks: Array, seeds: Array, actions: Array) -> None:
+    """A uniform legal card for each row; no card where there is none."""
+    for row in range(len(masks)):
+        legal = read_cards(masks[row], 0)
+        actions[row] = nth_card(legal, draw_below(seeds[row], 0, count(legal)))

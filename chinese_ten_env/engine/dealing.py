@@ -18,7 +18,7 @@ def cards_between(game: State, start: int, stop: int) -> int:
 
 @inline_kernel
 def most_of_a_group(rank: int) -> int:
-    """How many cards of a rank and its match `redeal` lets lie on the opening table."""
+    """The most cards of a rank and its match that `redeal` allows on the opening table."""
     return 2 if partner(rank) == rank else 4
 
 
@@ -34,7 +34,7 @@ def needs_redeal(setup: Setup, table: int) -> bool:
 
 @kernel
 def shuffle(game: State, setup: Setup) -> None:
-    """Order the deck by the game's key alone, and move the key on."""
+    """Shuffle the deck as a function of the game's key, and advance the key."""
     stream = draw(game.key, 0)
     game.key = next_key(game.key)
     while True:
@@ -56,7 +56,7 @@ def dealer(game: State, setup: Setup) -> int:
 
 @kernel
 def deal_out(game: State, setup: Setup) -> None:
-    """Start a deal from the deck as it lies."""
+    """Start a deal from `game.deck`, without shuffling."""
     for seat in range(SEATS):
         game.hands[seat] = game.piles[seat] = 0
         game.points[seat] = game.paid[seat] = 0

@@ -1,4 +1,4 @@
-"""What spans deals: rewards, matches and forfeits."""
+"""Stepping an episode: rewards, matches of several deals, and forfeits."""
 
 from .dealing import deal_out, shuffle
 from .jit import inline_kernel, kernel

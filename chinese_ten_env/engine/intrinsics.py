@@ -1,4 +1,8 @@
-"""Machine instructions that Numba does not offer: on bits, and on a byte for each card at once."""
+"""Machine instructions that Numba does not offer.
+
+They work on the bits of a card set, on a plane (an array with one byte for each card), and on rows
+of bytes. Each function returns a signature and an `emit` that writes the LLVM code.
+"""
 
 from typing import Any
 
@@ -6,16 +10,25 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+STREAM_ALIGNMENT = 16
 
 _WORD = ir.IntType(64)
 _LANES = 32
 _HALF = ir.VectorType(ir.IntType(8), _LANES)
 # LLVM works through a vector of 52 bytes one by one, so a plane is two halves that overlap.
 _HALVES = (0, 52 - _LANES)
+_PIECE = ir.VectorType(_WORD, STREAM_ALIGNMENT // 8)
+_BYTES = types.Array(types.uint8, 1, "C")
+
+# Typed as Any, since a kernel calls an intrinsic without its first parameter.
+_intrinsic: Any = intrinsic
+_literal_intrinsic: Any = intrinsic(prefer_literal=True)
 
 
 def has_feature(context: Any, name: str) -> bool:
-    """Whether the processor that is compiled for has it."""
+    """Whether the target processor has the instruction set `name`, such as "bmi2"."""
     return f"+{name}" in context.codegen().magic_tuple()[2].split(",")
 
 
@@ -28,7 +41,8 @@ def _lanes(indices: list[int]) -> Any:
     return ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), indices)
 
 
-def _count(_: Any, cards: Any) -> Any:
+@_intrinsic
+def count(_: Any, cards: Any) -> Any:
     """The number of cards in a set."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -37,7 +51,8 @@ def _count(_: Any, cards: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-def _lowest(_: Any, cards: Any) -> Any:
+@_intrinsic
+def lowest(_: Any, cards: Any) -> Any:
     """The lowest card in a set; 64 if it is empty."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -46,8 +61,9 @@ def _lowest(_: Any, cards: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-def _nth_card(_: Any, cards: Any, n: Any) -> Any:
-    """The card of a set that has n lower ones."""
+@_intrinsic
+def nth_card(_: Any, cards: Any, n: Any) -> Any:
+    """The n-th lowest card of a set, counted from 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if has_feature(context, "bmi2"):
@@ -66,7 +82,8 @@ def _nth_card(_: Any, cards: Any, n: Any) -> Any:
     return types.int64(types.int64, types.int64), emit
 
 
-def _reverse_bits(_: Any, word: Any) -> Any:
+@_intrinsic
+def reverse_bits(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitreverse(args[0])
 
@@ -80,10 +97,11 @@ def _in_every_lane(builder: Any, number: Any) -> Any:
 
 
 def _marked(builder: Any, cards: Any, half: int, mark: Any, elsewhere: Any) -> Any:
+    """Half of a plane, with `mark` for each card of the set and `elsewhere` for the others."""
     words = ir.VectorType(_WORD, _LANES // 8)
     first = builder.insert_element(words(None), cards, _WORD(0))
     octets = builder.bitcast(builder.shuffle_vector(first, first, _lanes([0] * words.count)), _HALF)
-    # Each 16 lanes draw on a copy of their own, since AVX2 shuffles within 16 bytes.
+    # Each group of 16 lanes reads its own copy of the set, since AVX2 shuffles within 16 bytes.
     own = [lane // 16 * 16 + (half + lane) // 8 for lane in range(_LANES)]
     bits = _HALF([1 << (half + lane) % 8 for lane in range(_LANES)])
     spread = builder.and_(builder.shuffle_vector(octets, octets, _lanes(own)), bits)
@@ -92,7 +110,8 @@ def _marked(builder: Any, cards: Any, half: int, mark: Any, elsewhere: Any) -> A
     )
 
 
-def _write_cards(_: Any, out: Any, start: Any, cards: Any) -> Any:
+@_intrinsic
+def write_cards(_: Any, out: Any, start: Any, cards: Any) -> Any:
     """out[start + card] = 1 if card is in the set, else 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -103,7 +122,8 @@ def _write_cards(_: Any, out: Any, start: Any, cards: Any) -> Any:
     return types.void(out, types.int64, types.int64), emit
 
 
-def _write_marks(_: Any, out: Any, start: Any, marked: Any, mark: Any, others: Any) -> Any:
+@_intrinsic
+def write_marks(_: Any, out: Any, start: Any, marked: Any, mark: Any, others: Any) -> Any:
     """out[start + card] = mark if card is in `marked`, else 1 if it is in `others`, else 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -115,7 +135,8 @@ def _write_marks(_: Any, out: Any, start: Any, marked: Any, mark: Any, others: A
     return types.void(out, types.int64, types.int64, types.int64, types.int64), emit
 
 
-def _read_cards(_: Any, source: Any, start: Any) -> Any:
+@_intrinsic
+def read_cards(_: Any, source: Any, start: Any) -> Any:
     """The set of cards for which source[start + card] is not 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -133,7 +154,8 @@ def _read_cards(_: Any, source: Any, start: Any) -> Any:
     return types.int64(source, types.int64), emit
 
 
-def _write_bit_field(_: Any, out: Any, start: Any, numbers: Any, shift: Any, mask: Any) -> Any:
+@_intrinsic
+def write_bit_field(_: Any, out: Any, start: Any, numbers: Any, shift: Any, mask: Any) -> Any:
     """out[start + card] = numbers[card] >> shift & mask, for one-byte numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -148,11 +170,61 @@ def _write_bit_field(_: Any, out: Any, start: Any, numbers: Any, shift: Any, mas
     return types.void(out, types.int64, numbers, types.int64, types.int64), emit
 
 
-count: Any = intrinsic(_count)
-lowest: Any = intrinsic(_lowest)
-nth_card: Any = intrinsic(_nth_card)
-reverse_bits: Any = intrinsic(_reverse_bits)
-write_cards: Any = intrinsic(_write_cards)
-write_marks: Any = intrinsic(_write_marks)
-read_cards: Any = intrinsic(_read_cards)
-write_bit_field: Any = intrinsic(_write_bit_field)
+@_literal_intrinsic
+def on_stack(_: Any, size: Any) -> Any:
+    """An array of a constant number of bytes, which lasts until the kernel returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, ir.IntType(8), size.literal_value)
+        data.align = 64
+        array = context.make_array(_BYTES)(context, builder)
+        shape, strides = [_WORD(size.literal_value)], [_WORD(1)]
+        populate_array(array, data, shape, strides, itemsize=1, meminfo=None)
+        return array._getvalue()
+
+    return _BYTES(size), emit
+
+
+@_literal_intrinsic
+def copy_bytes(_: Any, source: Any, target: Any, start: Any, stop: Any) -> Any:
+    """target[start:stop] = source[start:stop], for constant bounds 32 or more apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        arrays = [context.make_array(_BYTES)(context, builder, value) for value in args[:2]]
+        last = stop.literal_value - _HALF.count
+        for offset in (*range(start.literal_value, last, _HALF.count), last):
+            places = (builder.gep(array.data, [_WORD(offset)]) for array in arrays)
+            here, there = (builder.bitcast(place, _HALF.as_pointer()) for place in places)
+            builder.store(builder.load(here, align=1, typ=_HALF), there, align=1)
+
+    return types.void(_BYTES, _BYTES, start, stop), emit
+
+
+@_intrinsic
+def stream(_: Any, source: Any, target: Any) -> Any:
+    """Copy bytes with non-temporal stores. A plain store first reads its line into the cache.
+
+    Both arrays must start and end on a multiple of STREAM_ALIGNMENT.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        arrays = [context.make_array(_BYTES)(context, builder, value) for value in args]
+        pieces = [builder.bitcast(array.data, _PIECE.as_pointer()) for array in arrays]
+        nontemporal = builder.module.add_metadata([ir.IntType(32)(1)])
+        count = builder.udiv(arrays[0].nitems, _WORD(STREAM_ALIGNMENT))
+        with cgutils.for_range(builder, count) as loop:
+            here, there = (builder.gep(piece, [loop.index]) for piece in pieces)
+            store = builder.store(builder.load(here, typ=_PIECE), there, align=STREAM_ALIGNMENT)
+            store.set_metadata("nontemporal", nontemporal)
+
+    return types.void(_BYTES, _BYTES), emit
+
+
+@_intrinsic
+def finish_streaming(_: Any) -> Any:
+    """A memory fence, so that other threads see what `stream` wrote."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.fence("seq_cst")
+
+    return types.void(), emit

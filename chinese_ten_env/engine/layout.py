@@ -1,4 +1,4 @@
-"""Where everything stands in an observation. Frozen with ChineseTen-v0.
+"""The position of each field in an observation. Frozen with ChineseTen-v0.
 
 Numbers are written as base-4 digits, lowest first, so that a stock MLP needs no scaling. Seats are
 counted from the observer: 0 is the observer, 1 plays next.

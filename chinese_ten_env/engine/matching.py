@@ -68,7 +68,7 @@ def worth(setup: Setup, captured: int) -> int:
 
 @inline_kernel
 def best_match(setup: Setup, card: int, matched: int) -> int:
-    """The match worth most, and the lowest of equals."""
+    """The match worth most; the lowest card if several are worth the same."""
     best, most = NO_CARD, -1
     while matched:
         candidate = lowest(matched)

@@ -1,17 +1,15 @@
 """Writing what one seat knows as an observation."""
 
 from . import layout
-from .bytes import copy_bytes, on_stack
-from .intrinsics import write_bit_field, write_cards, write_marks
+from .intrinsics import copy_bytes, on_stack, write_bit_field, write_cards, write_marks
 from .jit import inline_kernel, kernel, noalias_kernel
 from .layout import OBSERVATION_SIZE
 from .matching import capturing_cards
 from .state import ALL_CARDS, NO_CARD, NOBODY, SEATS, Array, Setup, State
 from .turns import legal_cards, places_from, seat_after, stock_size
 
-_BLANK_FROM = (
-    layout.VALUES // 32 * 32
-)  # Whole stores, whose first bytes the planes then write over.
+# Rounded down to whole 32-byte stores. The planes then overwrite the extra bytes.
+_BLANK_FROM = layout.VALUES // 32 * 32
 
 
 @inline_kernel
@@ -44,7 +42,7 @@ def _write_number(out: Array, start: int, digits: int, number: int) -> None:
 
 @inline_kernel
 def blank_observation(setup: Setup, out: Array) -> None:
-    """Write what the rules settle, which is the same in every game of a batch."""
+    """Write the fields that depend only on the rules, and so are the same for a whole batch."""
     for digit in range(layout.VALUE_DIGITS):
         write_bit_field(out, layout.VALUES + 52 * digit, setup.values, 2 * digit, 3)
     for position in range(layout.PLAYERS, layout.OBSERVATION_SIZE):

@@ -48,7 +48,7 @@ def read_observation(observation: Array, game: State, setup: Setup) -> int:
     if deck_size(setup) - 2 * stock_size(setup) > layout.MAX_TABLE_SIZE:
         return NOBODY
     _read_standing(observation, game, setup, seat, earlier_deals)
-    return seat if _adds_up(observation, game, setup, seat) else NOBODY
+    return seat if _is_consistent(observation, game, setup, seat) else NOBODY
 
 
 @inline_kernel
@@ -97,13 +97,13 @@ def _read_cards(observation: Array, game: State, setup: Setup, seat: int) -> Non
 
 @kernel
 def _absent_cards(game: State, setup: Setup) -> int:
-    """A short deck shows as matching ranks that are nowhere and are worth nothing."""
+    """The cards that a short deck lacks: whole groups of matching ranks, gone and worth 0."""
     absent = 0
     for rank in range(RANKS):
         group = cards_of(rank) | cards_of(partner(rank))
         if game.gone & group == group and not points_in(setup, group):
             absent |= group
-    # A typed position may have such cards among those taken.
+    # In a typed position such cards may only have been taken. Then the deck would be too small.
     return absent if 52 - count(absent) >= 2 * stock_size(setup) else 0
 
 
@@ -122,7 +122,7 @@ def _read_standing(
         pay_bonus(game, setup, seat_after(setup, seat, taker))
     if not game.deals_done:
         return
-    # The seats' points add up to the deck's for each deal, which gives the best seat's.
+    # best = (earlier deals * total + sum of `behind`) / players, as each deal gives out the total.
     best_times_players = earlier_deals * setup.total
     for place in range(setup.players):
         other = seat_after(setup, seat, place)
@@ -137,7 +137,7 @@ def _read_standing(
 
 
 @inline_kernel
-def _adds_up(observation: Array, game: State, setup: Setup, seat: int) -> bool:
+def _is_consistent(observation: Array, game: State, setup: Setup, seat: int) -> bool:
     """Whether the game can be played out without running off the end of an array."""
     unseen = unseen_cards(game, setup, seat)
     bottom = seen_bottom(game, setup, seat)

@@ -1,4 +1,4 @@
-"""Filling in the cards that an observer can't see.
+"""Determinization: filling in the cards that an observer can't see.
 
 Each unseen card has a weight for each other hand, and 1 for the stock. A way to share out the
 cards is drawn in proportion to the product of its weights, exactly and without rejection. With
@@ -19,7 +19,7 @@ from .turns import cards_in_hand, seat_after, taken_by
 
 
 @inline_kernel
-def layer_of(game: State, setup: Setup, lay: int) -> int:
+def seat_of_lay(game: State, setup: Setup, lay: int) -> int:
     """The seat that made a lay."""
     return (game.leader + ((lay - 1) >> 1)) % setup.players
 
@@ -53,12 +53,12 @@ def possible_holdings(game: State, setup: Setup) -> Array:
             capturing = capturing_cards(tables[lay])
             if not capturing >> cards[lay] & 1:
                 for card in range(52):
-                    weights[layer_of(game, setup, lay), card] *= not capturing >> card & 1
+                    weights[seat_of_lay(game, setup, lay), card] *= not capturing >> card & 1
     return weights
 
 
 @inline_kernel
-def _room(game: State, setup: Setup, seat: int, place: int) -> int:
+def _hand_size_at(game: State, setup: Setup, seat: int, place: int) -> int:
     """The size of the hand `place` seats on; 0 where nobody sits."""
     if place >= setup.players:
         return 0
@@ -70,17 +70,21 @@ def count_ways(game: State, setup: Setup, seat: int, weights: Array) -> Array:
     """Ways[n, a, b, c]: the weight of all ways to give the n highest unseen cards to the stock
     and to the next three hands, which get a, b and c of them."""
     unseen = unseen_cards(game, setup, seat)
-    rooms = (_room(game, setup, seat, 1), _room(game, setup, seat, 2), _room(game, setup, seat, 3))
-    ways = np.empty((count(unseen) + 1, rooms[0] + 1, rooms[1] + 1, rooms[2] + 1))
+    sizes = (
+        _hand_size_at(game, setup, seat, 1),
+        _hand_size_at(game, setup, seat, 2),
+        _hand_size_at(game, setup, seat, 3),
+    )
+    ways = np.empty((count(unseen) + 1, sizes[0] + 1, sizes[1] + 1, sizes[2] + 1))
     card = 52
     for n in range(len(ways)):
         if n:
             card -= 1
             while not unseen >> card & 1:
                 card -= 1
-        for a in range(rooms[0] + 1):
-            for b in range(rooms[1] + 1):
-                for c in range(rooms[2] + 1):
+        for a in range(sizes[0] + 1):
+            for b in range(sizes[1] + 1):
+                for c in range(sizes[2] + 1):
                     if n:
                         shares = _shares(setup, seat, weights, ways, card, n, a, b, c)
                         ways[n, a, b, c] = shares[0] + shares[1] + shares[2] + shares[3]
@@ -104,6 +108,7 @@ def _shares(
 
 @inline_kernel
 def any_way(ways: Array) -> bool:
+    """Whether any game fits the observation."""
     return bool(ways[-1, -1, -1, -1] > 0)
 
 

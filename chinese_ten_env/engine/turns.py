@@ -1,6 +1,6 @@
 """The play of one deal: legal cards, plays, flips, picks and sweeps.
 
-An index is masked, as in `& 3`, to spare it Numba's check for a negative one.
+Indices are masked, as in `& 3`, so that Numba drops its check for a negative index.
 """
 
 from .intrinsics import count, lowest
@@ -35,7 +35,7 @@ def deal_is_over(game: State, setup: Setup) -> bool:
 
 @inline_kernel
 def seat_after(setup: Setup, seat: int, places: int) -> int:
-    """The seat `places` on, for up to a full round. It spares the hot path a division."""
+    """(seat + places) % players, for places <= players, without the cost of a division."""
     seat += places
     return seat - setup.players if seat >= setup.players else seat
 

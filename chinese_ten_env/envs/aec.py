@@ -16,7 +16,7 @@ from ..core.rules import RulesLike
 from ..core.seeding import checked_seed
 from ..core.setups import OPTIONS, fixed_options, forfeits
 from ..engine import calls
-from ..engine.standings import step_and_write_standings, write_standings
+from ..engine.calls import step_and_write_standings, write_standings
 from ..engine.state import NOBODY
 from ..records import Recorder, RecordWriter
 from ..records.lines import agent_names

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.standings import write_standings
+from ..engine.calls import write_standings
 from ..engine.state import Array
 
 

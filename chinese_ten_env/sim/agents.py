@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..core.cards import Card
 from ..core.errors import InputError, brief, describe_error
-from ..engine.masks import choose_uniformly
+from ..engine.calls import choose_uniformly
 from ..engine.state import NO_CARD
 from .actions import action_array
 from .array import Cards, GameArray, IllegalAction, Rows

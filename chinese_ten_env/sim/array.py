@@ -10,7 +10,7 @@ from ..core.errors import InputError
 from ..core.rules import CompleteRules
 from ..core.threads import run_split
 from ..engine import calls
-from ..engine.bytes import STREAM_ALIGNMENT
+from ..engine.intrinsics import STREAM_ALIGNMENT
 from ..engine.layout import STATE_SIZE
 from ..engine.observing import write_states
 from ..engine.state import NOBODY, STATE, Array

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from chinese_ten_env.engine import compiler, jit, rng
+from chinese_ten_env.engine import jit, rng
 
 CALLEE = """
 from engine.jit import kernel
@@ -32,8 +32,7 @@ REPORT = "from user.caller import caller; print(caller(), len(caller.stats.cache
 def make_project(folder):
     for package in ("engine", "user"):
         (folder / package).mkdir()
-    for module in (jit, compiler):
-        shutil.copy(module.__file__, folder / "engine")
+    shutil.copy(jit.__file__, folder / "engine")
     (folder / "user" / "caller.py").write_text(CALLER)
     write_callee(folder / "engine", "rule", 1)
     write_callee(folder / "user", "neighbour", 10)
