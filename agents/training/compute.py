@@ -1,5 +1,6 @@
 """Running a network on the run's device, at its precision, and drawing cards from it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import fmean
@@ -15,6 +16,7 @@ from chinese_ten_env.core.observations import Array
 
 from ..models.networks import Network, Output
 from ..models.rank_network import RankNetwork
+from ..text import printable
 from .compiled_network import CompiledNetwork
 from .config import BUILT_IN_NETWORKS, Config
 from .team import Team
@@ -49,9 +51,22 @@ class Compute:
         wanted = {"auto": bool(suits), "bfloat16": True, "float32": False}[config.precision]
         self.bfloat16 = on_cpu and wanted
         self.threads = config.threads
-        # For a learner whose tensors keep their shapes: CUDA graphs, and torch.compile.
+        # For a learner whose tensors keep their shapes: CUDA graphs.
         self.replays = self.device.type == "cuda" and self.team.size == 1
-        self.fuses = self.device.type == "cuda" and config.compiled
+        self._may_fuse = self.device.type == "cuda" and config.compiled
+
+    def fuses(self) -> bool:
+        """Whether to use torch.compile. It needs Triton, a C compiler and a recent GPU."""
+        if not self._may_fuse:
+            return False
+        try:
+            torch.compile(lambda numbers: numbers + 1)(torch.zeros(2, device=self.device))
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0]
+            notice = f"Training is slower without torch.compile, which fails here: {cause}"
+            logging.getLogger("chinese_ten").warning(printable(notice))
+            return False
+        return True
 
     def tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
         return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}

@@ -7,6 +7,7 @@ from chinese_ten_agents.models import RankNetwork, rank_features
 from chinese_ten_agents.models.covered_rules import beyond_cover, draw_setups
 from chinese_ten_agents.models.inference import critic_of, rank_layers
 from chinese_ten_agents.models.rank_network import by_rank
+from chinese_ten_agents.training.compute import Compute
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
@@ -125,3 +126,27 @@ def test_a_config_written_for_the_first_ppo_starts_from_that():
     assert (old.start_from, old.network.history) == ("ppo-v1", False)
     with pytest.raises(InputError, match="history is False, but in ppo it is True"):
         load_config(start_from="ppo", network={"history": False})
+
+
+@pytest.mark.parametrize("has_triton", [True, False])
+def test_on_a_gpu_it_uses_torch_compile_only_if_that_works(has_triton, monkeypatch, caplog):
+    calls, make = [], Compute.__init__
+
+    def as_on_a_gpu(compute, *arguments):
+        make(compute, *arguments)
+        compute._may_fuse = True
+
+    def compile_lazily(function, **_):
+        def compiled(*arguments):
+            if not has_triton:
+                raise RuntimeError("Cannot find a working triton installation.\nDetails")
+            calls.append(function.__name__)
+            return function(*arguments)
+
+        return compiled
+
+    monkeypatch.setattr(Compute, "__init__", as_on_a_gpu)
+    monkeypatch.setattr(torch, "compile", compile_lazily)
+    assert self_play().update(0)["entropy"] > 0
+    assert ({"_choose", "_loss"} <= set(calls)) == has_triton
+    assert ("triton" in caplog.text) != has_triton

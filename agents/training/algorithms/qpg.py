@@ -88,7 +88,7 @@ class QPG:
 
         self._choices: Callable[..., Any] = self._choose
         self._losses: Callable[..., Any] = self._loss
-        if compute.fuses:
+        if compute.fuses():
             self._choices = torch.compile(self._choose, dynamic=False)
             self._losses = torch.compile(self._loss, dynamic=False)
         self._turn: Callable[[], tuple[Tensor, ...]] = self._choose_latest
