@@ -17,7 +17,12 @@ _PLAIN_ON_WINDOWS = re.compile(r"[\w./:\\=+~-]+")
 
 def printable(text: object) -> str:
     """`text` with control characters, which could drive the terminal, spelled out."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+    return re.sub(r"[^ -~\n]", lambda found: repr(found[0])[1:-1], str(text))
+
+
+def as_cell(text: str) -> str:
+    """`text` for a CSV file. What a spreadsheet would run gets a leading apostrophe."""
+    return "'" * (text[:1].isspace() or text.startswith(("=", "+", "-", "@"))) + printable(text)
 
 
 def _spell_out(error: UnicodeError) -> tuple[str, int]:

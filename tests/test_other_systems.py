@@ -136,10 +136,15 @@ def test_a_plot_draws_no_box_for_any_name():
     assert len(pictures) == 3
 
 
-def test_no_control_character_reaches_a_csv_file(tmp_path):
-    tournament({"\x1b[2Jevil\x07": "greedy", "plain": "random"}, deals=4, out=tmp_path)
-    rows = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
-    assert {row["agent"] for row in rows} == {r"\x1b[2Jevil\x07", "plain"}
+def test_no_control_character_reaches_a_report(tmp_path):
+    name, spelled = "\x1b[2J\r\x9b\u202e\udcff\0", r"\x1b[2J\r\x9b\u202e\udcff\x00"
+    tournament({name: "greedy", "紅點": "random"}, deals=4, out=tmp_path)
+    rows = csv.DictReader((tmp_path / "results.csv").read_text("utf-8").splitlines())
+    assert {row["agent"] for row in rows} == {spelled, "紅點"}
+    page = (tmp_path / "report.html").read_bytes().decode()
+    assert spelled in page
+    assert "紅點" in page
+    assert page.replace("\n", "").isprintable()
 
 
 def test_the_cores_are_counted_as_loky_counts_them(monkeypatch):

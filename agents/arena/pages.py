@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..text import printable
+
 LONGEST_NAME = 28
 
 
@@ -42,4 +44,4 @@ def render(template: str, short: Mapping[str, str], **content: Any) -> str:
             0.6 * math.sqrt(min(abs(margin / (widest or 1)), 1)), 2
         ),
     }
-    return environment.get_template(template).render(content, short_names=short)
+    return printable(environment.get_template(template).render(content, short_names=short))

@@ -22,7 +22,7 @@ def write_reports(folder: Path, results: Mapping[str, Any]) -> None:
     write_json(folder / "results.json", results)
     ladder = {entry["agent"]: entry for entry in results["ladder"]}
     write_csv(folder / "results.csv", (_csv_row(p, ladder[p["agent"]]) for p in results["pairs"]))
-    write_atomically(folder / "report.html", page(results).encode(errors="backslashreplace"))
+    write_atomically(folder / "report.html", page(results))
 
 
 def _csv_row(pair: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def write_sweep_reports(folder: Path, report: Mapping[str, Any]) -> None:
     if by_step := _curves(report, list(configs), "curve", "step", "margin", unit=1e6):
         picture = curves_picture(by_step, "million steps", _margin_label(report))
         write_atomically(folder / "curves.png", picture)
-    write_atomically(folder / "report.html", _page(report).encode(errors="backslashreplace"))
+    write_atomically(folder / "report.html", _page(report))
 
 
 def _row(run: Result, config: Result) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from chinese_ten_agents.ui.play.server import listen
 from chinese_ten_env import InputError
 from chinese_ten_env.records import read_records
 
-from .games import sit
+from .games import finish_deal, sit
 
 SEED = 987654321
 
@@ -172,3 +172,23 @@ def test_no_record_or_replay_is_served_before_the_deal_is_over(serve, client):
     assert [client.get(address + name).status_code for name in ("game.jsonl", "replay.html")] == [
         409
     ] * 2
+
+
+def test_no_control_character_in_a_name_reaches_the_page(serve, client):
+    def bot(view):
+        return view.legal[0]
+
+    bot.__name__ = "a\x1b[2J\u202e"
+    address = serve(session := sit(against=[bot]))
+    state = state_of(client, address)
+    chosen = state["menu"]["chosen"]
+    assert chosen["against"] == state["names"][1:] == [r"a\x1b[2J\u202e"]
+    assert r"\u001b" not in client.get(address + "api/state").text
+
+    command = {"version": state["version"], "do": "new-game", "setup": chosen}
+    assert client.post(address + "api/command", json=command).status_code == 200
+    finish_deal(session)
+    page = client.get(address + "replay.html").text
+    assert r"a\x1b[2J\u202e" in page
+    assert page.replace("\n", "").isprintable()
+    assert r"\u001b" not in page

@@ -10,6 +10,8 @@ from pathlib import Path
 from chinese_ten_env import InputError
 from chinese_ten_env.records import Record, RecordWriter
 
+from ...text import printable
+
 
 class RecordKeeper:
     """A game that can't be written waits, and is tried again with the next one and at the end."""
@@ -38,7 +40,7 @@ class RecordKeeper:
                 if isinstance(error, OSError)
                 else error
             )
-            self.problem = f"{cause} Games not recorded: {len(self._waiting)}."
+            self.problem = printable(f"{cause} Games not recorded: {len(self._waiting)}.")
 
 
 @contextmanager

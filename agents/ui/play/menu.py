@@ -10,6 +10,7 @@ from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 from ...models.weights import shipped_name, shipped_weights
 from ...players.specs import AgentSpec, first_weights, name_of
 from ...players.spelling import source_of
+from ...text import printable
 from .session import Setup
 
 _BUILT_IN = ("expert", "ppo", "search", "counter", "greedy", "random")
@@ -19,7 +20,7 @@ class Menu:
     """The built-in agents and presets, and those that the command line named."""
 
     def __init__(self, first: Setup) -> None:
-        self._agents: dict[str, AgentSpec] = {name_of(spec): spec for spec in first.against}
+        self._agents: dict[str, AgentSpec] = {_name(spec): spec for spec in first.against}
         for name in _BUILT_IN:
             self._agents.setdefault(name, name)
         self._rules = {
@@ -56,10 +57,14 @@ class Menu:
         )
 
     def chosen(self, setup: Setup) -> dict[str, Any]:
-        against = [name_of(spec) for spec in setup.against]
+        against = [_name(spec) for spec in setup.against]
         return {
             "rules": setup.rules.name,
             "against": against,
             "deals": setup.deals,
             "win_by": setup.win_by,
         }
+
+
+def _name(spec: AgentSpec) -> str:
+    return printable(name_of(spec))
