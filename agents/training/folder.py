@@ -1,6 +1,8 @@
 """The run folder, and what is in it."""
 
+import csv
 import importlib.metadata
+import io
 import itertools
 import json
 import os
@@ -16,6 +18,7 @@ from typing import Any
 import msgspec
 
 from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import brief
 from chinese_ten_env.core.files import locked, write_atomically
 from chinese_ten_env.core.observations import OBSERVATION_VERSION
 from chinese_ten_env.core.toml import read_toml
@@ -28,6 +31,8 @@ from .settings import checked_config, plain_settings, rules_of
 RUN_VERSION = 1
 
 _LIBRARIES = ("chinese-ten", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
+# Not 12.000 or 1,23E+07, which may be thousands or have lost digits.
+_STEP = re.compile(r"(\d{1,18})(?:[.,]00?)?")
 
 
 @contextmanager
@@ -59,6 +64,70 @@ def snapshots_in(folder: Path) -> dict[int, Path]:
     """A folder's snapshots, in the order of their steps."""
     files = folder.glob("step-*") if os.path.isdir(folder) else ()
     return dict(sorted((step, f) for f in files if (step := snapshot_step(f)) is not None))
+
+
+def read_figures(path: Path) -> list[dict[str, float]]:
+    """The rows of a run's CSV file of numbers, by step, however a spreadsheet has saved it.
+
+    A missing file has no rows, and an empty cell has no key. While a spreadsheet held the file,
+    later rows went to a spare one.
+    """
+    rows, spare = _rows_in(path), _rows_in(path.with_stem(f"{path.stem}.new"))
+    return rows + [row for row in spare if not rows or row["step"] > rows[-1]["step"]]
+
+
+def _rows_in(path: Path) -> list[dict[str, float]]:
+    try:
+        # A power cut can leave zeros at the end.
+        text = path.read_text("utf-8-sig").rstrip("\0") if path.exists() else ""
+        return sorted(_parsed_rows(text), key=lambda row: row["step"]) if text.strip() else []
+    except (ValueError, csv.Error) as error:
+        cause = "It is not saved as CSV in UTF-8." if isinstance(error, UnicodeError) else error
+        raise InputError(f"{path}: {cause} Correct that, or move the file away.") from None
+
+
+def _parsed_rows(text: str) -> Iterator[dict[str, float]]:
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+        table = [(number, cells) for number, cells in lines if any(cells)]
+        if table and {"step", "seconds"} <= {*table[0][1]}:
+            break
+    else:
+        raise InputError("Its first line must name the columns, with step and seconds among them.")
+    (_, header), *table = table
+    is_cut = delimiter == "," and re.search(r"\n\d[-+.,\deinfa]*\Z", text)
+    if is_cut and (len(table[-1][1]) < len(header) or text[-1] in "e+-"):
+        table.pop()  # The run was killed in mid-line.
+    has_points = any("." in cell for _, cells in table for cell in cells)
+    for number, cells in table:
+        if len(cells) < len(header) or any(cells[len(header) :]):
+            raise InputError(f"Line {number} has {len(cells)} cells for {len(header)} columns.")
+        row: dict[str, float] = {}
+        for name, cell in zip(header, cells, strict=False):
+            if not cell and name not in ("step", "seconds"):
+                continue
+            try:
+                if not name or cell != cells[header.index(name)]:
+                    raise InputError("needs a column with a name of its own")
+                row[name] = _number(cell, name == "step", has_points)
+            except InputError as error:
+                raise InputError(f"On line {number}, {brief(cell)} {error}.") from None
+        yield row
+
+
+def _number(cell: str, is_step: bool, has_points: bool) -> float:
+    if is_step:
+        if step := _STEP.fullmatch(cell):
+            return int(step[1])
+        raise InputError("is no step in plain digits")
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        raise InputError("is no plain number") from None
+    if has_points and "," in cell:
+        raise InputError("has a comma where other numbers have a point, so one marks thousands")
+    return number
 
 
 class RunFolder:
@@ -107,6 +176,7 @@ class RunFolder:
                 f"{self.checkpoint} is missing, so this run can't go on. Put it back, or start "
                 f"a new run from the weights with --start-from {self.path}."
             )
+        read_figures(self.metrics)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -4,14 +4,16 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Self
 
 import msgspec
 from torch.utils.tensorboard import SummaryWriter
 
 from ..evaluation.reports import write_csv, write_report
+from ..text import as_cell
 from .checkpoints import History
-from .folder import RunFolder
+from .folder import RunFolder, read_figures
 from .monitor import Exploitability, Measurement
 
 
@@ -19,11 +21,12 @@ class Metrics:
     def __init__(self, folder: RunFolder, step: int, figures: Sequence[str]) -> None:
         """Drops what a killed run logged after `step`, its last checkpoint."""
         self._folder, self._figures = folder, ("steps_per_second", *figures)
-        logged = folder.metrics.read_text("utf-8", "replace") if folder.metrics.exists() else ""
-        rows = [line.split(",") for line in logged.split("\n")[1:-1]]
-        kept = [row for row in rows if row[0].isdigit() and int(row[0]) <= step]
-        self._lines = [_csv([("step", "seconds", *self._figures), *kept])]
-        self._is_current = False
+        kept = [row for row in read_figures(folder.metrics) if row["step"] <= step]
+        own = map(as_cell, ("step", "seconds", *self._figures))
+        self._columns = list(dict.fromkeys(chain(own, *kept)))  # With any that the user has added.
+        self._content = bytearray(_line(self._columns))
+        for row in kept:
+            self._content += self._line_of(row, digits=15)
         self._rewrite()
         self._board = SummaryWriter(str(folder.tensorboard), purge_step=step + 1)
 
@@ -31,28 +34,32 @@ class Metrics:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._is_current:
-            with suppress(OSError):
-                self._rewrite()
+        with suppress(OSError):
+            self._append(b"")
         with suppress(OSError):  # Everything was flushed, or has been reported.
             self._board.close()
 
     def log(self, figures: Mapping[str, float]) -> None:
-        step = int(figures["step"])
-        numbers = (f"{figures[name]:.6g}" for name in ("seconds", *self._figures))
-        self._lines.append(_csv([[step, *numbers]]))
-        try:
-            if self._is_current:
-                with self._folder.metrics.open("a", newline="") as file:
-                    file.write(self._lines[-1])
-        except PermissionError:
-            self._is_current = False
-        if not self._is_current:
-            self._rewrite()
-        self._scalars(step, {f"train/{name}": figures[name] for name in self._figures})
+        row = {as_cell(name): figures[name] for name in ("step", "seconds", *self._figures)}
+        self._append(self._line_of(row, digits=6))
+        scalars = {f"train/{name}": figures[name] for name in self._figures}
+        self._scalars(int(figures["step"]), scalars)
+
+    def _line_of(self, row: Mapping[str, float], digits: int) -> bytes:
+        cells = (f"{row[name]:.{digits}g}" if name in row else "" for name in self._columns[1:])
+        return _line([int(row["step"]), *cells])
+
+    def _append(self, line: bytes) -> None:
+        """Or write all of it again, if a spreadsheet has saved over the file or has held it."""
+        self._content += line
+        with suppress(PermissionError), self._folder.metrics.open("ab") as file:
+            if file.tell() == len(self._content) - len(line):
+                file.write(line)
+                return
+        self._rewrite()
 
     def _rewrite(self) -> None:
-        self._is_current = write_report(self._folder.metrics, "".join(self._lines).encode())
+        write_report(self._folder.metrics, bytes(self._content))
 
     def log_measurements(self, rows: Sequence[Measurement]) -> None:
         for row in rows:
@@ -79,7 +86,7 @@ class Metrics:
         self._board.flush()  # This raises its thread's errors, such as a full disk.
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> str:
+def _line(cells: Iterable[object]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    csv.writer(text, lineterminator="\n").writerow(cells)
+    return text.getvalue().encode()
