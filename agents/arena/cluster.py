@@ -1,9 +1,15 @@
 """Running jobs on a Ray cluster that is already up."""
 
+import io
 import logging
+import os
+import pickle
+import shutil
 import socket
 import tempfile
 import threading
+import uuid
+import zipfile
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -20,7 +26,7 @@ from ..evaluation.workers import ATTEMPTS, WorkerDied, Workers, sendable
 from ..extras import require_extra
 from .bundle import Bundle
 
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS, _TIDY_SECONDS = 5, 10
 # Jobs that wait for a CPU are what makes an autoscaling cluster grow.
 _JOBS_FOR_EACH_CPU, _FEWEST_JOBS = 3, 16
 
@@ -36,29 +42,30 @@ class Cluster(Workers):
         require_extra("ray", "Running on Ray")
         self._address, self._bundle = address, bundle
         self._running: dict[Future[Any], Any] = {}
-        self._is_open = True
+        self._is_open, self._name = True, f"chinese-ten-{uuid.uuid4().hex}"
+        # Ray reads this when it is imported. Under `uv run` it would otherwise upload the working
+        # folder, and build the workers' environment from it.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 
     def __enter__(self) -> Self:
         import ray
 
         self._connects = not ray.is_initialized()
         with tempfile.TemporaryDirectory(prefix="chinese-ten-") as scratch:
-            files = self._bundle.write_zip(Path(scratch))
-            environment = {"working_dir": str(files)} if files else {}
+            path = self._bundle.write_zip(Path(scratch))
             if self._connects:
-                _connect(self._address, environment)
-                environment = {}
-            elif environment:
-                # In Ray's public interface only ray.init uploads, and that call is past.
-                from ray._private.runtime_env.working_dir import upload_working_dir_if_needed
-
-                environment = upload_working_dir_if_needed(environment, include_gitignore=False)
+                _connect(self._address)
+            # Unlike a working_dir, an object lasts as long as we hold it. A buffer is not copied.
+            self._files = ray.put(pickle.PickleBuffer(path.read_bytes())) if path else None
         cpus = int(ray.cluster_resources().get("CPU", 0))
         self.slots = max(_JOBS_FOR_EACH_CPU * cpus, _FEWEST_JOBS)
         self._has_gpus = bool(ray.cluster_resources().get("GPU"))
+        # Workers with a variable of their own serve no other call, whose modules would stay loaded.
+        environment = {"env_vars": {"CHINESE_TEN_FOLDER": self._name}}
         # Ray would try again without limit whenever its memory monitor has killed a task.
-        remote = ray.remote(num_cpus=1, max_retries=0, runtime_env=environment)
-        self._task, self._entrance = remote(_runner()), sendable(self._bundle.entrance()).data
+        self._remote = partial(ray.remote, max_retries=0, runtime_env=environment)
+        self._task = self._remote(num_cpus=1)(_runner())
+        self._entrance = sendable(self._bundle.entrance()).data
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,14 +74,28 @@ class Cluster(Workers):
         self._is_open = False
         for task in list(self._running.values()):
             ray.cancel(task, force=True)
+        if self._files:
+            self._remove_files()
         if self._connects:
             ray.shutdown()
+
+    def _remove_files(self) -> None:
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
+
+        name, self._files = self._name, None
+        remove = self._remote(num_cpus=0)(
+            lambda: shutil.rmtree(Path(tempfile.gettempdir(), name), ignore_errors=True)
+        )
+        nodes = [OnNode(node["NodeID"], soft=False) for node in ray.nodes() if node["Alive"]]
+        tasks = [remove.options(scheduling_strategy=node).remote() for node in nodes]
+        ray.wait(tasks, num_returns=len(tasks), timeout=_TIDY_SECONDS)
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         from ray.exceptions import RayError, RayTaskError
 
         gpus = int(self._has_gpus and getattr(job, "wants_gpu", False))
-        arguments = version("chinese-ten"), self._entrance, sendable(job).data, gpus
+        arguments = version("chinese-ten"), self._files, self._entrance, sendable(job).data, gpus
         answer: Future[Any] = Future()
 
         def attempt(left: int) -> None:
@@ -113,12 +134,12 @@ class Cluster(Workers):
         return answer[0]
 
 
-def _connect(address: str, environment: dict[str, str]) -> None:
+def _connect(address: str) -> None:
     import ray
 
     _check_address(address)
     try:
-        ray.init(address, runtime_env=environment, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
         raise InputError(
             f"Can't join the Ray cluster at {address}: {error}. "
@@ -151,8 +172,7 @@ def _check_address(address: str) -> None:
 def _runner() -> Callable[..., Any]:
     """An inner function travels by value, so it can speak on a node that lacks this package."""
 
-    def run(release: str, entrance: bytes, job: bytes, gpus: int) -> Any:
-        import os
+    def run(release: str, files: Any, entrance: bytes, job: bytes, gpus: int) -> Any:
         from importlib import metadata
 
         from ray import cloudpickle
@@ -165,6 +185,16 @@ def _runner() -> Callable[..., Any]:
             return f"Every Ray node needs chinese-ten {release}, and one has {found}. Install it."
         if not gpus:  # Ray leaves them in sight of a task that has asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        if files is not None:
+            from filelock import FileLock
+
+            folder = Path(tempfile.gettempdir(), os.environ["CHINESE_TEN_FOLDER"])
+            folder.mkdir(0o700, exist_ok=True)
+            with FileLock(folder / ".lock"):  # A node's workers share the folder.
+                if not (whole := folder / ".unpacked").exists():
+                    zipfile.ZipFile(io.BytesIO(files)).extractall(folder)
+                    whole.touch()
+            os.chdir(folder)
         cloudpickle.loads(entrance)()
         return [cloudpickle.loads(job)()]
 

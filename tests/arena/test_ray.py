@@ -72,8 +72,8 @@ class TwoNodes:
         print(file=self.host.stdin, flush=True)
         assert self.host.stdout.readline() == "removed\n"
 
-    def start(self, *arguments):
-        command = [*COMMAND, *map(str, arguments), "--ray", self.address]
+    def start(self, *arguments, under=()):
+        command = [*under, *COMMAND, *map(str, arguments), "--ray", self.address]
         return subprocess.Popen(command, env=self.env, stderr=subprocess.PIPE, text=True)
 
     def wait_for_visitors(self, count, driver):
@@ -149,9 +149,12 @@ def test_results_are_the_same_on_ray_though_a_worker_and_a_node_die(cluster, fol
     assert not any(note.read_text().startswith(str(folder)) for note in notes)
 
 
-def test_a_failing_agent_on_ray_is_reported_as_it_is_here(cluster, cli):
+def test_a_failing_agent_on_ray_is_reported_as_it_is_here_under_uv_too(cluster, cli, folder):
+    # Ray looks for a parent process called `uv run`.
+    (folder / "uv").symlink_to("/bin/sh")
+    (folder / "run").write_text('"$@"; exit $?')
     arguments = ("tournament", "greedy", "mine.py:raises", "--deals", 200)
-    driver = cluster.start(*arguments)
+    driver = cluster.start(*arguments, under=("./uv", "run"))
     _, errors = driver.communicate(timeout=120)
     here = cli(*arguments, "--workers", 1)
     assert driver.returncode == here.status == 2
@@ -186,6 +189,30 @@ def test_a_sweep_takes_its_files_along_and_brings_its_runs_home(cluster, folder)
     assert evaluate(run, rules=rules, deals=20)["margin"] == result["margin"]
     for name in ("config.toml", "evaluations.csv"):
         assert f"{folder / 'mine.py'}:dice" in (run / name).read_text()
+
+
+CONNECTED = """
+import pathlib, sys, ray
+from chinese_ten_agents import tournament
+
+ray.init(sys.argv[1], log_to_driver=False)
+sys.dont_write_bytecode = True
+pathlib.Path("bot.py").write_text("from taste import pick; play = lambda view: pick(view.legal)")
+for pick in ("min", "max"):
+    pathlib.Path("taste.py").write_text(f"pick = {pick}")
+    results = tournament(["bot.py:play", "greedy"], deals=20, ray=sys.argv[1])
+    print(results["pairs"][0]["margin"])
+assert ray.is_initialized()
+"""
+
+
+def test_a_program_that_is_connected_sends_its_files_anew_and_leaves_none(cluster, folder):
+    command = [sys.executable, "-c", CONNECTED, cluster.address]
+    printed = subprocess.check_output(command, env=cluster.env, text=True, timeout=200)
+    agents = [{"bot": lambda view, pick=pick: pick(view.legal)} for pick in (min, max)]
+    here = [tournament(each | {"greedy": "greedy"}, deals=20) for each in agents]
+    assert list(map(float, printed.split())) == [each["pairs"][0]["margin"] for each in here]
+    assert not list(cluster.log.parent.glob("chinese-ten-*"))
 
 
 @pytest.mark.parametrize("address", ["local", "", "127.0.0.1", "127.0.0.1:port"])
