@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from chinese_ten_agents import evaluate
 from chinese_ten_env import GameBatch, InputError
-from chinese_ten_env.core.threads import usable_cores
+from chinese_ten_env.core.machine import usable_cores
 
 ROUND_SECONDS = 0.1
 FIRST_STEPS = {

@@ -21,9 +21,8 @@ from chinese_ten_agents.kernels.luck import reorder_stock
 from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.core.seeding import agent_seeds
 from chinese_ten_env.engine.state import Array
-from chinese_ten_env.sim.agents import Agent, ask
+from chinese_ten_env.sim.agents import Agent, ask, play_out
 from chinese_ten_env.sim.array import GameArray
-from chinese_ten_env.sim.playing import play_out
 
 ORDERS = 64
 FIGURES = ("points", "above par", "highest", "match by points", "match by deals")

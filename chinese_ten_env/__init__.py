@@ -10,10 +10,10 @@ from .core.observations import observation_fields
 from .core.rules import Rules
 from .core.view import Move, View
 from .envs.aec import ChineseTenEnv
+from .rendering import notebook_bundle
 from .sim.agents import Agent
-from .sim.batch import GameBatch
+from .sim.batch import GameBatch, sample_game, sample_games
 from .sim.game import Game
-from .sim.sampling import sample_game, sample_games
 
 __all__ = [
     "Agent",
@@ -32,6 +32,9 @@ __all__ = [
 ]
 
 env = ChineseTenEnv
+
+# Added here, since the layers that define these classes lie below the rendering.
+Game._repr_mimebundle_ = View._repr_mimebundle_ = notebook_bundle  # type: ignore[attr-defined]
 
 _ID = "chinese_ten/ChineseTen-v0"
 

@@ -8,7 +8,7 @@ from chinese_ten_agents import record_games
 from chinese_ten_agents.training.settings import load_config, parse_override
 from chinese_ten_env import Card, InputError
 from chinese_ten_env.core.cards import card_names, parse_cards
-from chinese_ten_env.core.toml import read_toml
+from chinese_ten_env.core.files import read_toml
 from chinese_ten_env.records import read_record, read_records
 
 
@@ -65,21 +65,31 @@ def games(tmp_path):
     ("encoding", "names"),
     [
         ("gbk", ["小明", "张伟"]),
-        ("gbk", ["王婷婷", "阿鑫"]),
         ("big5", ["小明", "許志豪"]),
-        ("big5", ["陳美玲", "greedy"]),
-        ("cp1252", ["José", "Zoë Müller"]),
-        ("cp1252", ["Åsa", "Émile"]),
-        ("gbk", ["張偉", "bot小明"]),
-        ("utf-8", ["小明", "José"]),
+        ("cp1252", ["José", "Zoë"]),
+        ("utf-16", ["a", "b"]),
     ],
 )
-def test_names_in_a_local_code_page(encoding, names, games, tmp_path):
+def test_only_utf_8_is_read_and_nothing_is_misread(encoding, names, games, tmp_path):
     line = json.dumps(games[0] | {"agents": names}, ensure_ascii=False)
-    (tmp_path / "local.jsonl").write_bytes(line.encode(encoding))
-    assert list(read_record(tmp_path / "local.jsonl").agents) == names
-    (tmp_path / "local.toml").write_bytes(f"agents = {names}".encode(encoding))
-    assert read_toml(tmp_path / "local.toml") == {"agents": names}
+    records, toml = tmp_path / "local.jsonl", tmp_path / "local.toml"
+    for path, text, read in (
+        (records, line, lambda: list(read_record(records).agents)),
+        (toml, f"agents = {names}", lambda: read_toml(toml)["agents"]),
+    ):
+        path.write_text(text, "utf-8-sig")
+        assert read() == names
+        path.write_text(text, encoding)
+        with pytest.raises(InputError, match=r"not UTF-8 text.*save it with the encoding UTF-8"):
+            read()
+
+
+def test_a_line_that_is_not_utf_8_spoils_no_other(games, tmp_path):
+    lines = [json.dumps(game | {"agents": ["小明", "b"]}, ensure_ascii=False) for game in games]
+    path, errors = tmp_path / "mixed.jsonl", []
+    path.write_bytes(lines[0].encode("gbk") + b"\n" + lines[1].encode())
+    assert [record.agents for record in read_records(path, errors.append)] == [("小明", "b")]
+    assert [(error.line, "not UTF-8" in error.reason) for error in errors] == [(1, True)]
 
 
 @pytest.mark.parametrize("indent", [0, 2, "\t"])
@@ -109,9 +119,10 @@ def test_pretty_printed_games(indent, games, tmp_path):
         (r'start_from = "runs\new"', "backslash"),
         ("rules = “taiwan”", "curly quotes"),
         ('rules = "taiwan”', "curly quotes"),
-        ("players\u3000=\u30004", "full-width space"),
-        ("players ＝ 4", "full-width '＝'"),
-        ("players\u200b = 4", "invisible"),
+        ("players\u3000=\u30004", r"players\\u3000=.*full-width"),
+        ("players ＝ 4", "players ＝ 4.*full-width"),
+        ("players\u200b = 4", r"players\\u200b = 4"),
+        ("redeal = True", "redeal = True.*lower case"),
         ("a." * 30_000 + "a = 1", "dotted parts"),
         ("x = {" + '"a".' * 30_000 + "a = 1}", "dotted parts"),
         ("seed = " + "9" * 5000, "digits"),

@@ -20,7 +20,7 @@ from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.text import shell_line
 from chinese_ten_agents.training import memory
 from chinese_ten_env import InputError
-from chinese_ten_env.core.threads import usable_cores
+from chinese_ten_env.core.machine import usable_cores
 from tests.evaluation.helpers import AGENTS, COMMAND
 from tests.training.conftest import TINY
 

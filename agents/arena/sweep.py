@@ -13,8 +13,7 @@ import msgspec
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.files import write_atomically
-from chinese_ten_env.core.toml import read_toml
+from chinese_ten_env.core.files import read_toml, write_atomically
 
 from ..evaluation.duplicate import DEFAULT_DEALS
 from ..evaluation.entrants import enter

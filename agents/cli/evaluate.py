@@ -77,7 +77,7 @@ def command(
     Example: chinese-ten evaluate counter --against greedy --precision 0.1
     """
     from chinese_ten_env import InputError
-    from chinese_ten_env.core.threads import usable_cores
+    from chinese_ten_env.core.machine import usable_cores
     from chinese_ten_env.records import RecordWriter
 
     from ..evaluation import duplicate

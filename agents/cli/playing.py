@@ -59,7 +59,7 @@ def add_bar(bar: Progress, title: str) -> Callable[[float], None]:
 
 def worker_count(workers: int | None, ray: str | None) -> int:
     from chinese_ten_env import InputError
-    from chinese_ten_env.core.threads import usable_cores
+    from chinese_ten_env.core.machine import usable_cores
 
     from ..evaluation.workers import MAX_WORKERS
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from chinese_ten_env import Agent, InputError
 from chinese_ten_env.core.errors import brief, flag, one_of, whole_number
+from chinese_ten_env.core.machine import usable_cores
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.core.setups import MAX_MATCH, forfeits
-from chinese_ten_env.core.threads import usable_cores
 from chinese_ten_env.records import RecordWriter
 
 from ..players.specs import AgentSpec, game_of

@@ -12,9 +12,8 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import card_names
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import episode_ids, stream
-from chinese_ten_env.sim.agents import AgentFailure
+from chinese_ten_env.sim.agents import AgentFailure, Watcher, play_out
 from chinese_ten_env.sim.array import GameArray, Rows
-from chinese_ten_env.sim.playing import Watcher, play_out
 
 from ..global_rngs import seeded_global_rngs
 from ..kernels.luck import gain_watcher

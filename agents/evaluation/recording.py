@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 from chinese_ten_env.records import Recorder, RecordWriter
-from chinese_ten_env.records.batches import record_lines
-from chinese_ten_env.records.lines import encode
+from chinese_ten_env.records.lines import encode, record_lines
 from chinese_ten_env.sim.array import Cards, GameArray, Rows
 
 from .pairings import Pairing

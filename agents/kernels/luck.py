@@ -14,8 +14,8 @@ from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.rng import draw, draw_below
 from chinese_ten_env.engine.state import STATE, Array, Setup, State
 from chinese_ten_env.engine.turns import stock_size
+from chinese_ten_env.sim.agents import Watcher
 from chinese_ten_env.sim.array import GameArray
-from chinese_ten_env.sim.playing import Watcher
 
 from .playouts import Actor, RolloutPolicy, playout, rollout_choice
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from chinese_ten_env.core.errors import InputError, brief
-from chinese_ten_env.core.toml import read_toml
+from chinese_ten_env.core.files import read_toml
 
 from .spelling import anchored
 

@@ -9,23 +9,19 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.deals import deal_option, deck_of
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.seeding import checked_seed
-from chinese_ten_env.core.setups import refuse_change
+from chinese_ten_env.core.setups import deal_option, deck_of, refuse_change
 from chinese_ten_env.envs import spaces
-from chinese_ten_env.envs.options import METADATA, SoloOptions, forward_options
-from chinese_ten_env.envs.solo_games import SoloGames
-from chinese_ten_env.rendering import checked_render_mode, render_game
-from chinese_ten_env.sim.actions import action_array
-from chinese_ten_env.sim.array import Rows
+from chinese_ten_env.envs.solo import METADATA, SoloBase, forward_options
+from chinese_ten_env.sim.array import Rows, action_array
 
 _METHODS = ("action_masks", "render", "set_wrapper_attr")
 
 forward_options(VecEnv, lambda envs, agents: envs.set_attr("opponents", agents))
 
 
-class ChineseTenVecEnv(SoloOptions, VecEnv):
+class ChineseTenVecEnv(SoloBase, VecEnv):
     """`num_envs` copies of the Gymnasium environment, with its options, in one compiled batch.
 
     Opponents get all their games in one call. A finished game is dealt again at once, and its
@@ -40,11 +36,9 @@ class ChineseTenVecEnv(SoloOptions, VecEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self._games = SoloGames(num_envs, **options)
-        self._rows = self._games.array.all_rows
+        self._make_games(num_envs, render_mode, options)
         self._actions: NDArray[np.int64] | None = None
         self.num_envs = len(self._rows)
-        self.render_mode = checked_render_mode(render_mode)
         observation_space = spaces.observation_space(self._games.dtype)
         super().__init__(self.num_envs, observation_space, spaces.action_space())
         self.metadata = dict(METADATA)
@@ -82,7 +76,7 @@ class ChineseTenVecEnv(SoloOptions, VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._actions = None
-        observations, self.reset_infos = self._report(self._rows)
+        observations, self.reset_infos = self._observations_and_infos(self._rows)
         return observations
 
     def step_async(self, actions: Any) -> None:
@@ -93,21 +87,17 @@ class ChineseTenVecEnv(SoloOptions, VecEnv):
         if actions is None:
             raise InputError("No step is waiting. Call step(), or step_async() first.")
         rewards, done = self._games.step(self._rows, actions)
-        observations, infos = self._report(self._rows)
+        observations, infos = self._observations_and_infos(self._rows)
         for info in infos:
             info["TimeLimit.truncated"] = False
         if len(ended := self._rows[done]):
             last_observations = observations[ended]
             self._games.reset(ended)
-            observations[ended], first_infos = self._report(ended)
+            observations[ended], first_infos = self._observations_and_infos(ended)
             for row, last, first in zip(ended, last_observations, first_infos, strict=True):
                 infos[row]["terminal_observation"] = last
                 self.reset_infos[row] = first
         return observations, rewards.astype(np.float32), done, infos
-
-    def action_masks(self) -> NDArray[np.bool_]:
-        """Masks[game, card] of the learners' legal cards."""
-        return self._games.masks(self._rows).view(np.bool_)
 
     def render(self, mode: str | None = None) -> Any:
         """All games as their learners see them: tiled in one image, or as one text."""
@@ -121,7 +111,7 @@ class ChineseTenVecEnv(SoloOptions, VecEnv):
         return [None] * self.num_envs
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """It holds no resource."""
 
     def env_method(
         self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
@@ -139,11 +129,7 @@ class ChineseTenVecEnv(SoloOptions, VecEnv):
         return [True] * len(rows)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """The games share all attributes but `opponents`."""
-        rows = self._chosen(indices).tolist()
-        if attr_name == "opponents":
-            return [self._games.opponents_of(row) for row in rows]
-        return [getattr(self, attr_name)] * len(rows)
+        return self._attributes(attr_name, self._chosen(indices))
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Set `opponents`, from each chosen game's next episode."""
@@ -162,15 +148,10 @@ class ChineseTenVecEnv(SoloOptions, VecEnv):
         span = -self.num_envs, self.num_envs - 1
         return self._rows[[whole_number("index", i, *span) for i in self._get_indices(indices)]]
 
-    def _render(self, rows: Rows) -> list[Any]:
-        array, seats = self._games.array, self._games.seats
-        return [render_game(array.game(row), self.render_mode, int(seats[row])) for row in rows]
-
-    def _report(self, rows: Rows) -> tuple[NDArray[Any], list[dict[str, Any]]]:
-        observations, masks = self._games.observe(rows)
-        columns = {key: values.tolist() for key, values in self._games.infos(rows).items()}
+    def _observations_and_infos(self, rows: Rows) -> tuple[NDArray[Any], list[dict[str, Any]]]:
+        observations, infos = self._report(rows)
+        masks = infos.pop("action_mask")
+        columns = {key: values.tolist() for key, values in infos.items()}
         columns["action_mask"] = list(masks)
-        if self.render_mode == "human":
-            self._render(rows)
         by_game = zip(*columns.values(), strict=True)
         return observations, [dict(zip(columns, values, strict=True)) for values in by_game]

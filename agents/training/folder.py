@@ -19,9 +19,8 @@ import msgspec
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
-from chinese_ten_env.core.files import locked, write_atomically
+from chinese_ten_env.core.files import locked, read_toml, write_atomically
 from chinese_ten_env.core.observations import OBSERVATION_VERSION
-from chinese_ten_env.core.toml import read_toml
 
 from ..models.weights import LAST_WEIGHTS
 from .config import Config

@@ -19,8 +19,7 @@ import psutil
 from torch import distributed
 
 from chinese_ten_env.core.errors import InputError, describe_error
-from chinese_ten_env.core.memory import free_memory
-from chinese_ten_env.core.threads import usable_cores
+from chinese_ten_env.core.machine import free_memory, usable_cores
 
 from ..evaluation.workers import ONE_THREAD
 from ..players.spelling import is_built_in

@@ -10,7 +10,7 @@ from typing import Any
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.files import write_atomically
-from chinese_ten_env.core.threads import usable_cores
+from chinese_ten_env.core.machine import usable_cores
 
 from ..text import shell_line
 from .checkpoints import History, load_checkpoint, save_checkpoint

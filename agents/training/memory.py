@@ -2,7 +2,7 @@
 
 from chinese_ten_env.core.cards import RANKS
 from chinese_ten_env.core.errors import InputError
-from chinese_ten_env.core.memory import free_memory
+from chinese_ten_env.core.machine import free_memory
 from chinese_ten_env.core.observations import OBSERVATION_SIZE
 from chinese_ten_env.core.rules import CompleteRules
 

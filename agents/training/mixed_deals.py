@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from chinese_ten_env.core.cards import DECK_SIZE, RANKS
+from chinese_ten_env.core.machine import run_split
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.setups import make_setup
-from chinese_ten_env.core.threads import run_split
 
 from ..kernels.critic import RETURNS_PER_DECK
 from ..kernels.features import make_scratch

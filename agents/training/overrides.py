@@ -9,8 +9,8 @@ import numpy as np
 
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.errors import brief
-from chinese_ten_env.core.presets import PRESETS
-from chinese_ten_env.core.toml import MAX_KEY_PARTS, read_toml
+from chinese_ten_env.core.files import MAX_KEY_PARTS, read_toml
+from chinese_ten_env.core.rules import PRESETS
 
 from ..players.spelling import anchored
 from .algorithms import ALGORITHMS

@@ -11,8 +11,8 @@ import msgspec
 
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.errors import brief, one_of, unknown
+from chinese_ten_env.core.files import parse_toml, read_toml
 from chinese_ten_env.core.rules import CompleteRules, resolve_rules
-from chinese_ten_env.core.toml import parse_toml, read_toml
 
 from ..models.policy_table import TABLE_KIND
 from ..models.weights import Weights, find_weights, shipped_name

@@ -1,1 +1,1 @@
-"""Cards, rules, observations and seeds: what is true of the game without playing it."""
+"""Cards, rules, observations, seeds, errors and files: all that comes before playing a game."""

@@ -31,7 +31,7 @@ _SEPARATORS = re.compile(r"""[-+.,;、。和/|()\[\]{}【】「」'"‘’“”
 _ONE_CARD = re.compile(rf"(?:10|[{RANKS}]) ?[{SUITS}]|[{SUITS}] ?(?:10|[{RANKS}])")
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     """In capitals, with letters for the suits. NFKC takes care of full-width forms."""
     text = unicodedata.normalize("NFKC", text).upper().translate(_SYMBOLS_TO_LETTERS)
     for letter, words in _SUIT_WORDS.items():
@@ -59,7 +59,7 @@ class Card(int):
         number = None
         if isinstance(card, str):
             number = _NUMBERS.get(card)
-            if number is None and _ONE_CARD.fullmatch(name := _plain(card)):
+            if number is None and _ONE_CARD.fullmatch(name := _normalised(card)):
                 number = _NUMBERS[name.replace(" ", "").replace("10", "T")]
         elif isinstance(card, numbers.Integral) and not isinstance(card, bool):
             number = int(card)
@@ -109,15 +109,15 @@ def parse_cards(cards: str | Iterable[Any]) -> tuple[Card, ...]:
 
 
 def _names_in(text: str) -> list[str]:
-    plain = _plain(text)
+    plain = _normalised(text)
     if not _ONE_CARD.sub("", plain).strip():
         return _ONE_CARD.findall(plain)
     # Name the first word that is left over once the cards before it are read.
     words, pending = text.split(), ""
     for word in words:
-        if pending and _ONE_CARD.sub("", _plain(f"{pending} {word}")).strip():
+        if pending and _ONE_CARD.sub("", _normalised(f"{pending} {word}")).strip():
             break
-        pending = "" if pending or not _ONE_CARD.sub("", _plain(word)) else word
+        pending = "" if pending or not _ONE_CARD.sub("", _normalised(word)) else word
     raise _not_a_card(pending or text.strip())
 
 

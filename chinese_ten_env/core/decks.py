@@ -1,9 +1,11 @@
-"""Which decks, and which sizes of hands and table, make a game that clears."""
+"""Which decks, and which sizes of hands and table, make a game that ends with an empty table."""
 
 import re
 from collections.abc import Sequence
 from math import comb
 from typing import Any
+
+import numpy as np
 
 from ..engine.dealing import most_of_a_group
 from ..engine.layout import MAX_TABLE_SIZE
@@ -41,6 +43,7 @@ def cards_of_ranks(ranks: str) -> tuple[Card, ...]:
 def fitting_sizes(
     cards: int, players: int, hand: int | None, table: int | None, usual_table: int
 ) -> dict[str, int]:
+    """The sizes of hand and table that use up `cards`, given either, both or neither."""
     table_by_hand = {size: cards - 2 * players * size for size in range(MAX_HAND_SIZE, 0, -1)}
     fitting = {h: t for h, t in table_by_hand.items() if 0 <= t <= MAX_TABLE_SIZE}
     if not fitting:
@@ -65,9 +68,8 @@ def require_clearing(ranks: str, table_size: int, redeal: bool) -> None:
             "(with A A A 9 9 on it, an ace and a nine stay to the end). Set redeal = true."
         )
     deck = cards_of_ranks(ranks)
-    if redeal and tables_kept((), deck, table_size) < _LEAST_SHARE_KEPT * comb(
-        len(deck), table_size
-    ):
+    tables = comb(len(deck), table_size)
+    if redeal and tables_kept((), deck, table_size) < _LEAST_SHARE_KEPT * tables:
         raise InputError(
             f"Hardly any opening table of {table_size} from these {len(deck)} cards can clear, so "
             "redeal would never end. Lower table_size, or add ranks."
@@ -75,16 +77,10 @@ def require_clearing(ranks: str, table_size: int, redeal: bool) -> None:
 
 
 def tables_kept(lying: Sequence[Card], offered: Sequence[Card], more: int) -> int:
-    """The ways to add `more` of `offered` to `lying` that `redeal` would let stand."""
-    ways = [1] + [0] * more
-    for low in range(len(RANKS)):
-        if (group := (low, partner(low)))[1] >= low:
-            there, free = (sum(card.rank in group for card in cards) for cards in (lying, offered))
-            room = most_of_a_group(low) - there
-            ways = [
-                sum(
-                    comb(free, added) * ways[total - added] for added in range(min(room, total) + 1)
-                )
-                for total in range(more + 1)
-            ]
-    return ways[more]
+    """The number of ways to add `more` of `offered` to `lying` that `redeal` would accept."""
+    ways = np.ones(1, np.int64)  # ways[n]: the ways to add n cards from the groups so far.
+    for group in {frozenset((rank, partner(rank))) for rank in range(len(RANKS))}:
+        room = most_of_a_group(min(group)) - sum(card.rank in group for card in lying)
+        free = sum(card.rank in group for card in offered)
+        ways = np.convolve(ways, [comb(free, n) if n <= room else 0 for n in range(more + 1)])
+    return int(ways[more])

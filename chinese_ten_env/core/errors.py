@@ -16,7 +16,7 @@ class InputError(ValueError):
 
 
 def brief(value: object, limit: int = 60) -> str:
-    """A user's value as it may stand in a message: escaped, and cut if long."""
+    """A user's value for a message: escaped, and cut if long."""
     try:
         text = repr(value)
     except ValueError:  # Python won't write out a number of thousands of digits.
@@ -59,9 +59,24 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def check_version(kind: str, version: object, newest: int) -> None:
+    """Refuse stored data's version unless it is a whole number from 1 to `newest`."""
+    name = f"The {kind} version"
+    if isinstance(version, str):
+        raise InputError(
+            f"{name} must be a whole number, not the text {brief(version)}. "
+            f"Write {newest} without quotes."
+        )
+    if whole_number(name, version, 1) > newest:
+        raise InputError(
+            f"{name} is {brief(version)}, and this release reads up to {newest}. "
+            "Upgrade chinese-ten."
+        )
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
-    """Put the name of the file at fault before any error of input."""
+    """Prefix the message of any `InputError` with `source`, such as the file at fault."""
     try:
         yield
     except InputError as error:

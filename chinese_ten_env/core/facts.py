@@ -1,4 +1,4 @@
-"""What the rules make of some cards or of a view, worked out by the engine."""
+"""Questions about the rules or a view, answered by the engine, which front ends can't import."""
 
 from collections.abc import Iterable
 

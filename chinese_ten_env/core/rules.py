@@ -1,4 +1,4 @@
-"""`Rules`: a preset, with house rules on top."""
+"""`Rules`: a preset (the standard game, a regional one or a short deck), with house rules."""
 
 import dataclasses
 import os
@@ -6,15 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from ..engine.layout import MAX_TABLE_SIZE
 from .cards import DECK, RANKS, Card
 from .decks import MAX_HAND_SIZE, cards_of_ranks, checked_ranks, fitting_sizes, require_clearing
-from .errors import InputError, brief, flag, one_of, unknown, whole_number
-from .presets import PRESETS, preset_ranks
-from .toml import read_toml
+from .errors import InputError, brief, check_version, flag, naming, one_of, unknown, whole_number
+from .files import read_toml
 
 RULES_VERSION = 1
 MAX_PLAYERS = 4
@@ -27,6 +25,43 @@ _RANGES = {
     "table_size": (0, MAX_TABLE_SIZE),
     "red_five_bonus": (0, MAX_VALUE),
 }
+
+
+_PIPS = {card: min(card.rank + 1, 10) for card in DECK}
+_RED_VALUES = {card.name: _PIPS[card] if card.is_red else 0 for card in DECK}
+_RED_VALUES |= {"9D": 10, "9H": 10, "AD": 20, "AH": 20}
+_FROG_VALUES = {card.name: 0 if card.is_red else _PIPS[card] for card in DECK}
+_FROG_VALUES |= {"AS": 50, "AC": 0}
+_BLACK_ACES = {2: {}, 3: {"AS": 30}, 4: {"AS": 30, "AC": 40}}
+
+
+def _standard(players: int) -> dict[str, Any]:
+    settings = {"ranks": RANKS, "table_size": 4, "red_five_bonus": 0}
+    return (
+        settings | dict.fromkeys(SWITCHES, False) | {"values": _RED_VALUES | _BLACK_ACES[players]}
+    )
+
+
+_TAIWAN = _standard(4) | {"dealer_leads": True, "bottom_card": True}
+_MAIN_MERAH = {"values": _RED_VALUES, "dealer_leads": True, "loser_leads": True, "redeal": True}
+
+# name -> number of players -> settings
+PRESETS: dict[str, dict[int, dict[str, Any]]] = {
+    "standard": {players: _standard(players) for players in (2, 3, 4)},
+    "taiwan": {4: _TAIWAN | {"values": _RED_VALUES | {"AS": 30}, "red_five_bonus": 10}},
+    "taiwan-280": {4: _TAIWAN | {"red_five_bonus": 20}},
+    "red-frog": {players: _standard(players) | {"values": _FROG_VALUES} for players in (2, 3, 4)},
+    "main-merah": {
+        2: _standard(2) | _MAIN_MERAH | {"table_size": 12},
+        3: _standard(3) | _MAIN_MERAH | {"table_size": 10},
+    },
+    "mini": {2: _standard(2) | {"ranks": "A9", "table_size": 0}},
+    "short": {n: _standard(n) | {"ranks": "A9K", "table_size": 0} for n in (2, 3)},
+}
+
+
+def _preset_ranks(preset: str) -> str:
+    return str(next(iter(PRESETS[preset].values()))["ranks"])
 
 
 class _FrozenValues(dict[str, int]):
@@ -53,7 +88,7 @@ class Rules:
     """Points by card name. Cards that are not named keep the preset's value."""
     hand_size: int | None = None
     table_size: int | None = None
-    """The stock has one card for each turn, so either size settles the other."""
+    """The stock has one card for each turn, so either size determines the other."""
     must_capture: bool | None = None
     """A player who holds a card that captures must play such a card."""
     bottom_card: bool | None = None
@@ -71,7 +106,7 @@ class Rules:
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {"preset": one_of("preset", self.preset, PRESETS)}
-        ranks = preset_ranks(checked["preset"]) if self.ranks is None else self.ranks
+        ranks = _preset_ranks(checked["preset"]) if self.ranks is None else self.ranks
         checked["ranks"] = checked_ranks(ranks)
         for name, (low, high) in _RANGES.items():
             if getattr(self, name) is not None:
@@ -99,22 +134,8 @@ class Rules:
             if self.players is not None:
                 base = Rules(self.preset, ranks=self.ranks).for_players(self.players)
                 changed = self.for_players(self.players).differences(base)
-                changed += ["ranks"] * (self.ranks != preset_ranks(self.preset))
+                changed += ["ranks"] * (self.ranks != _preset_ranks(self.preset))
         return f"{self.preset} with house rules ({', '.join(changed)})" if changed else self.preset
-
-    @property
-    def total(self) -> int:
-        """The points in the deck."""
-        return self._complete().total
-
-    @property
-    def par(self) -> float:
-        return self._complete().par
-
-    def _complete(self) -> "CompleteRules":
-        if self.players is None:
-            raise InputError("The total depends on the players. Use rules.for_players(N).total.")
-        return self.for_players(self.players)
 
     def for_players(self, players: int) -> "CompleteRules":
         """These rules with every setting filled in, or an error if they make no game."""
@@ -135,7 +156,7 @@ class Rules:
         settings = {k: v for k, v in dataclasses.asdict(self).items() if v is not None}
         if self.values is not None:
             settings["values"] = dict(self.values)
-        if self.ranks == RANKS == preset_ranks(self.preset):
+        if self.ranks == RANKS == _preset_ranks(self.preset):
             del settings["ranks"]
         return {"version": RULES_VERSION, **settings}
 
@@ -169,7 +190,7 @@ class CompleteRules(Rules):
 
     @classmethod
     def stored(cls, settings: Mapping[str, Any]) -> "CompleteRules":
-        """From a file, whose rules must name their players."""
+        """Read the rules that a stored file holds. They must name the number of players."""
         rules = Rules.from_dict(settings)
         if rules.players is None:
             raise InputError('Its rules lack "players".')
@@ -177,6 +198,7 @@ class CompleteRules(Rules):
 
     @property
     def total(self) -> int:
+        """The points in the deck."""
         return sum(self.values.values())
 
     @property
@@ -197,7 +219,7 @@ class CompleteRules(Rules):
         return self.ranks != RANKS
 
     def margin(self, points: Any, deals: Any = 1) -> Any:
-        """Points less par, over this many deals: for numbers or arrays."""
+        """points - deals * par, for numbers or arrays."""
         return points - self.total * deals / self.players
 
 
@@ -222,25 +244,8 @@ def resolve_rules(rules: RulesLike, players: int) -> CompleteRules:
         raise InputError(
             f'{rules} sets no rules. For the standard game, write preset = "standard".'
         )
-    try:
+    with naming(rules):
         return Rules.from_dict(settings).for_players(players)
-    except InputError as error:
-        raise InputError(f"{Path(rules)}: {error}") from None
-
-
-def check_version(kind: str, version: object, newest: int) -> None:
-    """Refuse stored data's version unless it is a whole number from 1 to `newest`."""
-    name = f"The {kind} version"
-    if isinstance(version, str):
-        raise InputError(
-            f"{name} must be a whole number, not the text {brief(version)}. "
-            f"Write {newest} without quotes."
-        )
-    if whole_number(name, version, 1) > newest:
-        raise InputError(
-            f"{name} is {brief(version)}, and this release reads up to {newest}. "
-            "Upgrade chinese-ten."
-        )
 
 
 def _checked_values(values: Mapping[str, int]) -> dict[str, int]:

@@ -12,7 +12,7 @@ from .errors import whole_number
 
 
 class DealPool(enum.IntEnum):
-    """The top bits of a deal's key. Dealing on never changes them, so the pools can't overlap."""
+    """The top bits of a deal's key. Later deals keep them, so no deal is in two pools."""
 
     PLAY = 0
     """Environments and training."""
@@ -28,7 +28,7 @@ def checked_seed(seed: int | None) -> int:
 
 
 def stream(seed: int, purpose: str, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
-    """The numbers at `indices` of an endless random stream, unrelated to other purposes'."""
+    """The numbers at `indices` of an endless random stream. Each purpose has its own stream."""
     digest = hashlib.blake2b(f"{purpose} {seed:x}".encode(), digest_size=8).digest()
     return mix_all(np.frombuffer(digest, "<u8") + np.asarray(indices).astype(np.uint64))
 
@@ -48,12 +48,12 @@ def agent_seeds(keys: NDArray[np.uint64], decisions: NDArray[np.integer]) -> NDA
 
 
 def episode_ids(keys: NDArray[np.uint64], seats: NDArray[np.integer]) -> NDArray[np.int64]:
-    """An id for a seat's episode in each game, from a key that has no bearing on the deal."""
+    """An id for a seat's episode in each game. `keys` must be independent of the deals."""
     return agent_seeds(mix_all(~keys), seats)
 
 
 def draw_cards(chances: NDArray[np.float64], seeds: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A card for each row of chances[row, card], by that row's seed alone."""
+    """Sample a card from each row of chances[row, card], as a function of that row's seed."""
     fractions = (mix_all(seeds.view(np.uint64)) >> np.uint64(11)) * 2.0**-53
     totals = chances.cumsum(axis=1)
     return np.argmax(totals > fractions[:, None] * totals[:, -1:], axis=1)

@@ -1,16 +1,18 @@
-"""Between `Rules` with an environment's options, and the record that the kernels read."""
+"""From users' rules, options and written-out deals to the records that kernels read, and back."""
 
-from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from ..engine.calls import deal_one
+from ..engine.dealing import needs_redeal
 from ..engine.layout import MAX_DEALS
 from ..engine.state import ALL_CARDS, REWARDS, SETUP, Array
-from .cards import DECK, RANKS, Card, from_bits, to_bits
+from .cards import DECK, RANKS, Card, card_names, from_bits, parse_cards, to_bits
 from .errors import InputError, brief, flag, one_of, whole_number
-from .presets import PRESETS
-from .rules import SWITCHES, CompleteRules, Rules
+from .rules import PRESETS, SWITCHES, CompleteRules, Rules
 
 MAX_MATCH = MAX_DEALS
 OPTIONS = frozenset(
@@ -64,7 +66,7 @@ def refuse_change(name: str) -> NoReturn:
 
 
 def fixed_options(*names: str) -> Callable[[Class], Class]:
-    """A class decorator: assigning to these raises, where Python would accept it to no effect."""
+    """A class decorator that makes assigning to `names` an error. It would have no effect."""
 
     def decorate(kind: Class) -> Class:
         for name in names:
@@ -73,3 +75,68 @@ def fixed_options(*names: str) -> Callable[[Class], Class]:
         return kind
 
     return decorate
+
+
+def deal_option(options: object) -> Any:
+    """The deal among `reset`'s options, or None."""
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f'options is a dict, such as {{"deal": ...}}, not {brief(options)}.')
+    for name in sorted(OPTIONS.intersection(options or ())):
+        fix = "Set env.opponents" if name == "opponents" else "Make a new environment"
+        raise InputError(f"reset can't change {name}. {fix} instead.")
+    return options.get("deal") if options else None
+
+
+def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:
+    """Check `deal`, and return its deck in the engine's order: stock, hands, table."""
+    if not isinstance(deal, Mapping) or set(deal) != {"hands", "table", "stock"}:
+        raise InputError('A deal is {"hands": [[...], ...], "table": [...], "stock": [...]}.')
+    players, hand_size = int(setups["players"][0]), int(setups["hand_size"][0])
+    hands = deal["hands"].tolist() if hasattr(deal["hands"], "tolist") else deal["hands"]
+    if isinstance(hands, str) or not isinstance(hands, Sequence) or len(hands) != players:
+        raise InputError(f"The deal needs a list of {players} hands, one for each player.")
+
+    stock_size = players * hand_size
+    parts = [("The stock", parse_cards(deal["stock"]), stock_size)]
+    parts += [(f"Hand {seat}", parse_cards(hand), hand_size) for seat, hand in enumerate(hands)]
+    parts += [("The table", parse_cards(deal["table"]), len(deck_in(setups)) - 2 * stock_size)]
+    deck = [card for _, cards, _ in parts for card in cards]
+
+    copies = Counter(deck)
+    repeated = card_names(card for card in DECK if copies[card] > 1)
+    missing = card_names(card for card in deck_in(setups) if not copies[card])
+    foreign = card_names(sorted(copies.keys() - set(deck_in(setups))))
+    kinds = {"repeats": repeated, "lacks": missing, "adds": foreign}
+    faults = [f"{verb} {cards}" for verb, cards in kinds.items() if cards]
+    if faults:
+        raise InputError(
+            f"The deal {' and '.join(faults)}. Give each of the {len(deck_in(setups))} cards once."
+        )
+    for name, cards, size in parts:
+        if len(cards) != size:
+            raise InputError(f"{name} has {len(cards)} cards. These rules deal it {size}.")
+    if needs_redeal(setups[0], to_bits(parts[-1][1])):
+        raise InputError(
+            "These rules deal such a table again: it has three of 5, 10, J, Q or K, "
+            "or five cards of one group. Change the table."
+        )
+    return deck
+
+
+def deal_deck(games: Array, setups: Array, deck: Sequence[int]) -> None:
+    """Start a deal in the first of `games`, from a deck in the engine's order."""
+    games["deck"][0, : len(deck)] = deck
+    deal_one(games, setups)
+
+
+def deal_of(games: Array, setups: Array) -> dict[str, Any]:
+    """The current deal of the first of `games` as it was dealt, in the form that `reset` takes."""
+    names = [DECK[card].name for card in games["deck"][0, : len(deck_in(setups))]]
+    hand_size = int(setups["hand_size"][0])
+    stock_size = int(setups["players"][0]) * hand_size
+    starts = range(stock_size, 2 * stock_size, hand_size)
+    return {
+        "hands": [names[start : start + hand_size] for start in starts],
+        "table": names[2 * stock_size :],
+        "stock": names[:stock_size],
+    }

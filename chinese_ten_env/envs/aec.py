@@ -10,21 +10,19 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from ..core.cards import DECK_SIZE
-from ..core.deals import deal_option
 from ..core.errors import InputError, one_of, unknown
 from ..core.rules import RulesLike
 from ..core.seeding import checked_seed
-from ..core.setups import OPTIONS, fixed_options, forfeits
+from ..core.setups import OPTIONS, deal_option, fixed_options, forfeits
 from ..engine import calls
 from ..engine.calls import step_and_write_standings, write_standings
 from ..engine.state import NOBODY
 from ..records import Recorder, RecordWriter
-from ..records.lines import agent_names
+from ..records.record import agent_names
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
-from ..sim.actions import card_number, why_illegal
-from ..sim.game import Game
+from ..sim.game import Game, card_number, why_illegal
 from . import spaces
-from .infos import as_info, standings
+from .spaces import NO_EPISODE, as_info, standings
 
 Observation = dict[str, NDArray[Any]]
 
@@ -103,7 +101,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         names = self.possible_agents
         if self._writer is not None:
             names = agent_names(options.get("names", names), len(names))
-        # Drawn now and not when it was made, so that copies of a new environment differ.
+        # The first seed is drawn here, not in __init__, so that copies of a new environment differ.
         self._game.reset(seed if self._started else checked_seed(seed), deal)
         if self._writer is not None:
             self._recorder = Recorder(self._game, names)
@@ -130,7 +128,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         self, observe: bool = True
     ) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
         if not self.agents:
-            raise _no_episode()
+            raise InputError(NO_EPISODE)
         agent = self.agent_selection
         return (
             self.observe(agent) if observe else None,
@@ -148,7 +146,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
 
     def step(self, action: Any) -> None:
         if not self.agents:
-            raise _no_episode()
+            raise InputError(NO_EPISODE)
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
             # PettingZoo edits these in place, and the caller may still hold them.
@@ -180,7 +178,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
             return mover
         if not self._forfeit:
             raise InputError(why_illegal(games, setups, card))
-        calls.forfeit_one(games, setups, self._step_rewards)
+        self._step_rewards = self._game._forfeit()
         write_standings(games, self._standings)
         return NOBODY
 
@@ -202,12 +200,8 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         return render_game(self._game, self.render_mode, self._seats.get(view))
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """It holds no resource."""
 
     def _require_reset(self) -> None:
         if not self._started:
-            raise _no_episode()
-
-
-def _no_episode() -> InputError:
-    return InputError("No episode is running. Call reset() first.")
+            raise InputError(NO_EPISODE)

@@ -11,20 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..core.deals import deal_option, deck_of
 from ..core.errors import InputError, brief, unknown, whole_number
-from ..core.memory import checked_size
+from ..core.machine import checked_size, usable_cores
 from ..core.rules import RulesLike, resolve_rules
 from ..core.seeding import agent_seeds, checked_seed, deal_keys, episode_ids, stream
-from ..core.setups import forfeits, make_setup
-from ..core.threads import usable_cores
-from ..engine.calls import deal_one
+from ..core.setups import deal_deck, deal_option, deck_of, forfeits, make_setup
 from ..engine.state import NOBODY
 from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent, takes_episodes
 from ..sim.array import Cards, GameArray, Rows
-from ..sim.locking import Turns, in_turn
-from .infos import as_info, standings
-from .spaces import checked_dtype
+from .spaces import NO_EPISODE, as_info, checked_dtype, standings
 
 Opponents = Agent | Sequence[Agent] | None
 
@@ -32,9 +27,7 @@ _RANDOM = RandomPlay()
 
 
 def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
-    if opponents is None:
-        opponents = _RANDOM
-    agents: list[Any] = [opponents] * (players - 1)
+    agents: list[Any] = [_RANDOM if opponents is None else opponents] * (players - 1)
     if isinstance(opponents, list | tuple):
         agents = list(opponents)
     if len(agents) != players - 1:
@@ -51,6 +44,7 @@ class SoloGames:
     def __init__(
         self,
         size: int,
+        /,
         players: int = 2,
         rules: RulesLike = "standard",
         deals: int = 1,
@@ -74,29 +68,29 @@ class SoloGames:
         self.array = GameArray.dealt(np.zeros(size, np.uint64), setups, complete, usable_cores())
         self.seats = np.zeros(size, np.int64)
         self.started = False
-        self._owed = np.zeros(size)
+        self._owed = np.zeros(size)  # Each learner's rewards since its last step.
         self._agent_keys = np.zeros(size, np.uint64)
         self._draws = np.zeros(size, np.int64)
         self._episode_keys = np.zeros(size, np.uint64)
-        self._is_seeded, self._turns = np.zeros(size, np.bool_), Turns()
+        self._is_seeded = np.zeros(size, np.bool_)
         self._agents: dict[int, Agent] = {}
         # Keys of `_agents` by [game, place after the learner], in this episode and in the next.
         self._seated, self._seated_next = np.zeros((2, size, complete.players - 1), np.int64)
         self.set_opponents([(self.array.all_rows, opponents)])
         self._seated[:] = self._seated_next
 
-    @in_turn
     def set_opponents(self, choices: Iterable[tuple[Rows, Opponents]]) -> None:
         """Give each set of games its opponents, from each game's next episode."""
         checked = [(rows, _opponent_list(each, self.array.players)) for rows, each in choices]
-        keys = {id(agent): key for key, agent in self._agents.items()}
-        unused = count(max(self._agents, default=-1) + 1)
-        for rows, agents in checked:
-            for place, agent in enumerate(agents):
-                self._seated_next[rows, place] = key = keys.setdefault(id(agent), next(unused))
-                self._agents[key] = agent
-        in_use = np.union1d(self._seated, self._seated_next).tolist()
-        self._agents = {key: self._agents[key] for key in in_use}
+        with self.array.lock:
+            keys = {id(agent): key for key, agent in self._agents.items()}
+            unused = count(max(self._agents, default=-1) + 1)
+            for rows, agents in checked:
+                for place, agent in enumerate(agents):
+                    self._seated_next[rows, place] = key = keys.setdefault(id(agent), next(unused))
+                    self._agents[key] = agent
+            in_use = np.union1d(self._seated, self._seated_next).tolist()
+            self._agents = {key: self._agents[key] for key in in_use}
 
     def opponents_of(self, row: int) -> Opponents:
         """A game's next opponents: one agent if it takes every seat, or else a tuple."""
@@ -111,57 +105,49 @@ class SoloGames:
         self._agent_keys[rows] = stream(seed, "agents", indices)
         self._draws[rows], self._is_seeded[rows] = 0, True
 
-    @in_turn
     def reset(
         self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
         """Start new episodes, and play up to the learner's first decision."""
         deal = deal_option(options)
         deck = None if deal is None else deck_of(deal, self.array.setups)
-        if seed is not None:
-            self.seed(rows, seed)
-        elif len(unseeded := rows[~self._is_seeded[rows]]):
-            self.seed(unseeded, None)  # Only now, so that copies of a new environment differ.
-        self.array.start(rows)
-        if deck is not None:
-            self.array.games["deck"][rows] = deck
-            for row in rows:
-                deal_one(self.array.games[row:], self.array.setups)
-        self._episode_keys[rows] = seeds = self._next_seeds(rows)
-        drawn = seeds % self.array.players
-        self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
-        self._seated[rows], self._owed[rows] = self._seated_next[rows], 0
-        self.started = True
-        self._play_opponents(rows)
+        with self.array.lock:
+            if seed is not None:
+                self.seed(rows, seed)
+            elif len(unseeded := rows[~self._is_seeded[rows]]):
+                self.seed(unseeded, None)  # Not when made, so that copies of a new one differ.
+            self.array.start(rows)
+            if deck is not None:
+                for row in rows:
+                    deal_deck(self.array.games[row:], self.array.setups, deck)
+            self._episode_keys[rows] = seeds = self._next_seeds(rows)
+            drawn = seeds % self.array.players
+            self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
+            self._seated[rows], self._owed[rows] = self._seated_next[rows], 0
+            self.started = True
+            self._play_opponents(rows)
 
-    @in_turn
     def step(self, rows: Rows, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Play the learners' cards and the replies. Returns the learners' rewards, and done.
 
         What a learner earned before its first decision is paid with its first step.
         """
-        # Also after an opponent has raised an error: the learner must not play its cards.
-        if not self.started or (self.array.games["mover"][rows] != self.seats[rows]).any():
-            raise InputError("No episode is running. Call reset() first.")
-        self._advance(rows, self.array.checked_cards(rows, actions, self._forfeit))
-        self._play_opponents(rows)
-        rewards = self._owed[rows]
-        self._owed[rows] = 0
-        return rewards, self.array.games["mover"][rows] == NOBODY
+        with self.array.lock:
+            # After an opponent's error it is still that opponent's turn, which must not be played.
+            if not self.started or (self.array.games["mover"][rows] != self.seats[rows]).any():
+                raise InputError(NO_EPISODE)
+            self._advance(rows, self.array.checked_cards(rows, actions, self._forfeit))
+            self._play_opponents(rows)
+            rewards = self._owed[rows]
+            self._owed[rows] = 0
+            return rewards, self.array.games["mover"][rows] == NOBODY
 
-    def observe(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.int8]]:
-        """The learners' observations, in `dtype`, and masks."""
-        observations, masks = self._observe(rows)
-        return observations.astype(self.dtype, copy=False), masks
-
-    def masks(self, rows: Rows) -> NDArray[np.int8]:
-        return self._observe(rows)[1]
-
-    @in_turn
-    def _observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+    def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """The learners' observations and masks."""
         if not self.started:
-            raise InputError("No episode is running. Call reset() first.")
-        return self.array.observe(rows, self.seats[rows])
+            raise InputError(NO_EPISODE)
+        with self.array.lock:
+            return self.array.observe(rows, self.seats[rows])
 
     def infos(self, rows: Rows) -> dict[str, NDArray[np.int64]]:
         """The learners' infos, as one array for each key."""
@@ -186,7 +172,7 @@ class SoloGames:
 
     def _play_opponent(self, agent: Agent, rows: Rows) -> None:
         episodes = None
-        if takes_episodes(agent):  # They would cost a single game a good part of its step.
+        if takes_episodes(agent):  # Only if needed: they slow a single game's step.
             episodes = episode_ids(self._episode_keys[rows], self.array.games["mover"][rows])
         try:
             self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows), episodes))

@@ -1,4 +1,4 @@
-"""Observations and actions as Gymnasium describes them."""
+"""What all the environments share: their Gymnasium spaces, their infos, and an error message."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ from numpy.typing import DTypeLike
 
 from ..core.cards import DECK_SIZE
 from ..core.errors import InputError, brief
+from ..engine.calls import write_standings
 from ..engine.layout import FIELDS, OBSERVATION_FIELDS, Field
+from ..engine.state import Array
+
+NO_EPISODE = "No episode is running. Call reset() first."
 
 
 class _Box(spaces.Box):
@@ -55,3 +59,21 @@ def checked_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 
 def action_space() -> spaces.Discrete[Any]:
     return spaces.Discrete(DECK_SIZE)
+
+
+def as_info(points: Any, won: Any, by_points: Any, by_deals: Any, forfeited: Any) -> dict[str, Any]:
+    """An info has these keys from the first step to the last."""
+    return {
+        "points": points,
+        "deals_won": won,
+        "wins_by_points": by_points,
+        "wins_by_deals": by_deals,
+        "forfeited": forfeited,
+    }
+
+
+def standings(games: Array, setups: Array) -> Array:
+    """Standings[game, seat], each the five arguments of `as_info`."""
+    out = np.empty((len(games), setups["players"].item(), 5), np.int64)
+    write_standings(games, out)
+    return out

@@ -12,19 +12,16 @@ from ..core.cards import DECK_SIZE
 from ..core.errors import InputError, unknown, whole_number
 from ..core.seeding import checked_seed
 from ..core.setups import fixed_options, refuse_change
-from ..rendering import checked_render_mode, render_game
-from ..sim.actions import action_array
-from ..sim.array import Rows
+from ..sim.array import Rows, action_array
 from . import spaces
-from .options import METADATA, SoloOptions
-from .solo_games import SoloGames
+from .solo import METADATA, SoloBase
 
 Observations = NDArray[Any]
 Flags = NDArray[np.bool_]
 
 
 @fixed_options("autoreset_mode", "max_episode_steps")
-class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
+class SoloVectorEnv(SoloBase, VectorEnv[Observations, Any, Any]):
     """`num_envs` copies of the Gymnasium environment, with its options, in one compiled batch.
 
     The default autoreset mode is Gymnasium's, next-step: the step after a game's last ignores
@@ -32,7 +29,6 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
-    _step_limit: int | None = None
 
     def __init__(
         self,
@@ -46,14 +42,12 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
         if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
             raise unknown("autoreset_mode", autoreset_mode, modes)
         self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(autoreset_mode)}
-        self._games = SoloGames(num_envs, **options)
-        self._rows = self._games.array.all_rows
+        self._make_games(num_envs, render_mode, options)
         self._ended = np.zeros(num_envs, np.bool_)
-        if max_episode_steps is not None and max_episode_steps != -1:  # As `gymnasium.make` has it.
+        self._steps, self._step_limit = np.zeros(num_envs, np.int64), np.inf
+        if max_episode_steps not in (None, -1):  # Both mean no limit to `gymnasium.make`.
             self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
-            self._steps = np.zeros(num_envs, np.int64)
         self.num_envs = num_envs
-        self.render_mode = checked_render_mode(render_mode)
         self.single_observation_space = spaces.observation_space(self._games.dtype)
         self.single_action_space = spaces.action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -64,10 +58,7 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
         return self.metadata["autoreset_mode"]
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Each game's value. They share all attributes but `opponents`."""
-        if name == "opponents":
-            return tuple(map(self._games.opponents_of, range(self.num_envs)))
-        return (getattr(self, name),) * self.num_envs
+        return tuple(self._attributes(name, self._rows))
 
     def set_attr(self, name: str, values: Any) -> None:
         """Set `opponents`. As in Gymnasium's vectors, a list has a value for each game."""
@@ -90,9 +81,8 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
         self._games.reset(rows, seed, options)
         super().reset(seed=None if seed is None else int(seed))
         self._ended[rows] = False
-        if self._step_limit:
-            self._steps[rows] = 0
-        return self._report()
+        self._steps[rows] = 0
+        return self._observations_and_infos()
 
     def step(
         self, actions: Any
@@ -101,30 +91,25 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
         live = self._rows[~self._ended]
         rewards, done = np.zeros(self.num_envs), np.zeros(self.num_envs, np.bool_)
         rewards[live], done[live] = self._games.step(live, cards[live])
-        truncated = np.zeros_like(done)
-        if self._step_limit:
-            self._steps[live] += 1
-            truncated = self._steps >= self._step_limit
-            self._steps[done | truncated] = 0
+        self._steps += ~self._ended
+        truncated = self._steps >= self._step_limit
         ended, final = done | truncated, dict[str, Any]()
+        self._steps[ended] = 0
         if self.autoreset_mode == AutoresetMode.NEXT_STEP:
             self._games.reset(self._rows[self._ended])
             self._ended = ended
         elif ended.any():
             final = self._final_infos(ended)
             self._games.reset(self._rows[ended])
-        observations, infos = self._report()
+        observations, infos = self._observations_and_infos()
         return observations, rewards, done, truncated, infos | final
 
     def action_masks(self) -> Flags:
         """Masks[game, card]. A game that awaits its autoreset ignores its action: all are true."""
-        return self._masks(self._games.masks(self._rows)).astype(bool)
+        return super().action_masks() | self._ended[:, None]
 
     def render(self) -> Any:
-        array, seats = self._games.array, self._games.seats.tolist()
-        return tuple(
-            render_game(array.game(row), self.render_mode, seat) for row, seat in enumerate(seats)
-        )
+        return tuple(self._render(self._rows))
 
     def _rows_to_reset(self, options: Any) -> Rows:
         if not options or "reset_mask" not in options:
@@ -141,15 +126,9 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
         for row, seed in checked.items():
             self._games.seed(self._rows[row : row + 1], seed)
 
-    def _masks(self, masks: NDArray[np.int8]) -> NDArray[np.int8]:
-        masks[self._ended] = 1  # An empty mask would give a masked softmax NaNs.
-        return masks
-
-    def _report(self) -> tuple[Observations, dict[str, Any]]:
-        observations, masks = self._games.observe(self._rows)
-        infos = {**self._games.infos(self._rows), "action_mask": self._masks(masks)}
-        if self.render_mode == "human":
-            self.render()
+    def _observations_and_infos(self) -> tuple[Observations, dict[str, Any]]:
+        observations, infos = self._report(self._rows)
+        infos["action_mask"][self._ended] = 1  # An empty mask would give a masked softmax NaNs.
         return observations, _with_presence(infos, np.ones(self.num_envs, np.bool_))
 
     def _final_infos(self, done: Flags) -> dict[str, Any]:
@@ -157,7 +136,7 @@ class SoloVectorEnv(SoloOptions, VectorEnv[Observations, Any, Any]):
         observations = np.full(self.num_envs, None, object)
         masks = np.zeros((self.num_envs, DECK_SIZE), np.int8)
         last, masks[ended] = self._games.observe(ended)
-        for row, observation in zip(ended, last, strict=True):
+        for row, observation in zip(ended, last.astype(self._games.dtype), strict=True):
             observations[row] = observation
         infos = {**self._games.infos(self._rows), "action_mask": masks}
         infos = _with_presence(infos, done)

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.cards import DECK_SIZE
-from ..core.errors import InputError, one_of, unknown
-from ..core.memory import free_memory
+from ..core.errors import one_of, unknown
 from ..engine import calls
 from ..engine.layout import OBSERVATION_SIZE
 from ..engine.state import REWARDS
-from .reading import read_records
-from .record import Record, Replay
+from .files import read_records
+from .record import Record, replay
 
 _LAYOUT: dict[str, tuple[type, tuple[int, ...]]] = {
     "observations": (np.uint8, (OBSERVATION_SIZE,)),
@@ -25,8 +24,6 @@ _LAYOUT: dict[str, tuple[type, tuple[int, ...]]] = {
     "seats": (np.int64, ()),
     "games": (np.int64, ()),
 }
-_BYTES_PER_ROW = sum(np.dtype(row).itemsize for row in _LAYOUT.values())
-_GROWTH = 1.125  # A bytearray reserves an eighth more than it holds.
 
 
 def to_arrays(
@@ -44,7 +41,6 @@ def to_arrays(
         records = read_records(records)
     # Bytes grow in place. Joining each game's arrays at the end would need the memory twice.
     columns = {name: bytearray() for name in _LAYOUT}
-    rows, max_rows = 0, free_memory() / (_GROWTH * _BYTES_PER_ROW)
     names: set[str] = set()
     for index, record in enumerate(records):
         names.update(record.agents)
@@ -53,18 +49,12 @@ def to_arrays(
         arrays = _arrays_of(record, reward)
         arrays["games"][:] = index
         kept = np.array([agent in (None, name) for name in record.agents])[arrays["seats"]]
-        rows += int(kept.sum())
-        if rows > max_rows:
-            raise InputError(
-                f"The free memory holds the arrays of about {index:,} of these games. "
-                "Convert them in parts, with itertools.islice(records, N)."
-            )
         for name, array in arrays.items():
             columns[name] += array[kept].tobytes()
     if agent is not None and names and agent not in names:
         raise unknown("agent", agent, sorted(names))
     return {
-        name: np.frombuffer(columns[name], kind).reshape(rows, *shape)
+        name: np.frombuffer(columns[name], kind).reshape(-1, *shape)
         for name, (kind, shape) in _LAYOUT.items()
     }
 
@@ -75,16 +65,14 @@ def _arrays_of(record: Record, reward: str) -> dict[str, NDArray[Any]]:
         name: np.empty((rows, *shape), kind) for name, (kind, shape) in _LAYOUT.items()
     }
     observations, masks, seats = arrays["observations"], arrays["masks"], arrays["seats"]
-    replay = Replay(record, reward)
-    game = replay.game
-    paid = np.empty((rows + 1, record.players))
-    for row in range(rows):
-        seats[row] = seat = game.mover or 0
-        calls.observe_one(game._games, game._setups, seat, observations[row], masks[row])
-        paid[row] = replay.step()
-    paid[rows] = replay.finish()
+    paid = np.empty((rows + 1, record.players))  # paid[n]: the rewards for action n - 1.
+    for row, (game, rewards) in enumerate(replay(record, reward)):
+        paid[row] = rewards
+        if row < rows:
+            seats[row] = seat = game.mover or 0
+            calls.observe_one(game._games, game._setups, seat, observations[row], masks[row])
 
-    to_come = paid[::-1].cumsum(axis=0)[::-1]
+    to_come = paid[:0:-1].cumsum(axis=0)[::-1]
     for seat in range(record.players):
         own = np.flatnonzero(seats == seat)
         arrays["returns"][own] = returns = to_come[own, seat]

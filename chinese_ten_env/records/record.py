@@ -1,20 +1,22 @@
-"""`Record`: one game as it was played, and the way back from it to a `Game`."""
+"""`Record`: one game as it was played, made from a `Game` and replayed as one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.cards import Card
-from ..core.deals import deck_of
-from ..core.errors import InputError, whole_number
+from ..core.cards import DECK, Card
+from ..core.errors import InputError, brief, naming, whole_number
 from ..core.rules import CompleteRules
-from ..core.setups import make_setup
+from ..core.setups import deal_deck, deal_of, deck_of, make_setup
 from ..engine import calls
 from ..engine.state import NOBODY
 from ..sim.game import Game
+
+MAX_NAME_LENGTH = 500
 
 
 class Result(NamedTuple):
@@ -49,70 +51,84 @@ class Record:
     def game_at(self, decision: int) -> Game:
         """The game after `decision` actions: 0 is the first deal, `len(actions)` the end."""
         decision = whole_number("decision", decision, 0, len(self.actions))
-        replay = Replay(self)
-        for _ in range(decision):
-            replay.step()
-        if decision == len(self.actions):
-            replay.finish()
-        return replay.game
+        game, _ = next(islice(replay(self), decision, None))
+        return game
 
     def positions(self) -> Iterator[tuple[Game, Card]]:
         """Each decision in turn: a copy of the game before it, and the card chosen."""
-        replay = Replay(self)
-        for card in self.actions:
-            yield replay.game.clone(), card
-            replay.step()
+        for card, (game, _) in zip(self.actions, replay(self), strict=False):
+            yield game.clone(), card
 
 
-class Replay:
-    """Takes one `Game` through a record, dealing the recorded cards."""
+class Recorder:
+    """Builds the `Record` of a `Game`, from its first decision on."""
 
-    def __init__(self, record: Record, reward: str = "points") -> None:
-        self._record = record
-        self._steps = 0
-        self.deals_begun = 0
-        self.game = Game(
-            record.players,
-            record.rules,
-            deals=record.match_length,
-            reward=reward,
-            auto_capture=record.auto_capture,
-            seed=0,
+    def __init__(self, game: Game, agents: Iterable[object]) -> None:
+        if game._games["lays"][0] or game._games["deals_done"][0]:
+            raise InputError("This game has begun. Make the Recorder before the first move.")
+        self._game = game
+        self._agents = tuple(agent_names(agents, game.players))
+        self._deals = [deal_of(game._games, game._setups)]
+        self._actions: list[Card] = []
+
+    def note(self, action: int) -> None:
+        """Call this after each `game.apply(action)` that succeeds."""
+        game = self._game
+        self._actions.append(DECK[action])
+        if game._games["deals_done"][0] == len(self._deals) and not game.done:
+            self._deals.append(deal_of(game._games, game._setups))
+
+    def record(self) -> Record:
+        """The game so far."""
+        game = self._game
+        return Record(
+            rules=game.rules,
+            deals=tuple(self._deals),
+            agents=self._agents,
+            actions=tuple(self._actions),
+            result=result_of(game),
+            auto_capture=bool(game._setups["auto_capture"][0]),
+            match_length=int(game._setups["deals"][0]),
         )
-        self._deals_done = self.game._games["deals_done"]
-        self._deal()
 
-    def step(self) -> NDArray[np.float64]:
-        """Apply the next action, and return each seat's reward."""
+
+def agent_names(agents: Iterable[object], players: int) -> list[str]:
+    """A name for each seat, as text that JSON can hold."""
+    names = list(agents) if isinstance(agents, Iterable) and not isinstance(agents, str) else []
+    if len(names) != players:
+        raise InputError(f"Give a list of {players} names, one for each seat, not {brief(agents)}.")
+    # A path that is not valid Unicode holds surrogates.
+    return [str(name)[:MAX_NAME_LENGTH].encode(errors="replace").decode() for name in names]
+
+
+def replay(record: Record, reward: str = "points") -> Iterator[tuple[Game, NDArray[np.float64]]]:
+    """The game before each action and at the end, with the rewards of the move that led there.
+
+    It is the same `Game` each time, changed in place.
+    """
+    options: dict[str, Any] = {"deals": record.match_length, "auto_capture": record.auto_capture}
+    game = Game(record.players, record.rules, reward=reward, seed=0, **options)
+    rewards, deals_done, begun = np.zeros(record.players), game._games["deals_done"], 0
+    for number, card in enumerate((*record.actions, None), 1):
+        if deals_done[0] == begun and not game.done:
+            begun += 1
+            if begun > len(record.deals):
+                raise InputError(f"Deal {begun} is missing.")
+            with naming(f"Deal {begun}"):
+                deal_deck(game._games, game._setups, deck_of(record.deals[begun - 1], game._setups))
+        if card is None:
+            break
+        yield game, rewards
         try:
-            rewards = self.game.apply(self._record.actions[self._steps])
+            rewards = game.apply(card)
         except InputError as error:
-            reason = "The game is already over." if self.game.done else error
-            raise InputError(f"Action {self._steps + 1}: {reason}") from None
-        self._steps += 1
-        if self._deals_done[0] == self.deals_begun and not self.game.done:
-            self._deal()
-        return rewards
-
-    def finish(self) -> NDArray[np.float64]:
-        """After the last action, apply any forfeit. Returns each seat's reward for it."""
-        result = self._record.result
-        if result and result.forfeit is not None and not self.game.done:
-            return self.game._forfeit()
-        return np.zeros(self.game.players)
-
-    def _deal(self) -> None:
-        games, setups = self.game._games, self.game._setups
-        number = self.deals_begun + 1
-        if number > len(self._record.deals):
-            raise InputError(f"Deal {number} is missing.")
-        try:
-            deck = deck_of(self._record.deals[number - 1], setups)
-        except InputError as error:
-            raise InputError(f"Deal {number}: {error}") from None
-        games["deck"][0, : len(deck)] = deck
-        calls.deal_one(games, setups)
-        self.deals_begun = number
+            reason = "The game is already over." if game.done else error
+            raise InputError(f"Action {number}: {reason}") from None
+    if begun != len(record.deals):
+        raise InputError(f"It has {len(record.deals)} deals, but plays {begun}.")
+    if record.result and record.result.forfeit is not None and not game.done:
+        rewards = rewards + game._forfeit()
+    yield game, rewards
 
 
 def result_of(game: Game) -> Result | None:
@@ -122,7 +138,7 @@ def result_of(game: Game) -> Result | None:
     state = game._games[0]
     if state["forfeiter"] == NOBODY:
         return Result(game.points, game.result())
-    # The engine prices the forfeit again, as if the reward had been "points".
+    # Forfeit again in a copy, to get the penalty that the reward "points" gives.
     games, penalty = game.clone()._games, np.zeros(game.players)
     games["mover"], games["paid"] = state["forfeiter"], 0
     calls.forfeit_one(games, make_setup(game.rules, int(game._setups["deals"][0])), penalty)
@@ -134,13 +150,8 @@ def check(record: Record) -> None:
     """Replay `record`, and refuse it unless every move is legal and the result is its own."""
     if len(record.agents) != record.players:
         raise InputError(f"It names {len(record.agents)} agents for {record.players} players.")
-    replay = Replay(record)
-    for _ in record.actions:
-        replay.step()
-    replay.finish()
-    if replay.deals_begun != len(record.deals):
-        raise InputError(f"It has {len(record.deals)} deals, but plays {replay.deals_begun}.")
-    stated, found = record.result, result_of(replay.game)
+    *_, (game, _) = replay(record)
+    stated, found = record.result, result_of(game)
     if found is None and stated is not None:
         raise InputError(f"It has a result, but is not over after {len(record.actions)} actions.")
     if found is not None and (stated is None or not _same_result(stated, found)):

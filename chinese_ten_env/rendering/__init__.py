@@ -1,15 +1,16 @@
-"""Showing a game: as text, or as a picture for which Pillow is loaded on first use."""
+"""Showing a game: as text, as a picture, or in a notebook."""
 
-import sys
+import base64
+import io
 from typing import Any
 
 import numpy as np
 
-from ..core.cards import SUIT_SYMBOLS, SUITS
 from ..core.errors import one_of
+from ..core.view import View
+from ..sim.batch import sample_game
 from ..sim.game import Game
-from .scene import scene_of
-from .text import scene_text
+from .scene import Scene, scene_of, scene_text
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 1}
 
@@ -21,22 +22,30 @@ def checked_render_mode(mode: str | None) -> str | None:
 def render_game(game: Game, mode: str | None, seat: int | None = None) -> Any:
     """The game as `seat` sees it, or with all cards shown."""
     mode = checked_render_mode(mode)
-    if mode is None:
-        return None
-    scene = scene_of(game, seat)
     if mode == "rgb_array":
-        from .picture import draw_scene
-
-        return np.array(draw_scene(scene))
+        return np.array(_picture(scene_of(game, seat)))
     if mode == "ansi":
-        return scene_text(scene)
-    print(_encodable(scene_text(scene)), end="\n\n")
+        return scene_text(scene_of(game, seat))
+    if mode == "human":
+        print(scene_text(scene_of(game, seat)), end="\n\n")
     return None
 
 
-def _encodable(text: str) -> str:
-    """Suits as letters where the output has no symbols, as in a file on Windows."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    if not SUIT_SYMBOLS.encode(encoding, "ignore"):
-        text = text.translate(str.maketrans(SUIT_SYMBOLS, SUITS))
-    return text.encode(encoding, "replace").decode(encoding)
+def notebook_bundle(shown: Game | View, **_: object) -> dict[str, str]:
+    """A notebook's picture and text: of a game with all its cards, or of one player's view."""
+    if isinstance(shown, View):
+        # Any game that fits the view will do, since a seat's scene holds no hidden card.
+        game = sample_game(shown, np.random.default_rng(0))
+        places = [(seat - shown._seat) % game.players for seat in range(game.players)]
+        scene = scene_of(game, shown._seat, [f"opponent {n}" if n else "observer" for n in places])
+    else:
+        scene = scene_of(shown)
+    png = io.BytesIO()
+    _picture(scene).save(png, format="png")
+    return {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": scene_text(scene)}
+
+
+def _picture(scene: Scene) -> Any:
+    from .picture import draw_scene  # Pillow is loaded only with the first picture.
+
+    return draw_scene(scene)

@@ -48,16 +48,6 @@ def font(size: int) -> Any:
     return ImageFont.load_default(size)
 
 
-def drawable(text: str) -> str:
-    """`text` in the ASCII that the typeface has: accents are dropped, other letters become ?."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return "".join(c if " " <= c <= "~" else "?" for c in letters)
-
-
-def shrunk(image: Image.Image) -> Image.Image:
-    return image.reduce(OVERSAMPLE)
-
-
 class Canvas:
     """Draws on an RGB image."""
 
@@ -108,20 +98,22 @@ def _plate(
     ImageDraw.Draw(image).rounded_rectangle(
         corners, radius * OVERSAMPLE, fill, edge, 2 * OVERSAMPLE
     )
-    return shrunk(image)
+    return image.reduce(OVERSAMPLE)
 
 
 @lru_cache(maxsize=1024)
 def _lettering(text: str, size: int, bold: bool, limit: int) -> Image.Image:
     face = font(size * OVERSAMPLE)
-    shown = whole = drawable(text[:200])
+    # The typeface has only ASCII: accents are dropped, and other letters become "?".
+    letters = (c for c in unicodedata.normalize("NFKD", text[:200]) if not unicodedata.combining(c))
+    shown = whole = "".join(c if " " <= c <= "~" else "?" for c in letters)
     keep = len(whole)
     while keep and (length := face.getlength(shown)) > limit * OVERSAMPLE:
-        # Agents' paths differ at their ends, so the middle goes.
+        # Agents' paths differ at their ends, so cut out the middle.
         keep = min(keep - 1, int(keep * limit * OVERSAMPLE / length))
         shown = f"{whole[: keep // 2]}...{whole[len(whole) - keep // 2 :]}"
     mask = Image.new("L", (int(face.getlength(shown)) + 2 * OVERSAMPLE, 2 * size * OVERSAMPLE))
     baseline = (OVERSAMPLE, round(1.36 * size) * OVERSAMPLE)
     weight = round(size * OVERSAMPLE / 40) if bold else 0
     ImageDraw.Draw(mask).text(baseline, shown, 255, face, "ls", stroke_width=weight)
-    return shrunk(mask)
+    return mask.reduce(OVERSAMPLE)

@@ -1,12 +1,46 @@
-"""The cards' faces and backs, each drawn once for each size."""
+"""The cards' faces and backs, each drawn once for each size. The suits need no font."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from ..core.cards import RANKS, Card
-from .canvas import GOLD, INK, OVERSAMPLE, RED, Colour, font, shrunk
-from .suits import Point, outline
+from .canvas import GOLD, INK, OVERSAMPLE, RED, Colour, font
+
+Point = tuple[float, float]
+Curve = tuple[Point, Point, Point]
+
+_STEPS = 12
+
+# The right half of each suit's outline, from top to bottom, as cubic Bézier curves. It lies in a
+# square from -1 to 1, with y downwards.
+_STEM: tuple[Curve, ...] = (
+    ((0.1, 0.72), (0.2, 0.9), (0.36, 1.0)),
+    ((0.2, 1.0), (0.1, 1.0), (0.0, 1.0)),
+)
+_CLUB: tuple[Curve, ...] = (
+    ((0.4, -1.0), (0.6, -0.56), (0.27, -0.22)),
+    ((0.6, -0.4), (0.96, -0.16), (0.96, 0.2)),
+    ((0.96, 0.68), (0.32, 0.82), (0.07, 0.36)),
+    *_STEM,
+)
+_DIAMOND: tuple[Curve, ...] = (
+    ((0.22, -0.62), (0.48, -0.28), (0.78, 0.0)),
+    ((0.48, 0.28), (0.22, 0.62), (0.0, 1.0)),
+)
+_HEART: tuple[Curve, ...] = (
+    ((0.14, -1.1), (0.94, -1.06), (0.94, -0.38)),
+    ((0.94, 0.1), (0.3, 0.48), (0.0, 0.98)),
+)
+_SPADE: tuple[Curve, ...] = (
+    ((0.28, -0.56), (0.88, -0.28), (0.88, 0.2)),
+    ((0.88, 0.68), (0.28, 0.8), (0.07, 0.4)),
+    *_STEM,
+)
+# Each suit's y at the top, and its curves.
+_HALVES = ((-1.0, _CLUB), (-1.0, _DIAMOND), (-0.5, _HEART), (-1.0, _SPADE))
+
 
 ASPECT = 1.4
 # The room around a sprite for its shadow.
@@ -43,6 +77,18 @@ def card_height(width: int) -> int:
     return round(width * ASPECT)
 
 
+@cache
+def _outline(suit: int) -> list[Point]:
+    top, curves = _HALVES[suit]
+    half = [(0.0, top)]
+    for curve in curves:
+        controls = np.array([half[-1], *curve])
+        for t in np.arange(1, _STEPS + 1) / _STEPS:
+            weights = [(1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3]
+            half.append(tuple(weights @ controls))
+    return half + [(-x, y) for x, y in reversed(half)]
+
+
 class _Face:
     """A card being drawn. Lengths are in card widths."""
 
@@ -54,7 +100,7 @@ class _Face:
         self.draw.rounded_rectangle(corners, 0.1 * self.unit, paper, (150, 150, 144), 2)
 
     def suit(self, suit: int, x: float, y: float, size: float, colour: Colour, up: int = 1) -> None:
-        self.polygon([(x + a * size, y + b * size * up) for a, b in outline(suit)], colour)
+        self.polygon([(x + a * size, y + b * size * up) for a, b in _outline(suit)], colour)
 
     def polygon(self, points: list[Point], colour: Colour) -> None:
         self.draw.polygon([(x * self.unit, y * self.unit) for x, y in points], colour)
@@ -77,7 +123,7 @@ class _Face:
             self.draw.text(at, letter, colour, font(pixels), "ms", stroke_width=round(pixels / 32))
 
     def sprite(self) -> Image.Image:
-        card = shrunk(self.image)
+        card = self.image.reduce(OVERSAMPLE)
         shadow = Image.new("RGBA", (card.width + 2 * MARGIN, card.height + 2 * MARGIN))
         small = card.width < MIN_CORNER_WIDTH
         shadow.paste((0, 0, 0, 120), (MARGIN, MARGIN + (1 if small else 2)), card)

@@ -1,44 +1,103 @@
 """A scene as a picture of a card table."""
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from ..core.cards import Card
 from ..core.view import Move
-from .canvas import GOLD, MUTED, SALMON, SHADE, WHITE, Box, Canvas
-from .faces import card_height
-from .painter import SMALL, Painter, Remarks
-from .panels import NARROW_HEIGHT, WIDE_HEIGHT, draw_narrow_seat, draw_wide_seat, margin_colour
-from .scene import Scene
+from .canvas import GOLD, GREEN, MUTED, SALMON, SHADE, WHITE, Box, Canvas
+from .faces import MARGIN, back, card_height, face
+from .scene import Scene, Seat
 from .words import points_text
 
 # Video codecs want multiples of 16.
 WIDTH, HEIGHT = 1024, 768
 
 _FELT = Box(10, 34, WIDTH - 20, HEIGHT - 68)
-_GAP = 12
-_STOCK_WIDTH, _TURNS_WIDTH = 170, 236
-_NO_REMARKS = Remarks()
+_GAP, _PADDING = 12, 14
+_STOCK_WIDTH, _TURNS_WIDTH, _PILE_WIDTH, _SMALL_CARD = 170, 236, 262, 22
+_WIDE_HEIGHT, _NARROW_HEIGHT = 172, 212
 
 
-def draw_scene(scene: Scene, remarks: Remarks = _NO_REMARKS, *, flat: bool = False) -> Image.Image:
+class Remarks(NamedTuple):
+    """What a replay adds to a picture."""
+
+    caption: str = ""
+    chosen: Card | None = None
+    labels: Mapping[Card, str] = {}
+    legend: str = ""
+    """What the labels are."""
+    alarm: bool = False
+
+
+class Painter(Canvas):
+    """Lays a scene's cards out: singly, in a fan, or in rows."""
+
+    def __init__(self, image: Image.Image, scene: Scene, remarks: Remarks) -> None:
+        super().__init__(image)
+        self.scene, self.remarks = scene, remarks
+
+    def card(self, card: Card | None, x: float, y: float, width: int, dim: bool = False) -> None:
+        """A card, or for None a card's back."""
+        sprite = back(width) if card is None else face(card, width, self.scene.values[card], dim)
+        self.paste(sprite, x - MARGIN, y - MARGIN)
+
+    def ring(self, x: float, y: float, width: int, colour: tuple[int, ...] = GOLD) -> None:
+        box = Box(round(x), round(y), width, card_height(width))
+        self.plate(box.grown(3), width // 10 + 3, colour)
+
+    def fan(self, cards: Sequence[Card | None], box: Box, width: int) -> None:
+        """A centred row, overlapping if it must, with the chosen card and any labels marked."""
+        step = min(width + 8, (box.width - width) / max(len(cards) - 1, 1))
+        left = box.centre - (width + step * (len(cards) - 1)) / 2
+        places = [(card, left + index * step) for index, card in enumerate(cards)]
+        for card, x in places:
+            chosen = card is not None and card == self.remarks.chosen
+            y = box.y - 7 * chosen
+            if chosen or card in self.scene.picks:
+                self.ring(x, y, width)
+            self.card(card, x, y, width)
+        for card, x in places:
+            if card is not None and card in self.remarks.labels:
+                fill = GOLD if card == self.remarks.chosen else WHITE
+                y = box.y + card_height(width) + 7
+                self.tag(self.remarks.labels[card], x + min(step, width) / 2, y, fill)
+
+    def small_cards(self, cards: Sequence[Card], box: Box, dim_worthless: bool = False) -> None:
+        """Rows of small cards from the top left, shrunk until they fit."""
+        for width in range(_SMALL_CARD, 9, -2):
+            across, down = width + 2, card_height(width) + 2
+            columns = int((box.width + 2) // across)
+            if math.ceil(len(cards) / columns) * down <= box.height + 2:
+                break
+        for index, card in enumerate(cards):
+            row, column = divmod(index, columns)
+            dim = dim_worthless and not self.scene.values[card]
+            self.card(card, box.x + column * across, box.y + row * down, width, dim)
+
+
+def draw_scene(scene: Scene, remarks: Remarks | None = None, *, flat: bool = False) -> Image.Image:
     """The viewer, or else seat 0, sits at the bottom, and play goes clockwise.
 
     `flat` lights the felt evenly, for formats whose few colours would show bands.
     """
+    remarks = remarks or Remarks()
     painter = Painter(_empty_table(flat).copy(), scene, remarks)
     area, players, own = _FELT.grown(-16), len(scene.seats), scene.viewer or 0
-    draw_wide_seat(painter, own, Box(area.x, area.bottom - WIDE_HEIGHT, area.width, WIDE_HEIGHT))
-    draw_seat = draw_wide_seat if players == 2 else draw_narrow_seat
-    height = WIDE_HEIGHT if players == 2 else NARROW_HEIGHT
+    _draw_wide_seat(painter, own, Box(area.x, area.bottom - _WIDE_HEIGHT, area.width, _WIDE_HEIGHT))
+    draw_seat = _draw_wide_seat if players == 2 else _draw_narrow_seat
+    height = _WIDE_HEIGHT if players == 2 else _NARROW_HEIGHT
     step = (area.width + _GAP) / (players - 1)
     for place in range(players - 1):
         box = Box(area.x + place * step, area.y, step - _GAP, height)
         draw_seat(painter, (own + place + 1) % players, box)
 
-    top, room = area.y + height + _GAP, area.height - height - WIDE_HEIGHT - 2 * _GAP
+    top, room = area.y + height + _GAP, area.height - height - _WIDE_HEIGHT - 2 * _GAP
     stock = Box(area.x, top, _STOCK_WIDTH, room)
     turns = Box(area.right - _TURNS_WIDTH, top, _TURNS_WIDTH, room)
     middle = Box(stock.right + _GAP, top, turns.x - stock.right - 2 * _GAP, room)
@@ -74,7 +133,7 @@ def _empty_table(flat: bool) -> Image.Image:
 def _draw_stock(painter: Painter, box: Box) -> None:
     scene, width = painter.scene, 72
     height = card_height(width)
-    listed = 4 * (card_height(SMALL) + 2) if scene.stock or scene.bottom is not None else 0
+    listed = 4 * (card_height(_SMALL_CARD) + 2) if scene.stock or scene.bottom is not None else 0
     x, y = box.centre - width / 2, box.y + (box.height - height - 28 - listed) / 2 + 4
     if not scene.stock_size:
         painter.plate(Box(x, y, width, height), 8, None, (*WHITE, 50))
@@ -116,7 +175,7 @@ def _draw_result(painter: Painter, margins: tuple[float, ...], box: Box) -> None
         y, margin = plate.y + 80 + 38 * place, margins[seat]
         painter.text(scene.seats[seat].name, plate.x + 32, y, 20, limit=plate.width - 170)
         text = points_text(margin, signed=True)
-        painter.text(text, plate.right - 32, y, 24, margin_colour(margin), align=1, bold=True)
+        painter.text(text, plate.right - 32, y, 24, _margin_colour(margin), align=1, bold=True)
 
 
 def _draw_turns(painter: Painter, box: Box) -> None:
@@ -133,9 +192,9 @@ def _draw_turns(painter: Painter, box: Box) -> None:
         y, newest = box.y + 17 + row * pitch, row == len(scene.turns) - 1
         if newest:
             painter.plate(Box(box.x - 2, y, box.width + 4, pitch), 8, (*WHITE, 30))
-        name, colour = scene.seats[turn.seat].name, WHITE if newest else MUTED
+        name, colour = scene.seats[turn[0].seat].name, WHITE if newest else MUTED
         painter.text(name, columns[0], y + 10, 12, colour, limit=box.width - 12)
-        for x, move in zip(columns, turn.moves, strict=False):
+        for x, move in zip(columns, turn, strict=False):
             _draw_move(painter, move, x, y + 21, width)
 
 
@@ -155,3 +214,76 @@ def _draw_move(painter: Painter, move: Move, x: float, y: float, width: int) -> 
         painter.text("+", x + 5, middle, 15, GOLD, align=0.5, bold=True)
         for index, card in enumerate(move.taken):
             painter.card(card, x + 13 + index * (width + 1), y, width)
+
+
+def _draw_wide_seat(painter: Painter, number: int, box: Box) -> None:
+    """The hand on the left; the score and the pile on the right."""
+    seat, inner = painter.scene.seats[number], _draw_plate(painter, number, box)
+    side = Box(inner.right - _PILE_WIDTH, inner.y, _PILE_WIDTH, inner.height)
+    main = inner._replace(width=inner.width - _PILE_WIDTH - 20)
+    _draw_name(painter, number, main)
+    _draw_hand(painter, seat, main._replace(y=main.y + 32), 76)
+    _draw_points(painter, seat, side)
+    painter.text("PILE", side.x, side.y + 9, 11, MUTED)
+    _draw_bar(painter, seat, side._replace(y=side.y + 26))
+    painter.small_cards(seat.pile, Box(side.x, side.y + 46, side.width, 99), dim_worthless=True)
+
+
+def _draw_narrow_seat(painter: Painter, number: int, box: Box) -> None:
+    """The score, the hand and the pile, one under another."""
+    seat, inner = painter.scene.seats[number], _draw_plate(painter, number, box)
+    taken = _draw_points(painter, seat, inner)
+    _draw_name(painter, number, inner._replace(width=inner.width - taken - 8))
+    _draw_bar(painter, seat, inner._replace(y=inner.y + 26))
+    _draw_hand(painter, seat, inner._replace(y=inner.y + 45), 48)
+    pile = Box(inner.x, inner.y + 128, inner.width, 64)
+    painter.small_cards(seat.pile, pile, dim_worthless=True)
+
+
+def _draw_plate(painter: Painter, number: int, box: Box) -> Box:
+    painter.plate(box, 14, SHADE, GOLD if number == painter.scene.mover else None)
+    return box.grown(-_PADDING)
+
+
+def _draw_name(painter: Painter, number: int, box: Box) -> None:
+    seat, y = painter.scene.seats[number], box.y + 8
+    colour = GOLD if number == painter.scene.mover else WHITE
+    limit = box.width - 62 * seat.is_dealer
+    x = box.x + painter.text(seat.name, box.x, y, 17, colour, bold=True, limit=limit)
+    if seat.is_dealer:
+        painter.tag("dealer", x + 32, y + 1, (*WHITE, 46), WHITE)
+
+
+def _draw_points(painter: Painter, seat: Seat, box: Box) -> float:
+    """Right-aligned in `box`. Returns the width taken."""
+    par, y = painter.scene.par, box.y + 8
+    width = painter.text(f" / par {points_text(par)}", box.right, y + 2, 13, MUTED, align=1)
+    colour = GREEN if seat.points > par else WHITE
+    points = str(seat.points)
+    return width + painter.text(points, box.right - width, y, 20, colour, align=1, bold=True)
+
+
+def _draw_bar(painter: Painter, seat: Seat, box: Box) -> None:
+    """Points on a scale whose middle is par, and beside it the match so far."""
+    par, width = painter.scene.par, box.width
+    if seat.standing:
+        painter.text(seat.standing, box.right, box.y + 3, 12, MUTED, align=1, limit=124)
+        width -= 130
+    painter.plate(Box(box.x, box.y, width, 6), 3, (*WHITE, 40))
+    if seat.points > 0:
+        filled = max(6, min(seat.points / (2 * par), 1) * width)
+        painter.plate(Box(box.x, box.y, filled, 6), 3, GREEN if seat.points > par else GOLD)
+    painter.plate(Box(box.x + width / 2 - 1, box.y - 3, 2, 12), 0, WHITE)
+
+
+def _draw_hand(painter: Painter, seat: Seat, box: Box, width: int) -> None:
+    painter.fan([None] * seat.hand_size if seat.hand is None else seat.hand, box, width)
+    if painter.scene.margins:
+        margin = seat.points - painter.scene.par
+        text = f"{points_text(margin, signed=True)} this deal"
+        y = box.y + card_height(width) / 2
+        painter.text(text, box.centre, y, width // 5 + 12, _margin_colour(margin), align=0.5)
+
+
+def _margin_colour(margin: float) -> tuple[int, ...]:
+    return GREEN if margin > 0 else SALMON if margin < 0 else WHITE

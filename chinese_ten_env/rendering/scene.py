@@ -1,22 +1,15 @@
-"""`Scene`: what is shown of a game. It holds no hidden card, so nothing that draws it can leak."""
+"""`Scene`: what is shown of a game, and its text. It has no hidden card, so none can leak."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ..core.cards import DECK, Card
+from ..core.cards import DECK, Card, card_names
 from ..core.errors import whole_number
 from ..core.facts import dealer_place
 from ..core.view import Move, View
 from ..engine.state import NOBODY
 from ..sim.game import Game
-
-
-class Turn(NamedTuple):
-    """A seat's play and, once it is made, the flip."""
-
-    seat: int
-    moves: tuple[Move, ...]
+from .words import PAST, move_text, points_text
 
 
 @dataclass(frozen=True)
@@ -50,8 +43,8 @@ class Scene:
     pending: Card | None
     picks: tuple[Card, ...]
     """The table cards that the pending card may take."""
-    turns: tuple[Turn, ...]
-    """The last round, oldest first."""
+    turns: tuple[tuple[Move, ...], ...]
+    """The last round, oldest first. A turn is a play and, once it is made, the flip."""
     par: float
     values: tuple[int, ...]
     margins: tuple[float, ...] | None
@@ -68,6 +61,7 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
     public = game.view(0)
     values = tuple(public.value(card) for card in DECK)
     dealer = (int(state["leader"]) + dealer_place(game.rules)) % players
+    is_match = public.deals > 1
     seats = tuple(
         Seat(
             name=names[other],
@@ -76,7 +70,7 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
             pile=tuple(sorted(public.piles[other], key=lambda card: -values[card])),
             points=public.points[other],
             is_dealer=other == dealer,
-            standing=_standing(game, public, other),
+            standing=f"match {game.points[other]}, won {public.deals_won[other]}" * is_match,
         )
         for other, hand in enumerate(game.hands)
     )
@@ -87,7 +81,8 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
         last_deal = public.deals_done == public.deals
         margins = game.result() if last_deal else tuple(map(game.rules.margin, public.points))
     deal = public.deals_done + (not played_out)
-    progress = f", deal {deal} of {public.deals}" if public.deals > 1 else ""
+    progress = f", deal {deal} of {public.deals}" if is_match else ""
+    turns = [public.history[lay : lay + 2] for lay in range(0, len(public.history), 2)]
     return Scene(
         title=f"Chinese Ten, {game.rules.name}{progress}",
         status=_status(game, public, names, margins),
@@ -100,23 +95,11 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
         bottom=None if seat is None else game.view(seat).bottom,
         pending=public.pending,
         picks=() if public.pending is None else game.legal_actions(),
-        turns=_last_round(public),
+        turns=tuple(turns[-players:]),
         par=game.rules.par,
         values=values,
         margins=margins,
     )
-
-
-def _standing(game: Game, public: View, seat: int) -> str:
-    if public.deals == 1:
-        return ""
-    return f"match {game.points[seat]}, won {public.deals_won[seat]}"
-
-
-def _last_round(public: View) -> tuple[Turn, ...]:
-    history = public.history
-    turns = [Turn(history[lay].seat, history[lay : lay + 2]) for lay in range(0, len(history), 2)]
-    return tuple(turns[-public.players :])
 
 
 def _status(game: Game, public: View, names: Sequence[str], margins: Sequence[float] | None) -> str:
@@ -128,3 +111,33 @@ def _status(game: Game, public: View, names: Sequence[str], margins: Sequence[fl
     over = "Match over" if 1 < public.deals == public.deals_done else "Deal over"
     winners = [name for name, margin in zip(names, margins, strict=True) if margin > 0]
     return f"{over}: {', '.join(winners)} above par" if winners else f"{over}: all at par"
+
+
+def scene_text(scene: Scene) -> str:
+    lines = [scene.title]
+    for number, seat in enumerate(scene.seats):
+        facts = [f"{seat.points} points, par {points_text(scene.par)}", seat.standing]
+        if scene.margins:
+            facts.append(f"margin {points_text(scene.margins[number], signed=True)}")
+        marker = ">" if number == scene.mover else " "
+        dealer = " (dealer)" if seat.is_dealer else ""
+        lines += [
+            f"{marker} {seat.name}{dealer}: {'; '.join(filter(None, facts))}",
+            f"    hand: {_cards(seat.hand, seat.hand_size)}",
+            f"    pile: {_cards(seat.pile)}",
+        ]
+    bottom = "" if scene.bottom is None else f", bottom card {scene.bottom}"
+    lines.append(f"stock: {_cards(scene.stock, scene.stock_size)}{bottom}")
+    lines.append(f"table: {_cards(scene.table)}")
+    for turn in scene.turns:
+        moves = "; ".join(move_text(move, PAST, ", ", str) for move in turn)
+        waits = ", which awaits a pick" if turn[-1].card == scene.pending else ""
+        lines.append(f"{scene.seats[turn[0].seat].name} {moves}{waits}")
+    lines.append(f"{scene.status}: {card_names(scene.picks)}" if scene.picks else scene.status)
+    return "\n".join(lines)
+
+
+def _cards(cards: Sequence[Card] | None, hidden: int = 0) -> str:
+    if cards is None and hidden:
+        return "1 card" if hidden == 1 else f"{hidden} cards"
+    return card_names(cards or ()) or "-"

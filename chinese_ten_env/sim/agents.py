@@ -1,7 +1,7 @@
-"""What an agent is, and asking one for its cards."""
+"""What an agent is, how to ask one for its cards, and how to play games out with agents."""
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, Protocol, runtime_checkable
@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 
 from ..core.cards import Card
 from ..core.errors import InputError, brief, describe_error
+from ..core.seeding import agent_seeds, episode_ids
 from ..engine.calls import choose_uniformly
 from ..engine.state import NO_CARD
-from .actions import action_array
-from .array import Cards, GameArray, IllegalAction, Rows
+from .array import Cards, GameArray, IllegalAction, Rows, action_array
 
 Seeds = NDArray[np.int64]
-
+Watcher = Callable[[Rows, Cards], None]
+"""Is called with rows and their checked cards, just before these are applied."""
 
 FORGIVING = ContextVar("forgiving", default=False)
-"""While it is set, agents that wrap others pass on a reply that is no card as NO_CARD."""
+"""Set while a bad reply forfeits. Agents that wrap others then return NO_CARD for it, not raise."""
 
 
 @runtime_checkable
@@ -44,15 +45,15 @@ class RandomPlay:
 class AgentFailure(InputError):
     """An agent that was asked about `rows` raised, or gave no legal card. No game has moved.
 
-    `row` is the game with an illegal card; otherwise it is None, and the cause is the agent's.
+    `row` is the game that got an illegal card. If it is None, `__cause__` is the agent's error.
     """
 
     def __init__(
         self, reason: str, rows: Rows, seeds: Seeds, episodes: Seeds | None, row: int | None = None
     ) -> None:
         super().__init__(reason, rows, seeds, episodes, row)
-        self.episodes = episodes
-        self.reason, self.rows, self.seeds, self.row = reason, rows, seeds, row
+        self.reason, self.rows, self.seeds = reason, rows, seeds
+        self.episodes, self.row = episodes, row
 
     def __str__(self) -> str:
         return f"An agent failed. {self.reason}"
@@ -70,7 +71,7 @@ def checked_agent(agent: object, role: str) -> Agent:
 def call_agent(
     agent: Any, observations: Any, masks: Any, seeds: Any, episodes: Seeds | None
 ) -> Any:
-    """`act`, with `episodes` if it takes them. Where there are none, the seeds may stand in."""
+    """Call `act`, with `episodes` if it takes them. If it needs them and has none, pass `seeds`."""
     parameter = _episodes_parameter(agent)
     if parameter is None or (episodes is None and parameter.default is not parameter.empty):
         return agent.act(observations, masks, seeds)
@@ -124,7 +125,7 @@ def ask(
 
 
 def replied_cards(answer: Any, rows: int) -> Cards:
-    """An agent's answer as an array. Even when forgiving, it must have a reply for each row."""
+    """An agent's answer as an array. It must have a reply for each row, even if FORGIVING."""
     if not FORGIVING.get():
         return action_array(answer, rows)
     replies = answer if isinstance(answer, list | tuple) else np.atleast_1d(answer)
@@ -140,3 +141,33 @@ def card_or_none(reply: Any) -> int:
 
 def failure_reason(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else f"It raised {describe_error(error)}."
+
+
+def play_out(
+    array: GameArray,
+    agents: Sequence[Agent],
+    seating: NDArray[np.int64],
+    agent_keys: NDArray[np.uint64],
+    watchers: Sequence[Watcher] = (),
+    stop_at_deal_end: bool = False,
+    episode_keys: NDArray[np.uint64] | None = None,
+    forfeit: bool = False,
+) -> None:
+    """Finish every game. `seating[game, seat]` indexes `agents`; `agent_keys` seed their rngs.
+
+    Where games share an agent key, `episode_keys` tell their episodes apart.
+    """
+    if episode_keys is None:
+        episode_keys = agent_keys
+    decisions = np.zeros(len(seating), np.int64)
+    while len(live := array.running()):
+        to_move = seating[live, array.mover[live]]
+        for index, agent in enumerate(agents):
+            if len(rows := live[to_move == index]):
+                seeds = agent_seeds(agent_keys[rows], decisions[rows])
+                episodes = episode_ids(episode_keys[rows], array.games["mover"][rows])
+                cards = ask(agent, array, rows, seeds, episodes, forfeit)
+                for watch in watchers:
+                    watch(rows, cards)
+                array.apply(rows, cards, stop_at_deal_end=stop_at_deal_end)
+        decisions += 1

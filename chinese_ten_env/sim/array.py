@@ -1,27 +1,30 @@
-"""Many games with one setup, stepped by the row: what batches, evaluation and training share."""
+"""`GameArray`: many games under one setup. Batches, evaluation and training are built on it."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.cards import DECK_SIZE
 from ..core.errors import InputError
+from ..core.machine import run_split
 from ..core.rules import CompleteRules
-from ..core.threads import run_split
 from ..engine import calls
 from ..engine.intrinsics import STREAM_ALIGNMENT
-from ..engine.layout import STATE_SIZE
+from ..engine.layout import OBSERVATION_SIZE, STATE_SIZE
 from ..engine.observing import write_states
 from ..engine.state import NOBODY, STATE, Array
-from .actions import action_array, why_illegal
-from .buffers import buffers, result_layouts, seen_layouts
-from .game import Game
+from .game import Game, why_illegal
 
 Rows = NDArray[np.int64]
 Cards = NDArray[np.int64]
+Layout = tuple[str, tuple[int, ...], type]
+"""An array's name, shape and type."""
 
-_ROWS_PAST_THE_CACHE = 25_000
+# From this many games on, the observations overflow the CPU's cache, and are written past it.
+_ROWS_TO_STREAM = 25_000
 
 
 class IllegalAction(InputError):
@@ -35,6 +38,13 @@ class IllegalAction(InputError):
         return f"Game {self.row}: {self.reason} No game was changed."
 
 
+class _Lock(type(threading.RLock())):  # type: ignore[misc]
+    """A lock that can be copied and pickled. The copy is a new lock."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Lock, ()
+
+
 class GameArray:
     """`games` is an array of STATE records. `rows` must be distinct and in range."""
 
@@ -42,6 +52,7 @@ class GameArray:
         self.games, self.setups, self.rules, self.threads = games, setups, rules, threads
         self.players = rules.players
         self.all_rows = np.arange(len(games), dtype=np.int64)
+        self.lock = _Lock()  # For threads that share these games: kernels release the GIL.
 
     @classmethod
     def dealt(
@@ -86,7 +97,7 @@ class GameArray:
         self, rows: Rows, seats: NDArray[np.int64] | None = None, out: Any = None
     ) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
         """Observations and masks for `seats`, by default the movers."""
-        observations, masks = buffers(seen_layouts(len(rows)), out)
+        observations, masks = _buffers(self._layouts(len(rows))[:2], out)
         if seats is None:
             seats = np.full(len(rows), NOBODY, np.int64)
         by_row = (rows, seats, observations, masks)
@@ -117,7 +128,7 @@ class GameArray:
         out: Any = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Play checked cards. Returns rewards[row, seat] and done."""
-        rewards, done = buffers(result_layouts(len(rows), self.players), out)
+        rewards, done = _buffers(self._layouts(len(rows))[2:], out)
         shared = (self.games, self.setups, deal_again, stop_at_deal_end)
         run_split(calls.step_rows, shared, (rows, cards, rewards, done), self.threads)
         return rewards, done
@@ -126,11 +137,10 @@ class GameArray:
         self, rows: Rows, cards: Cards, deal_again: bool, out: Any
     ) -> tuple[Any, ...]:
         """As `apply` and then `observe`: observations, masks, rewards and done."""
-        arrays = buffers(seen_layouts(len(rows)) + result_layouts(len(rows), self.players), out)
-        streamed = (
-            len(rows) >= _ROWS_PAST_THE_CACHE and not arrays[0].ctypes.data % STREAM_ALIGNMENT
-        )
-        shared = (self.games, self.setups, deal_again, streamed and out is not None)
+        arrays = _buffers(self._layouts(len(rows)), out)
+        is_large = out is not None and len(rows) >= _ROWS_TO_STREAM
+        streamed = is_large and arrays[0].ctypes.data % STREAM_ALIGNMENT == 0
+        shared = (self.games, self.setups, deal_again, streamed)
         run_split(calls.step_and_observe_rows, shared, (rows, cards, *arrays), self.threads)
         return arrays
 
@@ -144,3 +154,42 @@ class GameArray:
     def game(self, row: int) -> Game:
         """A copy of one game."""
         return Game._of(self.games[row : row + 1].copy(), self.setups, self.rules)
+
+    def _layouts(self, rows: int) -> tuple[Layout, ...]:
+        return (
+            ("observations", (rows, OBSERVATION_SIZE), np.uint8),
+            ("masks", (rows, DECK_SIZE), np.int8),
+            ("rewards", (rows, self.players), np.float64),
+            ("done", (rows,), np.bool_),
+        )
+
+
+def _buffers(layouts: Sequence[Layout], out: Any) -> tuple[Any, ...]:
+    """New arrays for a kernel to fill, or the caller's `out`, checked."""
+    if out is None:
+        return tuple([np.empty(shape, kind) for _, shape, kind in layouts])
+    if not isinstance(out, (tuple, list)) or len(out) != len(layouts):
+        names = ", ".join(name for name, _, _ in layouts)
+        raise InputError(f"out must be the arrays ({names}), as an earlier call returned them.")
+    for array, (name, shape, kind) in zip(out, layouts, strict=True):
+        fits = isinstance(array, np.ndarray) and array.shape == shape and array.dtype == kind
+        if not (fits and array.flags.carray):
+            raise InputError(
+                f"In out, {name} must be a writable, contiguous array of {np.dtype(kind)} with "
+                f"shape {shape}. Pass what an earlier call returned."
+            )
+    return tuple(out)
+
+
+def action_array(actions: Any, games: int) -> NDArray[np.int64]:
+    """One whole number for each game, as the kernels take them."""
+    try:
+        array = np.asarray(actions)
+    except (ValueError, TypeError):
+        array = np.empty(0, object)
+    if array.shape != (games,) or array.dtype.kind not in "iu":
+        raise InputError(
+            f"Expected one whole number for each game, shape ({games},), "
+            f"not {array.dtype} of shape {array.shape}."
+        )
+    return np.ascontiguousarray(array, np.int64)

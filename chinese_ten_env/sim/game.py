@@ -1,23 +1,22 @@
 """`Game`: one game, for people who write search, and under the AEC environment."""
 
+import operator
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.cards import DECK_SIZE, Card, from_bits
-from ..core.deals import deck_of
-from ..core.errors import InputError, whole_number
+from ..core.cards import DECK, DECK_SIZE, Card, card_names, from_bits
+from ..core.errors import InputError, brief, whole_number
 from ..core.rules import CompleteRules, RulesLike, resolve_rules
 from ..core.seeding import checked_seed, deal_keys
-from ..core.setups import make_setup
+from ..core.setups import deal_deck, deck_of, make_setup
 from ..core.view import View
 from ..engine import calls
 from ..engine.layout import OBSERVATION_SIZE, STATE_SIZE
 from ..engine.observing import write_states
-from ..engine.state import NOBODY, STATE, Array
-from .actions import card_number, why_illegal
+from ..engine.state import NO_CARD, NOBODY, STATE, Array
 
 _ONLY_ROW = np.zeros(1, np.int64)
 
@@ -46,7 +45,7 @@ class Game:
 
     @classmethod
     def _of(cls, games: Array, setups: Array, rules: CompleteRules) -> "Game":
-        """The game that owns `games`, an array of one record."""
+        """Wrap `games`, an array of one record, without copying it."""
         game = cls.__new__(cls)
         game._games, game._setups, game._rules = games, setups, rules
         game._players = rules.players
@@ -59,8 +58,7 @@ class Game:
             self._games["key"] = deal_keys(checked_seed(seed), _ONLY_ROW)
         calls.start_rows(self._games, self._setups, _ONLY_ROW)
         if deck is not None:
-            self._games["deck"][0, : len(deck)] = deck
-            calls.deal_one(self._games, self._setups)
+            deal_deck(self._games, self._setups, deck)
 
     def clone(self) -> "Game":
         """An independent copy."""
@@ -77,7 +75,7 @@ class Game:
     def apply(self, action: int, *, stop_at_deal_end: bool = False) -> NDArray[np.float64]:
         """Make the mover's move, and return each seat's reward for it.
 
-        With `stop_at_deal_end`, a move that ends a deal ends a match too, and leaves it to be seen.
+        With `stop_at_deal_end`, a move that ends a deal also ends the match.
         """
         card = card_number(action)
         rewards = np.empty(self._players)
@@ -87,7 +85,7 @@ class Game:
         return rewards
 
     def _forfeit(self) -> NDArray[np.float64]:
-        """End the game as an illegal card of the mover's does. Returns each seat's reward."""
+        """End the game with a forfeit by the mover. Returns each seat's reward."""
         rewards = np.zeros(self._players)
         calls.forfeit_one(self._games, self._setups, rewards)
         return rewards
@@ -121,12 +119,6 @@ class Game:
         states = np.zeros((1, STATE_SIZE), np.uint8)
         write_states(self._games, self._setups, _ONLY_ROW, states)
         return states[0]
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        """A notebook draws it, with all cards shown."""
-        from ..rendering.notebook import game_bundle
-
-        return game_bundle(self)
 
     @property
     def players(self) -> int:
@@ -165,3 +157,26 @@ class Game:
         """The cards still to be flipped, top first."""
         flips = self._games["lays"].item() // 2
         return tuple(map(Card, self._games["deck"][0, flips : self._rules.stock_size]))
+
+
+def card_number(action: Any) -> int:
+    """An action as an int from 0 to 51."""
+    try:
+        number = operator.index(action)
+    except TypeError:
+        number = -1
+    if not 0 <= number < DECK_SIZE or action is True or action is False:
+        hint = " For a card's name use Card(name)." if isinstance(action, str) else ""
+        raise InputError(f"An action is a whole number from 0 to 51, not {brief(action)}.{hint}")
+    return number
+
+
+def why_illegal(games: Array, setups: Array, action: int) -> str:
+    """The reason that `action` is refused in the first of `games`."""
+    mover, pending = int(games["mover"][0]), int(games["pending"][0])
+    if mover == NOBODY:
+        return "The game is over. Start a new one."
+    name = f"{DECK[action]} ({action})" if 0 <= action < DECK_SIZE else f"{action}, not a card,"
+    verb = "play" if pending == NO_CARD else f"take, with {DECK[pending]},"
+    legal = card_names(from_bits(calls.legal_one(games, setups)))
+    return f"{name} is not legal. player_{mover} may {verb} one of: {legal}."

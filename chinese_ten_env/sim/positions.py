@@ -1,4 +1,4 @@
-"""A position as a person types it, with its history or without."""
+"""Building a game from a position that a person has typed, with or without its history."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,9 +8,8 @@ import numpy as np
 from ..core.cards import DECK, Card, card_names, from_bits, to_bits
 from ..core.errors import InputError
 from ..core.rules import CompleteRules
-from ..core.setups import make_setup
+from ..core.setups import deal_deck, make_setup
 from ..core.view import View
-from ..engine.calls import deal_one
 from ..engine.dealing import needs_redeal
 from ..engine.matching import matches
 from ..engine.observing import seen_bottom
@@ -72,12 +71,10 @@ def sees_bottom(rules: CompleteRules, lays: int, place: int) -> bool:
 
 
 def public_openings(rules: CompleteRules, tables: Sequence[Sequence[Card]]) -> GameArray:
-    """For each opening table, a game with automatic picks as all see it: with no hands."""
+    """For each opening table, a game with empty hands and `auto_capture`."""
     setups, games = make_setup(rules, auto_capture=True), np.zeros(len(tables), STATE)
     for row, table in enumerate(tables):
-        deck = [*sorted(set(rules.deck) - set(table)), *table]
-        games["deck"][row, : len(deck)] = deck
-        deal_one(games[row:], setups)
+        deal_deck(games[row:], setups, [*sorted(set(rules.deck) - set(table)), *table])
     games["hands"], games["forfeiter"] = 0, NOBODY
     return GameArray(games, setups, rules)
 
@@ -90,9 +87,9 @@ def followed(
     ends_in_a_pick: bool,
     hands: Mapping[int, Sequence[Card]],
 ) -> tuple[Game, tuple[Card, ...], list[tuple[Card, ...]]]:
-    """The game, with no hands, after these distinct cards; its table; and each seat's pile.
+    """Replay a typed history of distinct cards. Returns the game, its table and its piles.
 
-    `hands` has what any seats are known to hold at the end.
+    The game's hands are empty. `hands` has the cards that seats are known to hold at the end.
     """
     if needs_redeal(make_setup(rules)[0], to_bits(opening)):
         raise InputError(f"A table of {card_names(opening)} is dealt again. Check --opening.")

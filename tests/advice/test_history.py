@@ -8,7 +8,7 @@ from chinese_ten_agents.analysis.advice.api import _position, advice_on
 from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
 from chinese_ten_agents.cli import main
 from chinese_ten_env import Game, InputError, Rules
-from chinese_ten_env.core.deals import deal_of
+from chinese_ten_env.core.setups import deal_of
 from tests.players.positions import choice
 
 TYPED = {

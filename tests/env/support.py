@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_env import Card, Game, Rules
-from chinese_ten_env.core.deals import deal_of
+from chinese_ten_env.core.setups import deal_of
 
 from .. import reference
 from ..reference import CARDS

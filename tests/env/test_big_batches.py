@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_env import Game, GameBatch, InputError, sample_games
-from chinese_ten_env.core.memory import BYTES_PER_GAME
-from chinese_ten_env.core.threads import ROWS_WORTH_A_THREAD, run_split
+from chinese_ten_env.core.machine import BYTES_PER_GAME, ROWS_WORTH_A_THREAD, run_split
 
 from .support import ENV_ID, lowest_legal
 

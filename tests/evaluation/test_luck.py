@@ -14,8 +14,8 @@ from chinese_ten_agents.kernels.playouts import RolloutPolicy
 from chinese_ten_agents.kernels.scripts import GREEDY
 from chinese_ten_env import Rules
 from chinese_ten_env.engine.state import STATE
+from chinese_ten_env.sim.agents import play_out
 from chinese_ten_env.sim.array import GameArray
-from chinese_ten_env.sim.playing import play_out
 
 
 @pytest.mark.parametrize(

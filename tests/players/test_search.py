@@ -11,10 +11,10 @@ from chinese_ten_agents.kernels.scripts import COUNTER
 from chinese_ten_agents.kernels.worlds import downweight_passed_cards, list_worlds
 from chinese_ten_agents.players.race import Race
 from chinese_ten_env import Card, Game
-from chinese_ten_env.core.deals import deal_of
+from chinese_ten_env.core.setups import deal_of
 from chinese_ten_env.core.view import read_game
 from chinese_ten_env.engine.state import STATE
-from chinese_ten_env.sim.sampling import sample_games
+from chinese_ten_env.sim.batch import sample_games
 
 from .positions import choice, game_with
 

@@ -5,7 +5,6 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_env import InputError
-from chinese_ten_env.records import arrays as arrays_module
 from chinese_ten_env.records import to_arrays
 
 from .games import play_episode, recorded
@@ -59,9 +58,3 @@ def test_little_more_memory_is_needed_than_the_result():
         tracemalloc.stop()
     assert peak < 1.25 * sum(array.nbytes for array in arrays.values())
     assert all(array.flags.carray for array in arrays.values())
-
-
-def test_more_than_memory_holds_is_refused(monkeypatch):
-    monkeypatch.setattr(arrays_module, "free_memory", lambda: 100_000)
-    with pytest.raises(InputError, match="in parts"):
-        to_arrays([recorded()[0]] * 10)

@@ -79,10 +79,9 @@ def test_no_damage_raises_anything_but_a_record_error(path, line):
     assert len(errors) > 400
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("end", ["\r\n", "\r", " \n\n"])
-def test_files_as_editors_save_them(path, record, line, encoding, end):
-    path.write_bytes(f"{end}{line}{end}\ufeff{line}".encode(encoding))
+def test_files_as_editors_save_them(path, record, line, end):
+    path.write_bytes(f"{end}{line}{end}\ufeff{line}".encode("utf-8-sig"))
     assert list(read_records(path)) == [record, record]
 
 

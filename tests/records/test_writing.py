@@ -13,8 +13,7 @@ from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.records import Recorder, RecordWriter, read_record, read_records
-from chinese_ten_env.records.batches import record_lines
-from chinese_ten_env.records.lines import MAX_LINE_BYTES, encode
+from chinese_ten_env.records.lines import MAX_LINE_BYTES, encode, record_lines
 from chinese_ten_env.sim.array import GameArray
 
 from .games import SETTINGS, play_episode, recorded
@@ -104,13 +103,13 @@ OTHER_FILES = [
 @pytest.mark.parametrize("content", OTHER_FILES)
 def test_another_kind_of_file_is_left_alone(path, content):
     path.write_bytes(content)
-    with pytest.raises(InputError, match="Choose another name"):
+    with pytest.raises(InputError, match=r"Choose another name|is not UTF-8"):
         RecordWriter(path)
     assert list(path.parent.iterdir()) == [path]
     path.unlink()
     writer = RecordWriter(path)
     path.write_bytes(content)
-    with pytest.raises(InputError, match="Choose another name"):
+    with pytest.raises(InputError, match=r"Choose another name|is not UTF-8"):
         writer.write(recorded()[0])
     assert path.read_bytes() == content
 

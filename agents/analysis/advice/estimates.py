@@ -12,9 +12,9 @@ from chinese_ten_env import Agent, Card, View
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import stream
+from chinese_ten_env.sim.agents import play_out
 from chinese_ten_env.sim.array import GameArray
-from chinese_ten_env.sim.playing import play_out
-from chinese_ten_env.sim.sampling import determinize
+from chinese_ten_env.sim.batch import determinize
 
 from ...evaluation.statistics import student_half_width
 from ...kernels.information_set import InformationSet

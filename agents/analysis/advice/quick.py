@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from chinese_ten_env import Agent, View
+from chinese_ten_env.core.machine import usable_cores
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.core.threads import usable_cores
 
 from ...kernels.likelihood import SoftPolicy
 from ...kernels.playouts import RolloutPolicy

@@ -14,8 +14,8 @@ import numpy as np
 from chinese_ten_env.core.cards import DECK_SIZE, to_bits
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.view import View
+from chinese_ten_env.sim.batch import determinize
 from chinese_ten_env.sim.positions import public_openings
-from chinese_ten_env.sim.sampling import determinize
 
 from ...kernels.particles import (
     BOTTOM,

@@ -7,9 +7,8 @@ import numpy as np
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.setups import make_setup
-from chinese_ten_env.sim.agents import Agent, AgentFailure
+from chinese_ten_env.sim.agents import Agent, AgentFailure, play_out
 from chinese_ten_env.sim.array import GameArray
-from chinese_ten_env.sim.playing import play_out
 
 from ...players.compiled import compiled_policy
 from ...players.network import unsampled

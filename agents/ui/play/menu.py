@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chinese_ten_env.core.errors import InputError, brief
-from chinese_ten_env.core.presets import PRESETS
-from chinese_ten_env.core.rules import CompleteRules, resolve_rules
+from chinese_ten_env.core.rules import PRESETS, CompleteRules, resolve_rules
 
 from ...models.weights import shipped_name, shipped_weights
 from ...players.specs import AgentSpec, first_weights, name_of

@@ -4,8 +4,7 @@ import io
 
 from PIL import Image
 
-from chinese_ten_env.rendering.painter import Remarks
-from chinese_ten_env.rendering.picture import draw_scene
+from chinese_ten_env.rendering.picture import Remarks, draw_scene
 
 from .frames import Frame, Slideshow
 

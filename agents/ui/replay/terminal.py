@@ -9,7 +9,7 @@ from rich.text import Text
 
 from chinese_ten_env import Card, InputError
 from chinese_ten_env.core.errors import brief
-from chinese_ten_env.rendering.text import scene_text
+from chinese_ten_env.rendering.scene import scene_text
 from chinese_ten_env.rendering.words import face
 
 from .frames import Frame, Slideshow

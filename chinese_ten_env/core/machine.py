@@ -1,20 +1,27 @@
-"""Sharing a big batch among threads. Kernels release the GIL, and each row stands alone."""
+"""The machine's cores and memory: sharing a batch among threads, and refusing one too large."""
 
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-from ..engine.state import Array
+from ..engine.state import STATE, Array
+from .cards import DECK_SIZE
+from .errors import InputError, whole_number
+from .observations import OBSERVATION_SIZE
 
 # Waking a thread costs about as much as stepping a thousand games.
 ROWS_WORTH_A_THREAD = 4096
+# A caller usually still holds one set of observations while the next is written.
+BYTES_PER_GAME = STATE.itemsize + 2 * (OBSERVATION_SIZE + DECK_SIZE) + 128
+_ALWAYS_FITS = 50_000
 
 
 def usable_cores(physical: bool = False) -> int:
-    """Within this process's affinity and its container's quota. `physical` skips hyperthreads."""
+    """The cores that affinity and a container's quota allow. `physical` skips hyperthreads."""
     import loky
     import psutil
 
@@ -49,3 +56,27 @@ def run_split(
     finally:
         for future in running:
             future.result()
+
+
+def free_memory() -> int:
+    """In bytes, within a container's limit."""
+    import psutil
+
+    free: int = psutil.virtual_memory().available
+    try:
+        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return free
+
+
+def checked_size(name: str, size: int, itemsize: int = 1) -> int:
+    """`size`, if that many games fit in the free memory, with observations of this item size."""
+    size = whole_number(name, size, 1)
+    # Wider observations are converted from a third set, of bytes.
+    each = BYTES_PER_GAME + (itemsize > 1) * (2 * itemsize - 1) * OBSERVATION_SIZE
+    if size > _ALWAYS_FITS and size * each > (free := free_memory()):
+        raise InputError(
+            f"{size:,} games need {size * each // 10**6:,} MB, and {free // 10**6:,} MB "
+            f"is free. Use at most {free // each:,}."
+        )
+    return size
