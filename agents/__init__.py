@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .evaluation.benchmark import benchmark
     from .evaluation.data_set import record_games
     from .evaluation.duplicate import evaluate
-    from .players.specs import make_agent
+    from .players.factory import make_agent
     from .training.run import train
 
 __all__ = [
@@ -34,7 +34,7 @@ _HOMES = {
     "benchmark": ".evaluation.benchmark",
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",
-    "make_agent": ".players.specs",
+    "make_agent": ".players.factory",
     "record_games": ".evaluation.data_set",
     "solve": ".analysis.exact.solve",
     "sweep": ".arena.sweep",

@@ -12,7 +12,8 @@ from chinese_ten_env.core.observations import Array
 
 from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import student_half_width
-from .fingerprints import digest
+from ..training.run import trained_agent
+from ..user_code.inputs import digest
 from .runs import Run
 from .schedule import MAX_AGENTS, Settings, distinct, enter_all, round_robin
 from .standings import Standings
@@ -41,7 +42,10 @@ def cross_tables(
     played = list(dict.fromkeys(games[run.name] for run in runs))
     for game in played:
         own = [run for run in runs if games[run.name] == game]
-        agents: dict[str, Any] = {f"{run.name}, seed {run.config.seed}": run.folder for run in own}
+        agents: dict[str, Any] = {
+            f"{run.name}, seed {run.config.seed}": trained_agent(run.config, run.folder)
+            for run in own
+        }
         agents |= {name: name for name in YARDSTICKS}
         # The games of a folder are fixed, and a later sweep may bring its configs in another order.
         key = digest([repr((game.rules.to_dict(), game.match, game.win_by)).encode()])[:8]

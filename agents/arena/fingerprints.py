@@ -1,63 +1,62 @@
-"""Telling whether an agent is still the one that played a saved pairing."""
+"""Keys for stored results, from the content of the weights and the code that made them.
 
-import hashlib
-import os
+What users' code reads as it runs is stored beside the result, as `Inputs`.
+"""
+
+import json
 import secrets
-from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from ..evaluation.entrants import Entrant
 from ..models.weights import Weights
-from ..players.spelling import weights_file
-from .sources import sources_of
+from ..players.specs import AgentSpec, parse_spec
+from ..training.config import Config
+from ..user_code.copies import Imported, Live, import_code, source_digests
+from ..user_code.inputs import digest, file_digest
 
 _FROZEN = ("random", "greedy", "counter")
-_MOST_BYTES_READ = 1 << 28
-_PACKAGE = Path(__file__).parent.parent
 
 
-def digest(parts: Iterable[bytes]) -> str:
-    whole = hashlib.blake2b(digest_size=12)
-    for part in parts:
-        whole.update(hashlib.blake2b(part).digest())
-    return whole.hexdigest()
-
-
-def fingerprint(entrant: Entrant) -> str:
-    """Text that changes with the agent's code, weights or data."""
+def agent_key(entrant: Entrant) -> str:
+    spec = entrant.spec
     if entrant.members:
-        return digest(f"{share} {fingerprint(each)}".encode() for share, each in entrant.members)
-    typed = entrant.typed
-    if typed is not None and typed.strip().lower() in _FROZEN:
-        return typed.strip().lower()
-    files = set[Path]()
-    if sources := sources_of(entrant.spec):
-        files = sources.code | sources.data
-    else:
-        for folder in ("players", "models", "kernels"):
-            files.update(_PACKAGE.glob(f"{folder}/*.py"))
-        files.update(_PACKAGE.glob("models/*.safetensors"))
-    if weights := weights_file(typed):
-        network = sources_of(Weights.load(weights).network.kind)
-        files |= {weights.resolve(), *(network.code if network else ())}
-    identity = _pickled(entrant.spec) if typed is None else ascii(typed).encode()
-    return digest([identity, *map(_content, sorted(files))])
+        return _joined(*(f"{share} {agent_key(each)}" for share, each in entrant.members))
+    if spec.built_in in _FROZEN:
+        return spec.built_in
+    original = entrant.original or (None if spec.typed else Live(entrant.player).frozen())
+    # An object that can't be copied can't be recognised either.
+    code = original and (original.content or secrets.token_hex())
+    return _joined(_our_players(), spec.built_in, spec.suffix, code, _weights_key(spec.stored))
 
 
-def _content(file: Path) -> bytes:
-    try:
-        with open(file, "rb") as stream:
-            if (status := os.fstat(stream.fileno())).st_size > _MOST_BYTES_READ:
-                return f"{status.st_size} {status.st_mtime_ns}".encode()
-            return stream.read()
-    except OSError:  # A data file that has gone.
-        return b""
+def training_key(config: Config) -> str:
+    """Of the files that a config names. It is empty if that names only our scripts."""
+    specs = [spec for spec in map(parse_spec, config.specs) if spec.built_in not in _FROZEN]
+    return _joined(*(_spec_key(spec, config.players) for spec in specs)) if specs else ""
 
 
-def _pickled(thing: object) -> bytes:
-    import cloudpickle
+def _spec_key(spec: AgentSpec, players: int) -> str:
+    parts = [f"{share} {_spec_key(member, players)}" for share, member in spec.members]
+    if spec.code:
+        thing, _, original = import_code(spec.code, shared=False)
+        parts += [original.content] if isinstance(original, Imported) else source_digests(thing)
+    return _joined(spec.built_in, spec.suffix, _weights_key(spec.weights(players)), *parts)
 
-    try:
-        return bytes(cloudpickle.dumps(thing))
-    except Exception:  # It can't be recognised, so its pairings are never reused.
-        return secrets.token_bytes()
+
+def _weights_key(weights: Weights | None) -> str | None:
+    if weights is None:
+        return None
+    tensors = (weights.tensors[name].tobytes() for name in sorted(weights.tensors))
+    return digest([json.dumps(weights.header()).encode(), weights.graph or b"", *tensors])
+
+
+@cache
+def _our_players() -> str:
+    package = Path(__file__).parent.parent
+    patterns = ("players/*.py", "models/*.py", "kernels/*.py", "models/*.safetensors")
+    return _joined(*(file_digest(file) for each in patterns for file in sorted(package.glob(each))))
+
+
+def _joined(*parts: object) -> str:
+    return digest(ascii(part).encode() for part in parts)

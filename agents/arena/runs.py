@@ -1,11 +1,12 @@
 """One run of a sweep: train a config with one seed, then measure it."""
 
-import csv
+import json
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from chinese_ten_env import InputError
@@ -14,24 +15,46 @@ from chinese_ten_env.core.errors import describe_error
 from ..evaluation.duplicate import Evaluation
 from ..evaluation.entrants import Entrant, enter
 from ..evaluation.pairings import Conditions, Pairing, alone_in_each_seat
+from ..evaluation.reports import write_json
 from ..evaluation.workers import Workers
 from ..models.weights import Weights
+from ..players.specs import parse_spec
 from ..training.config import Config
-from ..training.folder import RunFolder, snapshots_in
-from ..training.run import train
-from ..training.settings import plain_settings, rules_of
-from ..user_code import is_code_spec
-from .bundle import Bundle, with_network_kind
+from ..training.folder import RunFolder, read_figures, snapshots_in
+from ..training.run import train, trained_agent
+from ..training.settings import load_config, plain_settings, rules_of
+from ..user_code.copies import is_code_spec
+from ..user_code.inputs import Inputs
+from ..user_code.scope import inputs_of, watching
+from .bundle import Bundle
+from .fingerprints import training_key
 
 CURVE_DEALS = 2_000
 MAX_CURVE_POINTS = 16
 ONE_CORE = {"processes": 1, "threads": 1}
+RESULT_FILE, INPUTS_FILE = "result.json", "inputs.json"
+
+
+class _TrainingInputs(msgspec.Struct):
+    key: str
+    inputs: Inputs
+    version: int = 1
+
+
+def _stored_inputs(folder: Path) -> _TrainingInputs | None:
+    try:
+        stored = msgspec.convert(json.loads((folder / INPUTS_FILE).read_bytes()), _TrainingInputs)
+    except (OSError, ValueError, msgspec.ValidationError):
+        return None
+    return _TrainingInputs(stored.key, stored.inputs.seen_from(folder))
 
 
 @dataclass(frozen=True)
 class Finished:
     result: dict[str, Any]
     """The figures, or an `error`."""
+    inputs: Inputs = field(default_factory=Inputs)
+    """What the opponent read."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The run folder, if it was made on another machine."""
 
@@ -44,6 +67,8 @@ class Run:
     opponent: Entrant
     deals: int
     evaluation_seed: int
+    key: str
+    """The config's `training_key`."""
     portable: dict[str, Any] | None = None
     """For a machine without our disk: the config, with the paths that it has there."""
 
@@ -54,24 +79,61 @@ class Run:
     def wants_gpu(self) -> bool:
         return self.config.device.lower() != "cpu"
 
+    @property
+    def is_trained(self) -> bool:
+        return (self.folder / RESULT_FILE).exists()
+
+    def stale_inputs(self) -> str | None:
+        """Why the run in its folder is not one of today's files, if it is not."""
+        stored = _stored_inputs(self.folder)
+        if stored is None:  # Earlier releases kept none.
+            is_ours = all(parse_spec(each).built_in for each in self.config.specs)
+            return None if is_ours else "it is not known what files it was trained from"
+        if changed := stored.inputs.changed():
+            return f"{changed[0]} has changed"
+        return None if stored.key == self.key else "weights or code that it names have changed"
+
     def __call__(self) -> Finished:
         if self.portable is None:
-            return Finished(self._attempt(RunFolder(self.folder)))
+            return self._attempt(RunFolder(self.folder))
         with tempfile.TemporaryDirectory(prefix="chinese-ten-") as temporary:
             folder = RunFolder(temporary)
-            return Finished(self._attempt(folder), self._as_if_made_at_home(folder))
+            return replace(self._attempt(folder), files=self._as_if_made_at_home(folder))
 
-    def _attempt(self, folder: RunFolder) -> dict[str, Any]:
+    def _attempt(self, folder: RunFolder) -> Finished:
         try:
-            if self.portable is not None:
-                train(out=folder.path, **self.portable)
-            elif folder.config.exists():
-                train(resume=folder.path, processes=1)
-            else:
-                train(self.config, out=folder.path, processes=1)
-            return self._measure(folder)
+            if not self.is_trained:
+                self._train(folder)
+            with watching() as scopes:
+                result = self._measure(folder)
+            return Finished(result, inputs_of(scopes))
         except (Exception, SystemExit) as error:
-            return {"error": str(error) if isinstance(error, InputError) else describe_error(error)}
+            reason = str(error) if isinstance(error, InputError) else describe_error(error)
+            return Finished({"error": reason})
+
+    def _train(self, folder: RunFolder) -> None:
+        if self.portable is None and training_key(self.config) != self.key:
+            raise InputError(
+                "Weights or code that its config names changed during the sweep. Run it again."
+            )
+        stored = _stored_inputs(folder.path) or _TrainingInputs(self.key, Inputs())
+
+        def note_inputs(_: object = None) -> None:
+            known, file = len(stored.inputs.files), folder.path / INPUTS_FILE
+            stored.inputs.add(inputs_of(scopes))
+            if len(stored.inputs.files) > known or not file.exists():
+                now = _TrainingInputs(self.key, stored.inputs.stored_in(self.folder))
+                write_json(file, msgspec.to_builtins(now))
+
+        with watching() as scopes:
+            note_inputs()
+            if self.portable is not None:
+                train(out=folder.path, callback=note_inputs, **self.portable)
+            elif folder.config.exists():
+                train(resume=folder.path, processes=1, callback=note_inputs)
+            else:
+                train(self.config, out=folder.path, processes=1, callback=note_inputs)
+            note_inputs()
 
     def _measure(self, folder: RunFolder) -> dict[str, Any]:
         steps = Weights.load(folder.last).steps
@@ -94,7 +156,8 @@ class Run:
         conditions = conditions_for(self.config, self.evaluation_seed)
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         name = f"{self.name}, seed {self.config.seed}, {weights.stem}"
-        entrants = (enter(weights, conditions.rules, name), self.opponent)
+        config = self.config if self.portable is None else load_config(self.portable)
+        entrants = (enter(trained_agent(config, weights), conditions.rules, name), self.opponent)
         pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
         return Evaluation(pairing, conditions, max(deals, 2 * conditions.match)).run(Workers())
 
@@ -111,7 +174,9 @@ class Run:
             folder.evaluations.write_bytes(table)
         for file in (folder.last, folder.best, *snapshots_in(folder.snapshots).values()):
             if file.exists():
-                with_network_kind(Weights.load(file), self.config.network.kind).save(file)
+                weights = Weights.load(file)
+                network = msgspec.structs.replace(weights.network, kind=self.config.network.kind)
+                replace(weights, network=network).save(file)
         files = (file for file in folder.path.rglob("*") if file.is_file())
         return {file.relative_to(folder.path).as_posix(): file.read_bytes() for file in files}
 
@@ -123,22 +188,16 @@ def conditions_for(config: Config, seed: int) -> Conditions:
 
 def with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     """Add the times, and any exploitability. Earlier releases' results lack them."""
-    logged = [{"step": 0, "seconds": 0.0}, *_figures_in(folder.metrics)]
+    logged = [{"step": 0, "seconds": 0.0}, *read_figures(folder.metrics)]
     steps, seconds = [row["step"] for row in logged], [row["seconds"] for row in logged]
     curve = [
         point | {"seconds": float(np.interp(point["step"], steps, seconds))}
         for point in result["curve"]
     ]
     result = result | {"seconds": seconds[-1], "curve": curve}
-    if exact := _figures_in(folder.exploitability):
+    if exact := read_figures(folder.exploitability):
         result |= {"exploitability": exact[-1]["exploitability"], "exploitability_curve": exact}
     return result
-
-
-def _figures_in(path: Path) -> list[dict[str, float]]:
-    """The rows of one of a run's CSV files, if it has that file."""
-    rows = csv.DictReader(path.read_text("utf-8-sig").splitlines() if path.exists() else ())
-    return [{k: int(v) if k == "step" else float(v) for k, v in row.items()} for row in rows]
 
 
 def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:
@@ -150,7 +209,6 @@ def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:
         settings["algorithm"] = bundle.add_spec(config.algorithm)
     if config.start_from:
         settings["start_from"] = bundle.add_spec(config.start_from)
-        del settings["network"]["kind"]  # The packed weights name it by its new path.
-    elif is_code_spec(config.network.kind):
+    if is_code_spec(config.network.kind):
         settings["network"]["kind"] = bundle.add_spec(config.network.kind)
     return settings

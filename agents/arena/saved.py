@@ -3,33 +3,32 @@
 import json
 import time
 from collections.abc import Mapping
-from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.records import RecordWriter
 
 from ..evaluation.outcomes import Outcome
 from ..evaluation.pairings import Pairing
-from .fingerprints import digest
+from ..storage import read_tensors, write_tensors
+from ..user_code.inputs import Inputs, digest
 
-PAIRING_VERSION = "1"
+PAIRING_VERSION = 2
 _SECONDS_BETWEEN_SAVES = 5
 _MAX_UNSAVED_RECORD_BYTES = 32 << 20
 _MARKED_BYTES = 512
 
 
 def pairing_file(
-    folder: Path, pairing: Pairing, fingerprints: Mapping[str, str], writer: RecordWriter | None
+    folder: Path, pairing: Pairing, keys: Mapping[str, str], writer: RecordWriter | None
 ) -> Path:
     """Named by all that the folder's settings leave open, so a changed agent plays again."""
-    agents = [(entrant.name, fingerprints[entrant.name]) for entrant in pairing.entrants]
+    agents = [(entrant.name, keys[entrant.name]) for entrant in pairing.entrants]
     key = json.dumps([agents, pairing.seatings, writer and str(writer.path)])
     return folder / "pairings" / f"{digest([key.encode()])}.safetensors"
 
@@ -37,20 +36,18 @@ def pairing_file(
 def saved_deals(file: Path | None, writer: RecordWriter | None = None) -> int:
     """How many deals a file holds, once any of its games that the record lacks are added.
 
-    One that can't be read holds none, and is played again. So is one whose record has gone.
+    It holds none if it can't be read, if its agents' files have changed, or if its record is gone.
     """
     if file is None:
         return 0
     try:
-        with safetensors.safe_open(file, "numpy") as saved:
-            notes = saved.metadata() or {}
-            if notes.get("version") != PAIRING_VERSION:
-                return 0
-            deals = int(saved.get_slice("points").get_shape()[0])
-    except (OSError, safetensors.SafetensorError):
+        notes, arrays, inputs = _read(file)
+    except (InputError, msgspec.ValidationError):
+        return 0
+    if inputs.changed():
         return 0
     if writer and "record_end" in notes:
-        if notes["record_mark"] != _mark(writer, end := int(notes["record_end"])):
+        if notes["record_mark"] != _mark(writer, int(notes["record_end"])):
             if writer.path.stat().st_size:
                 raise InputError(
                     f"{writer.path} has been changed since this tournament's games went into it. "
@@ -58,11 +55,15 @@ def saved_deals(file: Path | None, writer: RecordWriter | None = None) -> int:
                 )
             file.unlink()
             return 0
-        if "unrecorded" in notes:
-            arrays = safetensors.numpy.load(file.read_bytes())
-            _finish_recording(writer, end, arrays.pop("unrecorded").tobytes())
-            _write(file, arrays, writer)
-    return deals
+        if "unrecorded" in arrays:
+            writer.write_lines(arrays.pop("unrecorded").tobytes())
+            _write(file, arrays, inputs, writer)
+    return len(arrays["points"])
+
+
+def _read(file: Path) -> tuple[dict[str, Any], dict[str, Array], Inputs]:
+    notes, arrays = read_tensors(file, "pairing", PAIRING_VERSION)
+    return notes, arrays, msgspec.convert(notes.get("inputs", {}), Inputs).seen_from(file.parent)
 
 
 def _mark(writer: RecordWriter, end: int) -> str:
@@ -72,26 +73,14 @@ def _mark(writer: RecordWriter, end: int) -> str:
         return digest([record.read(end - start)])
 
 
-def _finish_recording(writer: RecordWriter, start: int, lines: bytes) -> None:
-    """Add those of `lines` that did not arrive at `start`, in the place of any half line."""
-    with open(writer.path, "rb+") as record:
-        record.seek(start)
-        there = record.read(len(lines) + 2)
-        start, there = start + there.startswith(b"\n"), there.removeprefix(b"\n")
-        pairs = zip(there.splitlines(keepends=True), lines.splitlines(keepends=True), strict=False)
-        whole = sum(len(line) for _, line in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        if lines.startswith(there):
-            record.truncate(start + whole)
-    writer.write_lines(lines[whole:])
-
-
-def _write(file: Path, arrays: dict[str, Array], writer: RecordWriter | None) -> None:
-    notes = {"version": PAIRING_VERSION}
+def _write(
+    file: Path, arrays: dict[str, Array], inputs: Inputs, writer: RecordWriter | None
+) -> None:
+    notes = {"inputs": msgspec.to_builtins(inputs.stored_in(file.parent))}
     if writer:
         end = writer.path.stat().st_size
-        notes |= {"record_end": str(end), "record_mark": _mark(writer, end)}
-        notes |= {"unrecorded": "yes"} if "unrecorded" in arrays else {}
-    write_atomically(file, safetensors.numpy.save(arrays, notes))
+        notes |= {"record_end": end, "record_mark": _mark(writer, end)}
+    write_tensors(file, "pairing", PAIRING_VERSION, notes, arrays)
 
 
 class Ledger:
@@ -104,16 +93,17 @@ class Ledger:
     def __init__(self, file: Path | None, resume: bool, writer: RecordWriter | None) -> None:
         self._file, self._writer = file, writer
         self._parts: list[Outcome] = []
-        self._records = bytearray()
+        self._records, self.inputs = bytearray(), Inputs()
         self._due, self._is_saved = time.monotonic() + _SECONDS_BETWEEN_SAVES, True
         if file and resume:
-            arrays = safetensors.numpy.load(file.read_bytes())
+            _, arrays, self.inputs = _read(file)
             effort = arrays.pop("effort")
             self._parts.append(Outcome(arrays, effort))
 
     def add(self, part: Outcome) -> None:
         self._parts.append(Outcome(part.scores, part.effort))
         self._records += part.records
+        self.inputs.add(part.inputs.seen_from(Path()))
         self._is_saved = False
         if time.monotonic() > self._due or len(self._records) > _MAX_UNSAVED_RECORD_BYTES:
             self.save()
@@ -131,13 +121,13 @@ class Ledger:
         arrays = {**outcome.scores, "effort": outcome.effort}
         if self._file:
             waiting = {"unrecorded": np.frombuffer(lines, np.uint8)} if self._writer else {}
-            _write(self._file, arrays | waiting, self._writer)
+            _write(self._file, arrays | waiting, self.inputs, self._writer)
         self._records.clear()
         self._is_saved = True
         if self._writer:
             self._writer.write_lines(lines)
             if self._file:
-                _write(self._file, arrays, self._writer)
+                _write(self._file, arrays, self.inputs, self._writer)
         now = time.monotonic()
         # A very long pairing is saved less often, so that saving stays a small part of its time.
         self._due = now + max(_SECONDS_BETWEEN_SAVES, 20 * (now - started))

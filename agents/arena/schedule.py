@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, combinations_with_replacement, permutations
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,10 @@ from ..evaluation.pairings import (
     command_line,
 )
 from ..evaluation.reports import rules_entry
-from ..players.specs import AgentSpec, name_of
-from ..players.spelling import weights_file
+from ..players.specs import AgentLike, AgentSpec, parse_spec
 from ..training.folder import snapshot_step, snapshots_in
 
-Field = Iterable[AgentSpec] | Mapping[str, AgentSpec]
+Field = Iterable[AgentLike] | Mapping[str, AgentLike]
 
 MAX_AGENTS = 200
 MAX_MIXED_TABLES = 2_000
@@ -90,20 +89,21 @@ def named_specs(agents: Field) -> dict[str, AgentSpec]:
         raise InputError('Give the agents as a list, such as ["greedy", "counter"].')
     given = agents.items() if isinstance(agents, Mapping) else ((None, spec) for spec in agents)
     named: list[tuple[str, AgentSpec]] = []
-    for name, spec in given:
-        folder = Path(spec) if isinstance(spec, str | os.PathLike) else None
-        if folder and not weights_file(spec) and (snapshots := snapshots_in(folder)):
+    for name, agent in given:
+        spec = parse_spec(agent)
+        folder, file = Path(spec.path or ""), spec.weights_file
+        if file and not file.is_file() and (snapshots := snapshots_in(folder).values()):
             prefix = os.path.join(folder, "") if name is None else f"{name} "
-            named += [(prefix + file.stem, file) for file in snapshots.values()]
+            named += [(prefix + each.stem, replace(spec, path=str(each))) for each in snapshots]
         else:
-            named.append((name_of(spec) if name is None else str(name), spec))
+            named.append((spec.name if name is None else str(name), spec))
     if not 2 <= len(named) <= MAX_AGENTS:
         raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(named)}.")
     names, specs = zip(*named, strict=True)
     return dict(zip(distinct(names), specs, strict=True))
 
 
-def enter_all(specs: Mapping[str, AgentSpec], rules: CompleteRules) -> list[Entrant]:
+def enter_all(specs: Mapping[str, AgentLike], rules: CompleteRules) -> list[Entrant]:
     return [enter(spec, rules, name) for name, spec in specs.items()]
 
 
@@ -111,7 +111,7 @@ def snapshot_steps(entrants: Sequence[Entrant]) -> dict[str, list[tuple[int, str
     """For each run with several snapshots among the entrants, their steps and names, in order."""
     runs: dict[str, list[tuple[int, str]]] = {}
     for entrant in entrants:
-        if (file := weights_file(entrant.spec)) and (step := snapshot_step(file)) is not None:
+        if (file := entrant.spec.weights_file) and (step := snapshot_step(file)) is not None:
             runs.setdefault(str(file.parent.parent), []).append((step, entrant.name))
     return {run: sorted(steps) for run, steps in runs.items() if len(steps) > 1}
 

@@ -1,7 +1,9 @@
 """Training configs with several seeds each, and comparing them on common deals."""
 
 import dataclasses
+import itertools
 import json
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,23 +23,32 @@ from ..evaluation.pairings import MAX_DEALS
 from ..evaluation.reports import write_json
 from ..evaluation.workers import Workers
 from ..extras import require_extra
-from ..players.specs import AgentSpec, name_of
+from ..players.specs import AgentLike, name_of
+from ..text import printable
 from ..training.config import Config
 from ..training.folder import RunFolder
-from ..training.settings import ConfigLike, load_config, rules_of
+from ..training.settings import ConfigLike, load_config, plain_settings, rules_of
+from ..user_code.inputs import Inputs
 from .across_seeds import compare
 from .bundle import Bundle
 from .cluster import choose_workers
 from .config_names import named_configs
 from .cross_play import cross_tables, require_room
-from .fingerprints import fingerprint
+from .fingerprints import agent_key, training_key
 from .folders import claimed
-from .runs import ONE_CORE, Run, conditions_for, portable_settings, with_logged_figures
+from .runs import (
+    INPUTS_FILE,
+    ONE_CORE,
+    RESULT_FILE,
+    Run,
+    conditions_for,
+    portable_settings,
+    with_logged_figures,
+)
 from .sweep_report import write_sweep_reports
 
 RESULTS_VERSION = 1
 MAX_RUNS = 10_000
-_RESULT_FILE = "result.json"
 
 Key = tuple[str, int]
 """A config's name and a seed."""
@@ -51,7 +62,7 @@ def sweep(
     players: int | None = None,
     steps: int | None = None,
     minutes: float | None = None,
-    against: AgentSpec = "greedy",
+    against: AgentLike = "greedy",
     deals: int = DEFAULT_DEALS,
     seed: int = 0,
     cross_play: int | None = None,
@@ -87,15 +98,16 @@ def sweep(
         try:
             config = _config_for(file, overrides, Path(out, "runs", name))
             portable = None if ray is None else portable_settings(config, bundle)
-            opponent = enter(against, rules_of(config))
+            opponent, content = enter(against, rules_of(config)), training_key(config)
         except InputError as error:
             errors[name] = str(error)
             continue
-        first = Run(name, config, Path(out, "runs", name), opponent, deals, seed, portable)
+        home = Path(out if ray is None else bundle.relative(Path(out)), "runs", name)
+        first = Run(name, config, home, opponent, deals, seed, content, portable)
         runs += [_with_seed(first, number) for number in seed_list]
     if not runs:
         raise InputError(next(iter(errors.values())))
-    opponent_print = fingerprint(runs[0].opponent)
+    opponent_key = agent_key(runs[0].opponent)
     games = {run.name: conditions_for(run.config, seed) for run in runs}
     if cross_play:
         require_room(games, len(seed_list))
@@ -106,14 +118,22 @@ def sweep(
     with ExitStack() as claim, ExitStack() as training:
         pool = training.enter_context(choose_workers(workers, ray, bundle))
         folder = claim.enter_context(claimed(out, "sweep", settings))
-        known = {(run.name, run.config.seed): _earlier(run, opponent_print) for run in runs}
+        for run in runs:
+            _set_aside_if_stale(run, folder)
+        known = {(run.name, run.config.seed): _earlier(run, opponent_key) for run in runs}
         for key in keys:
             if result := {"error": errors[key[0]]} if key[0] in errors else known[key]:
                 note(key, result)
         # Seed by seed, so that an interrupted sweep has looked at every config.
         waiting = [run for run in runs if (run.name, run.config.seed) not in results]
         waiting.sort(key=lambda run: seed_list.index(run.config.seed))
-        _train_all(waiting, pool, opponent_print, note)
+        if ray is not None:  # A node would have to train them again to measure them.
+            trained = [dataclasses.replace(r, portable=None) for r in waiting if r.is_trained]
+            waiting = [run for run in waiting if not run.is_trained]
+            _train_all(trained, Workers(), opponent_key, note)
+        _train_all(waiting, pool, opponent_key, note)
+        for run in runs:
+            _forget_unknowable_opponent(run)
         training.close()  # Cross-play has other files to send to its workers.
         by_config = {name: {s: results[name, s] for s in seed_list} for name in files}
         report = {"version": RESULTS_VERSION, "settings": settings, **compare(by_config, games)}
@@ -167,28 +187,69 @@ def _with_seed(run: Run, seed: int) -> Run:
     )
 
 
-def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
-    """The result that an earlier sweep left for this run."""
+class _Result(msgspec.Struct):
+    """A run's result.json."""
+
+    version: int
+    opponent: str | None
+    result: dict[str, Any]
+    inputs: Inputs = msgspec.field(default_factory=Inputs)
+    """What the opponent read."""
+
+
+def _stored_result(run: Run) -> _Result | None:
+    with suppress(OSError, ValueError, msgspec.ValidationError):
+        return msgspec.convert(json.loads((run.folder / RESULT_FILE).read_bytes()), _Result)
+    return None
+
+
+def _set_aside_if_stale(run: Run, out: Path) -> None:
+    """A run of other settings is refused. One of other weights or code makes way for a new one."""
     folder = RunFolder(run.folder)
     if not folder.config.exists():
-        return None
-    if changed := _differences(_stored(folder), run.config):
+        for leftover in (RESULT_FILE, INPUTS_FILE):
+            (run.folder / leftover).unlink(missing_ok=True)
+    elif (reason := run.stale_inputs()) and not _names_other_files(run):
+        places = (
+            out / "replaced" / f"{n}/{run.name}/{run.folder.name}" for n in itertools.count(1)
+        )
+        place = next(place for place in places if not place.exists())
+        os.renames(run.folder, place)
+        notice = f"Training {run.folder} again, as {reason}. The earlier run is now {place}."
+        logging.getLogger("chinese_ten").warning(printable(notice))
+    elif changed := _differences(_stored(folder), run.config):
         raise InputError(
             f"{run.folder} holds a run that differs in {', '.join(changed)}. "
             "Remove it to train it again, or choose another folder."
         )
-    try:
-        saved = json.loads((run.folder / _RESULT_FILE).read_bytes())
-        current = (saved["version"], saved["opponent"]) == (RESULTS_VERSION, opponent)
-        return with_logged_figures(dict(saved["result"]), folder) if current else None
-    except (OSError, ValueError, KeyError, TypeError):
+
+
+def _names_other_files(run: Run) -> bool:
+    with suppress(InputError):  # An edited learner may no longer take its stored settings.
+        return RunFolder(run.folder).read_config().specs != run.config.specs
+    return False
+
+
+def _earlier(run: Run, opponent: str) -> dict[str, Any] | None:
+    """The result that an earlier sweep left for this run, if the opponent is as it was."""
+    saved = _stored_result(run)
+    if not saved or (saved.version, saved.opponent) != (RESULTS_VERSION, opponent):
         return None
+    if saved.inputs.seen_from(run.folder).changed():
+        return None
+    return with_logged_figures(saved.result, RunFolder(run.folder))
+
+
+def _forget_unknowable_opponent(run: Run) -> None:
+    """If what it depends on can't be known, its results serve only an interrupted sweep."""
+    if (saved := _stored_result(run)) and not saved.inputs.complete:
+        saved.opponent = None
+        write_json(run.folder / RESULT_FILE, msgspec.to_builtins(saved))
 
 
 def _differences(one: Config, other: Config) -> list[str]:
-    return [
-        name for name in one.__struct_fields__ if getattr(one, name) != getattr(other, name, None)
-    ]
+    first, second = plain_settings(one), plain_settings(other)
+    return [name for name in first | second if first.get(name) != second.get(name)]
 
 
 def _train_all(
@@ -202,8 +263,9 @@ def _train_all(
         except InputError as error:
             result = {"error": str(error)}
         if "error" not in result:
-            saved = {"version": RESULTS_VERSION, "opponent": opponent, "result": result}
-            write_json(run.folder / _RESULT_FILE, saved)
+            inputs = finished.inputs.seen_from(Path()).stored_in(run.folder)
+            saved = _Result(RESULTS_VERSION, opponent, result, inputs)
+            write_json(run.folder / RESULT_FILE, msgspec.to_builtins(saved))
         note((run.name, run.config.seed), result)
 
 

@@ -1,7 +1,6 @@
 """A round robin on common duplicate deals."""
 
 import dataclasses
-import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,19 +12,17 @@ from typing import Any
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.records import RecordWriter
 
-from ..evaluation.duplicate import Progress, conditions_of, needs_killing
+from ..evaluation.duplicate import Progress, conditions_of, needs_killing, warn_of_different_deals
 from ..evaluation.entrants import Entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Pairing
 from ..evaluation.recording import warn_of_repeats
 from ..evaluation.workers import Workers
 from ..players.specs import game_of
-from ..text import printable
 from .bundle import Bundle
 from .cluster import choose_workers
-from .fingerprints import fingerprint
+from .fingerprints import agent_key
 from .folders import claimed
-from .pages import some_of
 from .report import write_reports
 from .saved import Ledger, pairing_file, saved_deals
 from .schedule import Field, Settings, enter_all, named_specs, round_robin, snapshot_steps
@@ -97,10 +94,13 @@ class Tournament:
                 # More deals or another way to win can use the games that are already played.
                 fixed = {n: value for n, value in settings.items() if n not in ("deals", "win_by")}
                 folder = stack.enter_context(claimed(out, "tournament", fixed))
-                prints = {entrant.name: fingerprint(entrant) for entrant in self.entrants}
-                files = [pairing_file(folder, pairing, prints, writer) for pairing in pairings]
+                keys = {entrant.name: agent_key(entrant) for entrant in self.entrants}
+                files = [pairing_file(folder, pairing, keys, writer) for pairing in pairings]
             standings = self._play(pairings, files, pool, writer, progress)
             results = {"version": RESULTS_VERSION, "settings": settings, **standings.results()}
+            if names := [each.name for each in self.entrants if not each.can_be_copied]:
+                results["not_duplicate"] = names
+                warn_of_different_deals(self.entrants)
             if runs := snapshot_steps(self.entrants):
                 results["snapshots"] = {
                     run: [{"step": step, "agent": name} for step, name in steps]
@@ -130,14 +130,13 @@ class Tournament:
         standings = Standings([entrant.name for entrant in self.entrants], self.settings)
         to_play = [range(saved_deals(file, writer), samples) for file in files]
         plan = list(zip(pairings, files, to_play, strict=True))
-        _tell_of_reuse([pairing for pairing, _, missing in plan if missing.start])
         # One stream for all pairings, so that no worker waits for the end of one.
         finished = pool.in_order(
             Job(pairing, conditions, deals)
             for pairing, _, missing in plan
             for deals in pairing.split(missing)
         )
-        done, total = 0, sum(map(len, to_play))
+        done, total, unknowable = 0, sum(map(len, to_play)), list[Path]()
         for pairing, file, missing in plan:
             ledger = Ledger(file, missing.start > 0, writer)
             try:
@@ -149,20 +148,13 @@ class Tournament:
             finally:
                 ledger.save()
             standings.add(pairing, ledger.outcome().first(samples))
+            if file and not ledger.inputs.complete:
+                unknowable.append(file)
             if writer and missing and ledger.outcome().is_all_alike:
                 warn_of_repeats(pairing, writer)
         if progress and not total:
             progress(1.0)
+        # What these depend on can't be known, so they served only to go on after an interruption.
+        for file in unknowable:
+            file.unlink(missing_ok=True)
         return standings
-
-
-def _tell_of_reuse(pairings: Sequence[Pairing]) -> None:
-    """A user's agent may depend on something that no fingerprint covers."""
-    names = sorted({each.name for p in pairings for each in p.entrants if not each.player})
-    if names:
-        logging.getLogger("chinese_ten").warning(
-            printable(
-                f"Reusing the saved games of {some_of(names)}, whose code and weights look "
-                "unchanged. If anything else that they use has changed, choose a new folder."
-            )
-        )

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ..ui.console import console
-from .options import AGENT_HELP, JsonFile, Seed, check_json_path
+from .options import AGENT_HELP, JsonFile, Seed, json_output
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -99,8 +99,7 @@ def command(
     from ..analysis.advice.recorded import recorded_position
     from ..analysis.advice.standing import read_standing
     from ..analysis.advice.typed_cards import TypedCards, read_card, read_cards
-    from ..evaluation.reports import write_json
-    from ..players.specs import default_agent
+    from ..players.factory import default_agent
     from ..ui.advice import print_advice
 
     typed = {"hand": hand, "table": table, "pile": pile, "gone": gone, "pending": pending}
@@ -130,9 +129,8 @@ def command(
         position = typed_position(cards, *typed_game(agent, players, rules), seat)
 
     name = default_agent(position.rules) if agent is None else agent
-    check_json_path(json_file, record)
+    write_json = json_output(json_file, "advise", record)
     with console(stderr=True).status("Playing the cards out"):
         advice = advice_on(position, name, samples, seed, aim)
     print_advice(console(), position, advice, name, chosen)
-    if json_file:
-        write_json(json_file, advice_report(position, advice, name, seed))
+    write_json(advice_report(position, advice, name, seed))

@@ -7,7 +7,7 @@ import typer
 from ..text import printable
 from ..ui.console import console, progress_bar
 from ..ui.results import forfeits_line, results_table
-from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, WinBy, check_json_path
+from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, WinBy, json_output
 from .playing import AutoCapture, Only, Record, RemoveLuck, TimeLimit, add_bar, play_only
 
 JSON_VERSION = 1
@@ -83,8 +83,8 @@ def command(
     from ..evaluation import duplicate
     from ..evaluation.benchmark import benchmark_evaluations, benchmark_name
     from ..evaluation.processes import local_workers
-    from ..evaluation.reports import rules_entry, write_json
-    from ..players.specs import game_of
+    from ..evaluation.reports import rules_entry
+    from ..players.specs import game_of, parse_spec
 
     if more and not against:
         raise InputError(f"Give one agent, and the others after --against: --against {more[0]}")
@@ -99,19 +99,20 @@ def command(
         evaluations = benchmark_evaluations(agent, benchmark, players, time_limit)
         conditions = evaluations[0].conditions
     else:
-        opponents = [*against, *(more or ())] if against else DEFAULT_OPPONENTS
-        game = game_of([agent, *opponents], players, rules)
+        names = [*against, *(more or ())] if against else DEFAULT_OPPONENTS
+        own, *opponents = map(parse_spec, [agent, *names])
+        game = game_of([own, *opponents], players, rules)
         conditions = duplicate.conditions_of(
             *game, seed, auto_capture, remove_luck, match, win_by, illegal, time_limit
         )
-        pairings = [duplicate.head_to_head(agent, each, conditions, game[1]) for each in opponents]
+        pairings = [duplicate.head_to_head(own, each, conditions, game[1]) for each in opponents]
         evaluations = [
             duplicate.Evaluation(pairing, conditions, deals, precision, sequential)
             for pairing in pairings
         ]
     if only is not None:
         return play_only(only, [evaluation.pairing for evaluation in evaluations], conditions)
-    check_json_path(json_file, record)
+    write_json = json_output(json_file, "evaluate", record)
     writer = None if record is None else RecordWriter(record)
     entrants = [entrant for each in evaluations for entrant in each.pairing.entrants]
     pool = local_workers(workers, duplicate.needs_killing(conditions, entrants))
@@ -132,7 +133,7 @@ def command(
                 **({"benchmark": benchmark_name(benchmark)} if benchmark else {}),
                 "results": results,
             }
-            write_json(json_file, report)
+            write_json(report)
     finally:  # What was finished before a failure or Ctrl-C is still worth seeing.
         if results:
             _show(results, precision, duplicate.DEFAULT_TOLERANCE)

@@ -7,7 +7,7 @@ import typer
 
 from ..text import printable
 from ..ui.console import console, progress_bar
-from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, check_json_path
+from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, json_output
 from .playing import AutoCapture, TimeLimit, add_bar
 
 
@@ -34,9 +34,8 @@ def command(
     Example: chinese-ten record ppo --games 10000 --out games.jsonl
     """
     from ..evaluation.data_set import record_games
-    from ..evaluation.reports import write_json
 
-    check_json_path(json_file, out)
+    write_json = json_output(json_file, "record", out)
     with progress_bar() as bar:
         result = record_games(
             agents,
@@ -51,8 +50,7 @@ def command(
             workers=workers,
             progress=add_bar(bar, "playing"),
         )
-    if json_file:
-        write_json(json_file, result)
+    write_json(result)
     console().print(
         printable(f"Added {games:,} game{'s' * (games != 1)} to {out}."), soft_wrap=True
     )

@@ -50,11 +50,16 @@ def command(
     from chinese_ten_env.core.files import write_atomically
     from chinese_ten_env.records import read_record
 
+    from ..storage import require_replaceable
     from ..ui.replay.frames import replay_of
-    from ..ui.replay.gif import gif_of
+    from ..ui.replay.gif import MARK, gif_of
     from ..ui.replay.listing import list_games
     from ..ui.replay.page import page_of
     from ..ui.replay.terminal import step_through
+
+    def is_replay(path: Path) -> bool:
+        content = path.read_bytes()
+        return MARK in content or (b"<title>Chinese Ten: " in content and b'id="slider"' in content)
 
     if list_all:
         if game != 1 or any(option is not None for option in (deal, seat, agent, gif, html)):
@@ -65,6 +70,8 @@ def command(
         # A slip such as --gif games.jsonl must not cost the records.
         if target is not None and target.suffix.lower() not in endings:
             raise InputError(f"{target} does not end in {endings[0]}. Give a name that does.")
+        if target is not None:
+            require_replaceable(target, "replay", is_replay)
     record = read_record(file, game)
     limit = MAX_GIF_DEALS if gif else MAX_DEALS
     if deal is None and len(record.deals) > limit:

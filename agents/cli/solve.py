@@ -7,7 +7,7 @@ import typer
 
 from ..text import printable
 from ..ui.console import console
-from .options import JsonFile, check_json_path
+from .options import JsonFile, json_output
 
 
 def command(
@@ -28,15 +28,13 @@ def command(
     Example: chinese-ten solve --rules short --out nash.safetensors
     """
     from ..analysis.exact.solve import solve
-    from ..evaluation.reports import write_json
     from ..ui.exploitability import CONVERGENCE_HEADING, convergence_line, solve_lines
 
     def show(row: dict[str, Any]) -> None:
         heading = f"{CONVERGENCE_HEADING}\n" if row["iterations"] == 1 else ""
         console().print(heading + convergence_line(row))
 
-    check_json_path(json_file, out)
+    write_json = json_output(json_file, "solve", out)
     result = solve(rules, out, target=target, iterations=iterations, progress=show)
     console().print(printable("\n".join(solve_lines(result, target))), soft_wrap=True)
-    if json_file:
-        write_json(json_file, result)
+    write_json(result)

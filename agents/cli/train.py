@@ -1,6 +1,5 @@
 """`chinese-ten train`."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,9 +63,8 @@ def command(
     Example: chinese-ten train --algorithm dmc --match 4 --win-by deals
     """
     from ..evaluation.duplicate import evaluate
-    from ..players.spelling import is_built_in
     from ..training.folder import RunFolder
-    from ..training.run import train
+    from ..training.run import train, trained_agent
     from ..training.settings import parse_override, rules_of
     from ..training.torchrun import torchrun_place
 
@@ -82,8 +80,7 @@ def command(
     run = RunFolder(folder).read_config()
     # A short trial gets a short evaluation.
     deals = max(min(FINAL_DEALS, run.steps // 50), 100) if run.steps else FINAL_DEALS
-    # As a spec, a bare `ppo` would mean the shipped network and not a folder of that name.
-    spec = os.path.join(os.curdir, folder) if is_built_in(str(folder)) else str(folder)
+    spec = str(trained_agent(run, folder).typed)
     game: Any = {"match": run.match, "win_by": run.win_by, "deals": max(deals, 2 * run.match)}
     try:
         results = [

@@ -7,7 +7,7 @@ from chinese_ten_env.core.errors import one_of
 from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.core.seeding import DealPool
 
-from ..players.specs import AgentSpec, game_of
+from ..players.specs import AgentLike, game_of, parse_spec
 from .duplicate import Evaluation, checked_time_limit
 from .entrants import enter
 from .pairings import Conditions, Pairing, alone_in_each_seat, command_line
@@ -32,10 +32,10 @@ def benchmark_name(name: str) -> str:
 
 
 def benchmark_evaluations(
-    agent: AgentSpec, name: str, players: int | None, time_limit: float | None = None
+    agent: AgentLike, name: str, players: int | None, time_limit: float | None = None
 ) -> list[Evaluation]:
     chosen = BENCHMARKS[benchmark_name(name)]
-    players, _ = game_of([agent], players, chosen.rules)
+    players, _ = game_of([agent := parse_spec(agent)], players, chosen.rules)
     conditions = Conditions(
         resolve_rules(chosen.rules, players),
         chosen.seed,
@@ -49,14 +49,13 @@ def benchmark_evaluations(
             Pairing((own, enter(opponent, conditions.rules)), seatings, command),
             conditions,
             deals,
-            apart=True,
         )
         for opponent, deals in chosen.deals.items()
     ]
 
 
 def benchmark(
-    agent: AgentSpec,
+    agent: AgentLike,
     name: str = "standard-v1",
     *,
     players: int | None = None,

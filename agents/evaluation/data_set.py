@@ -10,7 +10,7 @@ from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
 
-from ..players.specs import AgentSpec, game_of
+from ..players.specs import AgentLike, game_of, parse_spec
 from .duplicate import Progress, conditions_of, needs_killing
 from .entrants import enter
 from .jobs import Job
@@ -21,7 +21,7 @@ DATA_SET_VERSION = 1
 
 
 def record_games(
-    agents: AgentSpec | Sequence[AgentSpec],
+    agents: AgentLike | Sequence[AgentLike],
     path: str | os.PathLike[str],
     *,
     games: int = 1000,
@@ -39,7 +39,8 @@ def record_games(
     The deals go on from the number of games in the file, so none repeats. A second call on
     the same file waits for the first to end.
     """
-    specs: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
+    listed: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
+    specs = list(map(parse_spec, listed))
     players, rules = game_of(specs, players or (len(specs) if len(specs) > 1 else None), rules)
     conditions = conditions_of(
         players, rules, seed, auto_capture, False, match, time_limit=time_limit

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +19,7 @@ from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.core.setups import MAX_MATCH, forfeits
 from chinese_ten_env.records import RecordWriter
 
-from ..players.specs import AgentSpec, game_of
-from .apart import played_apart
+from ..players.specs import AgentLike, game_of, parse_spec
 from .entrants import Entrant, enter
 from .jobs import Job
 from .outcomes import Outcome
@@ -45,8 +45,8 @@ DEFAULT_TOLERANCE = 0.1
 
 
 def evaluate(
-    agent: AgentSpec,
-    against: AgentSpec = "greedy",
+    agent: AgentLike,
+    against: AgentLike = "greedy",
     *,
     players: int | None = None,
     rules: RulesLike | None = None,
@@ -70,6 +70,7 @@ def evaluate(
     as it can, and `deals` is only a limit. `players` and `rules` default to those of the agents'
     weights, or else to 2 and the standard rules.
     """
+    agent, against = parse_spec(agent), parse_spec(against)
     players, rules = game_of([agent, against], players, rules)
     conditions = conditions_of(
         players, rules, seed, auto_capture, remove_luck, match, win_by, illegal, time_limit
@@ -126,8 +127,17 @@ def needs_killing(conditions: Conditions, entrants: Iterable[Entrant]) -> bool:
     return bool(conditions.time_limit and users and all(entrant.typed for entrant in users))
 
 
+def warn_of_different_deals(entrants: Iterable[Entrant]) -> None:
+    for name in dict.fromkeys(each.name for each in entrants if not each.can_be_copied):
+        warnings.warn(
+            f"{name} can't be copied, so it got different deals in each seat, and its intervals "
+            "are wider. For duplicate deals, give it as file.py:name.",
+            stacklevel=4,
+        )
+
+
 def head_to_head(
-    agent: AgentSpec, against: AgentSpec, conditions: Conditions, rules: RulesLike
+    agent: AgentLike, against: AgentLike, conditions: Conditions, rules: RulesLike
 ) -> Pairing:
     own, other = enter(agent, conditions.rules), enter(against, conditions.rules)
     words = ["evaluate", own.typed, "--against", other.typed, *conditions.flags(rules)]
@@ -143,8 +153,6 @@ class Evaluation:
     deals: int | None = None
     precision: float | None = None
     sequential: bool = False
-    apart: bool = False
-    """Whether a user's agent plays each seating in processes of its own."""
 
     def __post_init__(self) -> None:
         if self.deals is not None:
@@ -180,13 +188,10 @@ class Evaluation:
 
         parts = []
         jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
-        if writer and own.is_same_as(other):
+        if writer and own.is_same_as(other) and pairing.is_duplicate:
             warn_of_repeats(pairing, writer)
         with with_threads(workers, threads if pairing.is_compiled else 1) as pool:
-            played = pool.in_order(jobs)
-            if self.apart and not own.player:
-                played, progress = played_apart(list(jobs), pool, progress), None
-            for job, part in played:
+            for job, part in pool.in_order(jobs):
                 needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
                 part = part.first(needed or len(part))
                 parts.append(Outcome(part.scores, part.effort))
@@ -204,6 +209,9 @@ class Evaluation:
             warn_of_repeats(pairing, writer)
         summary = outcome.summary(conditions, swing)
         result = {"agent": own.name, "against": other.name, **summary}
+        if not pairing.is_duplicate:
+            result["duplicate"] = False
+            warn_of_different_deals(pairing.entrants)
         by_deal = outcome.margins(conditions, pairing.seatings, 0)
         if conditions.remove_luck:
             result["with_luck"] = {name: result[name] for name in ("margin", "ci95")}

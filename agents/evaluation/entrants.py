@@ -1,48 +1,55 @@
 """The agents of an evaluation or a tournament, in a form that can go to any worker."""
 
-import os
-import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 from chinese_ten_env import Agent
 from chinese_ten_env.core.errors import naming
 from chinese_ten_env.core.rules import CompleteRules
 
+from ..global_rngs import seeded_global_rngs
 from ..models.features import opening_position
 from ..players.base import Player
+from ..players.factory import agent_from_code, make_agent
 from ..players.lookahead import LookaheadPlayer
 from ..players.network import NetworkPlayer, unsampled
 from ..players.population import PopulationPlayer, is_own_player, members_of
-from ..players.population_file import is_population_file, read_population
-from ..players.specs import AgentSpec, make_agent, name_of
-from ..players.spelling import is_built_in
+from ..players.specs import AgentLike, AgentSpec, parse_spec
 from ..players.table import TablePlayer
-from ..players.user import ImportedAgent, as_agent
-from ..user_code import Code, load_code
+from ..players.user import ScopedAgent
+from ..user_code.copies import Code, Imported, Live, import_code
 
+Maker = Callable[[CompleteRules, int], Agent]
+"""Makes an agent for these rules and this seed, from one copy of a user's code."""
+
+_kept = threading.local()
 _warmed_up: set[tuple[type, str]] = set()
 
 
 @dataclass(frozen=True)
 class Entrant:
+    """It is one of our players, a user's code, or a population that has some."""
+
     name: str
     spec: AgentSpec
-    player: Player | None
-    """One of our own players, loaded once: they keep nothing from one move to the next."""
-    load_id: str = field(default_factory=secrets.token_hex)
+    identity: str | int
+    player: Player | None = None
+    """Ours keep nothing from one move to the next, so one serves every seat."""
+    original: Imported | Live | None = None
     members: tuple[tuple[float, "Entrant"], ...] = ()
-    """Of a population file, each after its share."""
+    """Of a population, each after its share."""
+    unused: list[Code] = field(default_factory=list, compare=False)
+    """The copy that was loaded to check the agent. It has seen no card, so it can play."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"unused": []}
 
     @property
     def typed(self) -> str | None:
-        """The spec as a command line takes it, unless it is a Python object."""
-        if not isinstance(self.spec, os.PathLike):
-            return self.spec if isinstance(self.spec, str) else None
-        path = os.fspath(self.spec)
-        return os.path.join(os.curdir, path) if is_built_in(path) else path
+        return self.spec.typed
 
     @property
     def searches(self) -> bool:
@@ -50,65 +57,87 @@ class Entrant:
         return any(isinstance(each, LookaheadPlayer) for each in players)
 
     @property
-    def is_made_anew(self) -> bool:
-        """Whether each call of `agent` gives a new instance of a user's class."""
-        if self.members:
-            return any(member.is_made_anew for _, member in self.members)
-        loaded = self.load()
-        loaded = loaded.code if isinstance(loaded, ImportedAgent) else loaded
-        return isinstance(loaded.thing if isinstance(loaded, Code) else loaded, type)
+    def can_be_copied(self) -> bool:
+        if self.original:
+            return self.original.is_copied
+        return all(member.can_be_copied for _, member in self.members)
 
     def is_same_as(self, other: "Entrant") -> bool:
-        return self.spec is other.spec or (self.typed is not None and self.typed == other.typed)
-
-    def load(self) -> Any:
-        """A user's code or object. Editing its file during a run changes nothing."""
-        if self.members:
-            return [member.load() for _, member in self.members]
-        if self.player is None and self.typed is not None:
-            return _imported(self.typed, self.load_id)
-        return self.spec
+        return self.identity == other.identity
 
     def agent(self, rules: CompleteRules, seed: int) -> Agent:
-        """A user's class starts afresh, whatever this process ran before."""
-        if self.members:
-            shares, members = zip(*self.members, strict=True)
-            return PopulationPlayer(self.name, [m.agent(rules, seed) for m in members], shares)
+        return self.copy()(rules, seed)
+
+    def kept_copy(self, series: str, place: Hashable, deals: range) -> Maker:
+        """A copy that has seen none of these deals, for one place in a series of jobs.
+
+        An import may be slow, so each thread keeps the copies of its latest series.
+        """
+        if getattr(_kept, "series", None) != series:
+            _kept.series, _kept.copies = series, {}
+        make, next_deal = _kept.copies.get(place, (None, 0))
+        if make is None or deals.start < next_deal:
+            make = self.copy()
+        _kept.copies[place] = make, deals.stop
+        return make
+
+    def copy(self) -> Maker:
+        """A user's code with its module's variables, as they were before it saw any card."""
+        if self.original:
+            with seeded_global_rngs(0):  # So that copies agree on what an import draws.
+                code = self.unused.pop() if self.unused else self.original.copy()
+            return partial(agent_from_code, self.spec, code)
         if self.player is None:
-            if isinstance(loaded := self.load(), Code):
-                return ImportedAgent(str(self.typed), rules, seed, loaded)
-            if isinstance(loaded, ImportedAgent):
-                return loaded.anew(seed)
-            return as_agent(loaded, self.name, rules, seed)
-        if (kind := (type(self.player), self.player.name)) not in _warmed_up:
-            # Loading compiled code must not count as time per move.
-            self.player.act(*opening_position(rules), [0])
-            _warmed_up.add(kind)
-        return self.player
+            shares, makers = (
+                [share for share, _ in self.members],
+                [m.copy() for _, m in self.members],
+            )
+            return lambda rules, seed: PopulationPlayer(
+                self.name, [make(rules, seed) for make in makers], shares
+            )
+        return partial(_warm, self.player)
 
 
-def enter(spec: AgentSpec, rules: CompleteRules, name: str | None = None) -> Entrant:
-    """Load `spec` now, so that a bad one is refused before anything is played."""
-    name = name or name_of(spec)
-    if is_population_file(spec):
-        listed = read_population(spec)
-        with naming(spec):
-            return population(name, spec, [(share, enter(each, rules)) for share, each in listed])
-    agent = make_agent(spec, rules.players, rules, 0)
-    for _, member in members_of(agent):
-        network = unsampled(member)
-        if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels may play it with no check.
-            network._weights.require_rules(network.name, rules)
-    return Entrant(name, spec, cast(Player, agent) if is_own_player(agent) else None)
+def _warm(player: Player, rules: CompleteRules, _: int) -> Player:
+    """Loading compiled code must not count as time per move."""
+    if (kind := (type(player), player.name)) not in _warmed_up:
+        player.act(*opening_position(rules), [0])
+        _warmed_up.add(kind)
+    return player
 
 
-def population(name: str, spec: AgentSpec, members: Sequence[tuple[float, Entrant]]) -> Entrant:
-    players = [member.player for _, member in members if member.player]
-    shares = [share for share, _ in members]
-    player = PopulationPlayer(name, players, shares) if len(players) == len(members) else None
-    return Entrant(name, spec, player, members=tuple(members))
-
-
-@lru_cache(maxsize=1024)
-def _imported(spec: str, load_id: str) -> Code:
-    return load_code(spec)
+def enter(agent: AgentLike, rules: CompleteRules, name: str | None = None) -> Entrant:
+    """Load an agent now, so that a bad one is refused before anything is played."""
+    spec = parse_spec(agent)
+    name, identity = name or spec.name, spec.typed or id(spec.thing)
+    is_ours = is_own_player(spec.thing) if spec.typed is None else not spec.code
+    listed: list[tuple[float, Any]] = list(spec.members)
+    if isinstance(spec.thing, PopulationPlayer) and not is_ours:
+        listed = list(zip(spec.thing.shares.tolist(), spec.thing.members, strict=True))
+    if listed:
+        with naming(spec.name):
+            members = tuple((share, enter(each, rules)) for share, each in listed)
+        players = [member.player for _, member in members if member.player]
+        whole = None
+        if len(players) == len(members):
+            whole = PopulationPlayer(name, players, [share for share, _ in members])
+        return Entrant(name, replace(spec, thing=None), identity, whole, members=members)
+    if is_ours:
+        player = cast(Player, make_agent(spec, rules.players, rules, 0))
+        for _, member in members_of(player):
+            network = unsampled(member)
+            if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels play it with no check.
+                network._weights.require_rules(network.name, rules)
+        return Entrant(name, spec, identity, player)
+    with seeded_global_rngs(0):
+        if spec.code:
+            code = import_code(spec.code)
+        elif isinstance(spec.thing, ScopedAgent) and not spec.thing.holds_weights:
+            code = spec.thing.code.original.copy()
+        else:
+            code = Live(spec.thing).copy()
+        if isinstance(code.original, Live):
+            code = code.original.frozen().copy()
+        agent_from_code(spec, code, rules, 0)
+    spec = spec if spec.code else replace(spec, thing=None)
+    return Entrant(name, spec, identity, original=code.original, unused=[code])

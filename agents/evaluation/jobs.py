@@ -1,7 +1,7 @@
 """A job: some deals of one pairing, which give the same outcome in any process."""
 
 import dataclasses
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..global_rngs import seeded_global_rngs
 from ..kernels.luck import gain_watcher
-from ..user_code.scope import keeping_working_folder
+from ..user_code.scope import inputs_of, watching
 from .clock import watched_clock
 from .failures import locate
 from .outcomes import Outcome
@@ -38,8 +38,6 @@ class Job:
     pairing: Pairing
     conditions: Conditions
     deals: range
-    seating: int | None = None
-    """To play only this one of the pairing's seatings."""
 
     def __str__(self) -> str:
         names = " against ".join(entrant.name for entrant in self.pairing.entrants)
@@ -59,9 +57,18 @@ class Job:
         return np.repeat(self.deals, len(self._seatings))
 
     @property
+    def _draws(self) -> Rows:
+        """Each game's place in the seed's streams of deals and of chance."""
+        if self.pairing.is_duplicate:
+            return self._numbers
+        # An agent that can't be copied must not meet a deal twice, here or in another pairing.
+        purpose = f"deals of {[each.name for each in self.pairing.entrants]!a} {self._seatings}"
+        starts = stream(self.conditions.seed, purpose, np.arange(len(self._seatings))) >> 2
+        return self._numbers + np.tile(starts.astype(np.int64), len(self.deals))
+
+    @property
     def _seatings(self) -> Seatings:
-        seatings = self.pairing.seatings
-        return seatings if self.seating is None else (seatings[self.seating],)
+        return self.pairing.seatings
 
     @property
     def _episode_keys(self) -> NDArray[np.uint64]:
@@ -69,7 +76,6 @@ class Job:
         entrants, size = self.pairing.entrants, len(self.pairing.seatings)
         names = [] if all(each.player for each in entrants) else [each.name for each in entrants]
         games = np.arange(self.deals.start * size, self.deals.stop * size)
-        games = games if self.seating is None else games[self.seating :: size]
         return stream(self.conditions.seed, f"episodes {names!a}", games)
 
     @property
@@ -79,10 +85,10 @@ class Job:
         return self.pairing.command and f"{self.pairing.command} --only {span}"
 
     def _deal(self) -> GameArray:
-        return self.conditions.deal(self._numbers)
+        return self.conditions.deal(self._draws)
 
     def _play(self, array: GameArray) -> Outcome:
-        conditions, entrants, numbers = self.conditions, self.pairing.entrants, self._numbers
+        conditions, entrants, numbers = self.conditions, self.pairing.entrants, self._draws
         seating = np.tile(self._seatings, (len(self.deals), 1))
         scores, watchers = {}, list[Watcher]()
         if conditions.remove_luck:
@@ -96,16 +102,12 @@ class Job:
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
         ours = all(entrant.player for entrant in entrants)
         with ExitStack() as stack:
-            announcer = None
+            announcer, scopes = None, stack.enter_context(watching())
             if not ours:
                 announcer = Announcer(
                     stack.enter_context(watched_clock()), conditions, self._deal_of_episode()
                 )
-                for entrant in entrants:  # Only a process's first job imports, so it uses no seed.
-                    with announcer.clock.running(entrant.name, "its import"):
-                        entrant.load()
                 stack.enter_context(seeded_global_rngs(seed))
-                stack.enter_context(keeping_working_folder())
             agents, places = self._seated_agents(seed, announcer)
             keys = stream(conditions.seed, "agents", numbers)
             try:
@@ -131,29 +133,30 @@ class Job:
             {name: array.reshape(shape) for name, array in scores.items()},
             effort,
             log.lines([[names[i] for i in seats] for seats in seating.tolist()]) if log else b"",
+            inputs_of(scopes),
         )
 
     def _seated_agents(self, seed: int, announcer: Announcer | None) -> tuple[list[Timed], Rows]:
         """The agents, and their indices[game, seat].
 
-        A class gets an instance for each seat of each seating, so that none sees another's hand.
+        Each seat of each seating has its own copy of a user's agent, which so sees one hand a deal.
         """
-        agents: dict[tuple[int, ...], Timed] = {}
-        places = np.empty(np.shape(self._seatings), np.int64)
+        agents: list[Timed] = []
+        places, rules = np.empty(np.shape(self._seatings), np.int64), self.conditions.rules
         for index, entrant in enumerate(self.pairing.entrants):
-            is_apart, own = entrant.is_made_anew, None if entrant.player else announcer
-            for seating, seat in np.argwhere(np.equal(self._seatings, index)).tolist():
-                key = (index, seating, seat) if is_apart else (index,)
-                if key not in agents:
-                    with (
-                        own.clock.running(entrant.name, "its constructor") if own else nullcontext()
-                    ):
-                        agent = entrant.agent(
-                            self.conditions.rules, (seed + seat * is_apart) % 2**32
-                        )
-                    agents[key] = Timed(agent, entrant.name, index, own)
-                places[seating, seat] = len(agents) - 1
-        return list(agents.values()), np.tile(places, (len(self.deals), 1))
+            seats = np.equal(self._seatings, index)
+            if entrant.player or not announcer:
+                places[seats] = len(agents)
+                agents.append(Timed(entrant.agent(rules, seed), entrant.name, index, None))
+                continue
+            for seating, seat in np.argwhere(seats).tolist():
+                with announcer.clock.running(entrant.name, "its import"):
+                    make = entrant.kept_copy(self.pairing.id, (index, seating, seat), self.deals)
+                with announcer.clock.running(entrant.name, "its constructor"):
+                    agent = make(rules, (seed + seat) % 2**32)
+                places[seating, seat] = len(agents)
+                agents.append(Timed(agent, entrant.name, index, announcer))
+        return agents, np.tile(places, (len(self.deals), 1))
 
     def _deal_of_episode(self) -> dict[int, int]:
         keys, numbers = self._episode_keys, self._numbers.tolist()

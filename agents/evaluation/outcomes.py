@@ -1,13 +1,14 @@
 """What came of a run of a pairing's deals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.luck import GAIN_SCALE
+from ..user_code.inputs import Inputs
 from .pairings import Conditions, Seatings
 from .statistics import estimate, summarise, win_shares
 
@@ -20,6 +21,8 @@ class Outcome:
     """Effort[entrant]: its seconds and its moves."""
     records: bytes = b""
     """A line for each game, if they are recorded."""
+    inputs: Inputs = field(default_factory=Inputs)
+    """What users' code has read."""
 
     def __len__(self) -> int:
         return len(self.scores["points"])
@@ -34,14 +37,6 @@ class Outcome:
         """Consecutive outcomes as one, without their records."""
         scores = {n: np.concatenate([part.scores[n] for part in parts]) for n in parts[0].scores}
         return cls(scores, np.sum([part.effort for part in parts], axis=0))
-
-    @classmethod
-    def side_by_side(cls, parts: Sequence["Outcome"]) -> "Outcome":
-        """The same deals in one seating each, as one outcome."""
-        scores = {n: np.hstack([part.scores[n] for part in parts]) for n in parts[0].scores}
-        deals = zip(*(part.records.splitlines(keepends=True) for part in parts), strict=True)
-        records = b"".join(game for games in deals for game in games)
-        return cls(scores, np.sum([part.effort for part in parts], axis=0), records)
 
     def first(self, deals: int) -> "Outcome":
         if deals >= len(self):

@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
+import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -82,6 +83,12 @@ class Pairing:
     """Seatings[game][seat] indexes `entrants`."""
     command: str | None = None
     """The command that plays this pairing, if one can."""
+    id: str = field(default_factory=secrets.token_hex, compare=False)
+
+    @property
+    def is_duplicate(self) -> bool:
+        """Whether all seatings play the same deals. That needs a copy of each agent for each."""
+        return len(self.seatings) == 1 or all(each.can_be_copied for each in self.entrants)
 
     @property
     def searches(self) -> bool:

@@ -1,4 +1,4 @@
-"""From weights to logits. Our network and the plain MLP need no torch for it."""
+"""From weights to logits. None of this needs torch."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,6 @@ from chinese_ten_env.core.observations import refuse_malformed
 from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 
-from ..extras import require_extra
 from ..kernels.card_critic import HEADS, SCALE, CardCritic
 from ..kernels.critic import CRITIC_WIDTH, Critic
 from ..kernels.dense import LANES, aligned
@@ -18,6 +17,7 @@ from ..kernels.hidden import hands_size, hidden_size
 from ..kernels.network import POOLING, Layers, logits_of_rows, make_workspace
 from ..kernels.scripts import no_scores
 from .features import count_features
+from .graph import Graph
 from .weights import Weights
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -133,7 +133,6 @@ def logits_from(weights: Weights) -> Callable[[Array, Array], Array]:
         return RankLogits(weights)
     if weights.network.kind == "mlp":
         return MlpLogits(weights)
-    require_extra("train", "A network of your own class")
-    from .user_network import UserLogits
-
-    return UserLogits(weights)
+    if weights.graph is None:
+        raise InputError("These weights have an unknown kind of network. Upgrade chinese-ten.")
+    return Graph(weights.graph, weights.tensors)

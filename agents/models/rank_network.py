@@ -41,7 +41,7 @@ from .features import (
 )
 from .networks import Network, Output, holders_of, tensors_of
 from .trunk import Trunk, from_tenths
-from .weights import Architecture, Weights, find_weights
+from .weights import Architecture, Weights, find_weights, require_room_for
 
 
 class RankNetwork(Network, Trunk):
@@ -125,6 +125,7 @@ class RankNetwork(Network, Trunk):
         """Write a weights file, whose path is then an agent spec."""
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise InputError("The network holds NaN or infinity, so it was not saved.")
+        require_room_for(path, "ranks")
         self._weights(tensors_of(self)).save(path)
 
     def _weights(self, tensors: dict[str, Array]) -> Weights:

@@ -1,6 +1,9 @@
 """A user's own torch class as the network."""
 
+import copy
 import inspect
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -16,18 +19,28 @@ from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray
 
 from ..global_rngs import seeded_torch
-from ..user_code import load_code
-from .networks import HIDDEN_PLANES, FlatNetwork, Output
+from .export import export_graph, logits_of, require_agreement, sample_observations
+from .graph import Graph
+from .networks import HIDDEN_PLANES, FlatNetwork, Output, tensors_of
 from .weights import Architecture, Weights
 
 
 class UserNetwork(FlatNetwork):
-    """Wraps `forward(observations)` or `forward(observations, hidden=None)` -> logits, values."""
+    """Wraps `forward(observations)` or `forward(observations, hidden=None)` -> logits, values.
 
-    def __init__(self, architecture: Architecture, rules: CompleteRules) -> None:
+    `scope` gives the context in which the class's code must run.
+    """
+
+    def __init__(
+        self,
+        kind: Any,
+        architecture: Architecture,
+        rules: CompleteRules,
+        scope: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
         super().__init__(architecture)
-        spec, (kind, scope, _) = architecture.kind, load_code(architecture.kind)
-        self._active = lambda: scope.active()  # A function, so that copies of this share it.
+        self.rules, spec = rules, architecture.kind
+        self._scope = lambda: scope()  # A function, so that deep copies share it.
         if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
             raise InputError(f"{spec} is not a network. Give a subclass of torch.nn.Module.")
         offered = {
@@ -39,7 +52,7 @@ class UserNetwork(FlatNetwork):
         }
         wanted = inspect.signature(kind).parameters
         try:
-            with scope.loading():
+            with scope():
                 self.module = kind(**{k: value for k, value in offered.items() if k in wanted})
         except (Exception, SystemExit) as error:
             raise InputError(
@@ -53,7 +66,7 @@ class UserNetwork(FlatNetwork):
         hidden = {"hidden": inputs["hidden"].float()} if "hidden" in inputs else {}
         rows = len(observations)
         try:
-            with self._active():
+            with self._scope():
                 logits, values = self.module(observations, **hidden)
             if logits.shape != (rows, DECK_SIZE):
                 raise ValueError(f"the logits have shape {tuple(logits.shape)}")
@@ -75,23 +88,56 @@ class UserNetwork(FlatNetwork):
                 "Keep its layers as attributes, and don't detach their output."
             )
 
+    def graph(self, earlier: bytes | None) -> bytes:
+        """Its ONNX graph, without the weights. An export takes seconds, so `earlier` is tried."""
+        with self._scope():
+            policy, tensors = _Policy(self.module), tensors_of(self)
+            floats = {name for name, tensor in tensors.items() if tensor.dtype.kind == "f"}
+            if earlier:
+                with suppress(InputError):
+                    require_agreement(Graph(earlier, tensors), policy, self.rules)
+                    return earlier
+            graph = bytes(export_graph(policy, self.rules, floats).SerializeToString())
+            require_agreement(Graph(graph, tensors), policy, self.rules)
+            return graph
+
+    def sample_logits(self) -> Array:
+        """On fixed positions. With the same weights, they change only if the class is edited."""
+        with self._scope():
+            return logits_of(_Policy(self.module), sample_observations(self.rules))
+
+
+class _Policy(nn.Module):
+    """A copy of a user's module as it plays. Its tensors are named as in `UserNetwork`."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        # A module may keep its last activations, which can't be copied with their gradients.
+        kept = (each for part in module.modules() for each in vars(part).values())
+        memo = {id(each): each.detach().clone() for each in kept if isinstance(each, Tensor)}
+        self.module = copy.deepcopy(module, memo).cpu()
+        self.eval()
+
+    def forward(self, observations: Tensor) -> Any:
+        return self.module(observations)[0]
+
 
 class UserLogits:
-    """Such a network, for play. It is shown no hidden card."""
+    """Weights in a user's class, for play. It is shown no hidden card."""
 
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
+    def __init__(self, kind: Any, weights: Weights) -> None:
+        self._arguments = kind, weights
         with seeded_torch():  # Its constructor draws weights.
-            self._network = UserNetwork(weights.network, weights.rules).eval()
+            self._network = UserNetwork(kind, weights.network, weights.rules).eval()
         try:
             self._network.load_state_dict({k: torch.tensor(v) for k, v in weights.tensors.items()})
         except RuntimeError:
             raise InputError(
-                f"{weights.network.kind} no longer fits these weights. Restore the class."
+                f"{kind.__name__} does not fit these weights. Give the class as it was trained."
             ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return UserLogits, (self._weights,)
+        return UserLogits, self._arguments
 
     def __call__(self, observations: Array, masks: Array) -> Array:
         with torch.no_grad():

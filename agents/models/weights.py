@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import json
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,27 +10,31 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.files import write_atomically
-from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules
+from chinese_ten_env.core.errors import naming, whole_number
+from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules, resolve_rules
 from chinese_ten_env.engine.layout import OBSERVATION_VERSION
 from chinese_ten_env.engine.state import Array
 
+from ..storage import (
+    HEADER_KEY,
+    parsed_header,
+    read_tensors,
+    require_replaceable,
+    write_tensors,
+)
 from .covered_rules import beyond_cover
 from .features import other_rules
+from .graph import Graph, read_onnx
 
-WEIGHTS_VERSION = 3
+WEIGHTS_VERSION = 4
 HOTTEST = 1000
-MAX_BYTES = 2 << 30
 LAST_WEIGHTS = "last.safetensors"
 SHIPPED = ("ppo", "ppo-v1")
+ONNX_KIND = "onnx"
 
-# One key, because safetensors writes several in no fixed order, and equal runs give equal files.
-_HEADER_KEY = "chinese_ten"
+_GRAPH_TENSOR = "graph.onnx"
 _OTHER_RULES = (
     "Use the agent search, which plays any rules, or train a network for them: "
     "chinese-ten train --rules RULES"
@@ -41,24 +43,26 @@ _OTHER_RULES = (
 
 class Architecture(msgspec.Struct, frozen=True):
     kind: str
-    """"ranks", "mlp", "table", or a user's class as file.py:Name or module:Name."""
+    """"ranks", "mlp", "table", "onnx", or the name of a user's class, which is never imported."""
     width: int
     depth: int
     critic: str = "observation"
     activation: str = "relu"
 
+    @property
+    def is_users_class(self) -> bool:
+        return ":" in self.kind
 
-class _Header(msgspec.Struct, omit_defaults=True):
+
+class _Header(msgspec.Struct):
     observation_version: int
     rules: dict[str, Any]
     network: Architecture
     auto_capture: bool
     steps: int
-    # From version 2 on:
     temperature: Annotated[float, msgspec.Meta(ge=0, le=HOTTEST)] = 0.0
     shares: tuple[Annotated[float, msgspec.Meta(gt=0, le=1)], ...] = ()
     standing: bool = False
-    # From version 3 on:
     history: bool = False
     all_rules: bool = False
 
@@ -81,6 +85,15 @@ class Weights:
     """Whether a rank network is shown the features of kernels/history.py."""
     all_rules: bool = False
     """Whether it was trained on a mix of rules, and so plays all that the mix covers."""
+    graph: bytes | None = None
+    """An ONNX model, whose external data are `tensors`."""
+    any_game: bool = False
+    """For a graph from another program, which does not say what it plays."""
+
+    @property
+    def needs_class(self) -> bool:
+        """Whether they can play only in the user's class, since they hold no graph of it."""
+        return self.network.is_users_class and self.graph is None
 
     @classmethod
     def mixture(cls, members: Sequence["Weights"], shares: Sequence[float]) -> "Weights":
@@ -95,28 +108,39 @@ class Weights:
     def likeliest_member(self) -> "Weights":
         return self.member(int(np.argmax(self.shares))) if self.shares else self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """As the first version that can hold them: earlier releases then read all they can play."""
-        second, third = (
-            (self.temperature, self.shares, self.standing),
-            (self.history, self.all_rules),
+    def header(self) -> dict[str, Any]:
+        shared = {name: getattr(self, name) for name in _Header.__struct_fields__[2:]}
+        return dict(
+            msgspec.to_builtins(_Header(OBSERVATION_VERSION, self.rules.to_dict(), **shared))
         )
-        version = 3 if any(third) or self.network.critic == "cards" else 2 if any(second) else 1
-        first = OBSERVATION_VERSION, self.rules.to_dict(), self.network, self.auto_capture
-        header = msgspec.to_builtins(_Header(*first, self.steps, *second, *third))
-        if not self.temperature:
-            header.pop("temperature", None)  # `omit_defaults` misses a computed 0.0.
-        write_tensors(path, "weights", version, header, self.tensors)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        graph = {_GRAPH_TENSOR: np.frombuffer(self.graph, np.uint8)} if self.graph else {}
+        write_tensors(path, "weights", WEIGHTS_VERSION, self.header(), {**self.tensors, **graph})
 
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> "Weights":
-        """From a weights file, or a run folder's last weights."""
+        """From a weights file, an ONNX file, or a run folder's last weights. No code is run."""
         path = Path(source)
         if path.is_dir():
             path /= LAST_WEIGHTS
             if not path.exists():
                 raise InputError(f"{source} has no {LAST_WEIGHTS}. Give a folder that train wrote.")
-        fields, tensors = read_tensors(path, "weights", WEIGHTS_VERSION)
+        graph: bytes | None
+        if path.suffix.lower() == ".onnx":
+            graph, tensors = read_onnx(path)
+            with naming(path):
+                opened = Graph(graph, tensors)
+            if HEADER_KEY not in opened.metadata:
+                network, rules = Architecture(ONNX_KIND, 0, 0), resolve_rules("standard", 2)
+                # Features don't show a pick, so such a graph can't make one.
+                return cls(
+                    tensors, network, rules, opened.reads_features, 0, graph=graph, any_game=True
+                )
+            fields = parsed_header(path, opened.metadata, "weights", WEIGHTS_VERSION)
+        else:
+            fields, tensors = read_tensors(path, "weights", WEIGHTS_VERSION)
+            graph = tensors.pop(_GRAPH_TENSOR).tobytes() if _GRAPH_TENSOR in tensors else None
         try:
             header = msgspec.convert(fields, _Header)
             rules = CompleteRules.stored(header.rules)
@@ -131,8 +155,8 @@ class Weights:
             raise InputError(f"{path} holds NaN or infinity. Use earlier weights.")
         if header.shares and any(t.shape[:1] != (len(header.shares),) for t in tensors.values()):
             raise InputError(f"{path} does not fit its own header. Copy it again.")
-        later = header.temperature, header.shares, header.standing, header.history, header.all_rules
-        return cls(tensors, header.network, rules, header.auto_capture, header.steps, *later)
+        shared = {name: getattr(header, name) for name in _Header.__struct_fields__[2:]}
+        return cls(tensors, rules=rules, graph=graph, **shared)
 
     def require_players(self, name: str, players: int | None) -> None:
         if players != self.rules.players:
@@ -142,6 +166,8 @@ class Weights:
             )
 
     def require_rules(self, name: str, rules: CompleteRules) -> None:
+        if self.any_game:
+            return
         self.require_players(name, rules.players)
         if self.all_rules:
             if beyond := beyond_cover(rules):
@@ -172,13 +198,6 @@ class Weights:
             self.require_rules(name, foreign)
 
 
-def shipped_name(spec: object) -> str | None:
-    """The shipped network that a spec names. A user's folder "ppo-v1" comes first."""
-    name = spec.strip().lower() if isinstance(spec, str) else None
-    is_users = name != "ppo" and isinstance(spec, str) and os.path.exists(spec)
-    return name if name in SHIPPED and not is_users else None
-
-
 @functools.cache
 def shipped_weights(name: str, players: int) -> Weights:
     return Weights.load(Path(__file__).with_name(f"{name}-{players}.safetensors"))
@@ -186,49 +205,19 @@ def shipped_weights(name: str, players: int) -> Weights:
 
 def find_weights(source: str | os.PathLike[str], players: int | None) -> Weights:
     """A shipped network, or that of a run folder or a file. Of a mixture, its likeliest member."""
-    if name := shipped_name(source):
+    if isinstance(source, str) and (name := source.strip().lower()) in SHIPPED:
         return shipped_weights(name, whole_number("players", players or 2, 2, MAX_PLAYERS))
     weights = Weights.load(source)
-    if players is not None:
+    if players is not None and not weights.any_game:
         weights.require_players(os.fspath(source), players)
     return weights.likeliest_member()
 
 
-def write_tensors(
-    path: str | os.PathLike[str],
-    kind: str,
-    version: int,
-    header: Mapping[str, Any],
-    tensors: Mapping[str, Array],
-) -> None:
-    text = json.dumps({"format": kind, "version": version, **header})
-    contiguous = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous, {_HEADER_KEY: text}))
+def require_room_for(path: str | os.PathLike[str], kind: str) -> None:
+    """Weights may replace only earlier weights of their own kind of network."""
 
+    def is_same_kind(file: Path) -> bool:
+        earlier = Weights.load(file)
+        return earlier.network.kind == kind and not earlier.any_game
 
-def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of 2 GB. Is it the right file?")
-    if path.suffix.lower() in (".zip", ".pt", ".pth", ".pkl"):
-        raise InputError(
-            f"{path} may hold a pickle, so it is not opened. If it is your own sb3-contrib model, "
-            "load it and save it with chinese_ten_agents.sb3.export_model."
-        )
-    sys.audit("open", path, "rb", os.O_RDONLY)  # safetensors opens it unseen by audit hooks.
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "null"))
-            if not isinstance(header, dict) or header.get("format") != kind:
-                raise InputError(f"{path} is not a {kind} file of Chinese Ten. Check the path.")
-            if header.get("version") not in range(1, version + 1):
-                raise InputError(
-                    f"{path} has version {header.get('version')}, and this release reads "
-                    f"up to version {version}. Upgrade chinese-ten."
-                )
-            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError, TypeError):
-        raise InputError(
-            f"{path} is cut short, or is not a safetensors file. Copy it again."
-        ) from None
+    require_replaceable(path, f"weights of the kind {kind}", is_same_kind)

@@ -23,6 +23,8 @@ _ONE = np.uint64(1)
 class Player(abc.ABC):
     """An `Agent` with a name. It deep-copies and pickles, so it can go to a worker."""
 
+    runs_users_code = False
+
     def __init__(self, name: str, seed: int | None = 0) -> None:
         self.name = name
         self._rng = np.random.default_rng(checked_seed(seed))

@@ -1,16 +1,17 @@
 """Players from weights."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import naming
 from chinese_ten_env.sim.agents import Seeds
 
+from ..extras import require_extra
 from ..kernels.scripts import GREEDY, script_scores
 from ..models.features import AUTO_CAPTURE, awaits_pick, rules_signature
-from ..models.inference import MlpLogits as MlpLogits  # Pickles from 97774f5 look for it here.
 from ..models.inference import RankLogits, logits_from
 from ..models.weights import Weights
 from .base import (
@@ -31,21 +32,26 @@ def log_probabilities(logits: Scores) -> Scores:
 
 
 class NetworkPlayer(FixedPlayer):
-    """Plays the network's likeliest card. Its preferences are log-probabilities."""
+    """Plays the network's likeliest card. Its preferences are log-probabilities.
 
-    def __init__(self, name: str, weights: Weights, seed: int | None = 0) -> None:
+    `kind` is a user's class to run the weights in.
+    """
+
+    def __init__(self, name: str, weights: Weights, seed: int | None = 0, kind: Any = None) -> None:
         super().__init__(name, seed)
         self._weights, self._auto_capture = weights, weights.auto_capture
         self._own_rules = rules_signature(weights.rules)
-        try:
-            self.logits = logits_from(weights)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+        self.logits: Callable[[Observations, Masks], Scores]
+        if kind is not None:
+            require_extra("train", "A network of your own class")
+            from ..models.user_network import UserLogits
+        with naming(name):
+            self.logits = logits_from(weights) if kind is None else UserLogits(kind, weights)
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
         self._weights.require_observed_rules(self.name, observations, self._own_rules)
         as_trained = observations
-        if not isinstance(self.logits, RankLogits):
+        if not (isinstance(self.logits, RankLogits) or self._weights.any_game):
             as_trained = observations.copy()
             as_trained[:, AUTO_CAPTURE] = self._auto_capture
         logits = self.logits(as_trained, masks)
@@ -66,9 +72,9 @@ class NetworkPlayer(FixedPlayer):
 class SampledPlayer(MixedPlayer):
     """Draws from the softmax of a network's logits over `temperature`."""
 
-    def __init__(self, name: str, weights: Weights, temperature: float, seed: int | None) -> None:
-        super().__init__(name, seed)
-        self.network, self.temperature = NetworkPlayer(name, weights), temperature
+    def __init__(self, network: NetworkPlayer, temperature: float, seed: int | None) -> None:
+        super().__init__(network.name, seed)
+        self.network, self.temperature = network, temperature
 
     def _policy(self, observations: Observations, masks: Masks, seeds: Seeds) -> Probabilities:
         logits = self.network._scores(observations, masks, seeds).astype(np.float64)

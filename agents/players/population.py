@@ -12,7 +12,6 @@ from chinese_ten_env.sim.agents import Agent, Seeds, call_agent, replied_cards
 
 from ..models.features import dealt_hands
 from .base import Masks, Observations, Player
-from .user import FunctionPlayer
 
 
 class PopulationPlayer(Player):
@@ -70,7 +69,7 @@ def is_own_player(agent: Agent) -> bool:
     """Whether only our code plays for it. Such a player keeps nothing from move to move."""
     return all(
         isinstance(each, Player)
-        and not isinstance(each, FunctionPlayer)
         and type(each).__module__.startswith(f"{__package__}.")
+        and not each.runs_users_code
         for _, each in members_of(agent)
     )

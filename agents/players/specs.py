@@ -1,49 +1,207 @@
-"""`make_agent`: from a spec to a player."""
+"""Agent specs, such as `runs/mine@200`, parsed once into an `AgentSpec`."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from chinese_ten_env import Agent, InputError
 from chinese_ten_env.core.errors import brief, naming, unknown
-from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
+from chinese_ten_env.core.rules import RulesLike, check_version, resolve_rules
+from chinese_ten_env.core.files import read_toml
 
-from ..models.policy_table import TABLE_KIND
-from ..models.weights import HOTTEST, Weights, shipped_name, shipped_weights
-from ..user_code import is_code_spec
-from .base import Player
-from .network import NetworkPlayer, SampledPlayer
-from .population import PopulationPlayer
-from .population_file import is_population_file, read_population
-from .scripted import SCRIPTS, RandomPlayer, ScriptedPlayer
-from .search import ExpertPlayer, SearchPlayer
-from .spelling import NAMES, is_built_in, source_of, split_search, split_temperature, weights_file
-from .table import TablePlayer
-from .user import ImportedAgent, as_agent
+from ..models.weights import HOTTEST, LAST_WEIGHTS, SHIPPED, Weights, shipped_weights
+from ..user_code.copies import is_code_spec
+from .scripted import SCRIPTS
 
-AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
+SEARCHES = ("search", "expert")
+NAMES = ("random", *SCRIPTS, "search", *SHIPPED, "expert")
+POPULATION_VERSION = 1
+MAX_MEMBERS = 1000
 
-_SEARCHES = ("search", "expert")
+_SEARCH = re.compile(r"(?s)(.+?)(?:@([^@+/\\:]*))?(?:\+([A-Za-z]*))?\s*")
+_CLASS_AND_WEIGHTS = re.compile(r"(?s)(.+?:\w+)=(.+)")
+_POPULATION_EXAMPLE = 'Write agents = ["greedy", "runs/mine"], and weights = [3, 1] if they differ.'
 
 
-def default_agent(rules: CompleteRules) -> str:
-    """The best of the quick players that plays these rules."""
-    return "ppo" if shipped_weights("ppo", rules.players).plays(rules) else "counter"
+@dataclass(frozen=True)
+class AgentSpec:
+    """It has one of `built_in`, `path`, `code` and `thing`; or weights in a class, with two."""
+
+    name: str
+    """What tables and files call the agent."""
+    built_in: str | None = None
+    path: str | None = None
+    """A run folder, a weights file or a population file."""
+    code: str | None = None
+    """`file.py:name` or `module:name`."""
+    thing: Any = None
+    """A live function, class or agent."""
+    temperature: float | None = None
+    samples: int | None = None
+    aim: str | None = None
+    suffix: str = ""
+    """The last three, as they were typed."""
+
+    @property
+    def typed(self) -> str | None:
+        """The spec as a command line takes it, unless it is a Python object."""
+        path = self.path
+        if path and not self.code and _parse_name(path):  # As ./ppo, it is still a folder.
+            path = os.path.join(os.curdir, path)
+        source = "=".join(filter(None, (self.built_in, self.code, path)))
+        return source + self.suffix if source else None
+
+    @property
+    def is_population(self) -> bool:
+        return str(self.path).lower().endswith(".toml") and not os.path.isdir(str(self.path))
+
+    @property
+    def searches(self) -> bool:
+        return self.built_in in SEARCHES or self.samples is not None
+
+    @property
+    def weights_file(self) -> Path | None:
+        if self.path is None or self.is_population:
+            return None
+        return Path(self.path, LAST_WEIGHTS) if os.path.isdir(self.path) else Path(self.path)
+
+    @cached_property
+    def stored(self) -> Weights | None:
+        """The weights in its file."""
+        return Weights.load(self.path) if self.path and not self.is_population else None
+
+    def weights(self, players: int) -> Weights | None:
+        """Those of its file, or of the shipped network that it plays."""
+        shipped = "ppo" if self.built_in == "expert" else self.built_in
+        return shipped_weights(shipped, players) if shipped in SHIPPED else self.stored
+
+    @cached_property
+    def members(self) -> list[tuple[float, "AgentSpec"]]:
+        """Of a population, each after its share. A file within it gives its own members."""
+        return _members(Path(str(self.path)), ()) if self.is_population else []
+
+    def with_paths(self, change: Callable[[str], str]) -> "AgentSpec":
+        file, _, name = (self.code or "").rpartition(":")
+        code = f"{change(file)}:{name}" if file.lower().endswith(".py") else self.code
+        return replace(self, path=self.path and change(self.path), code=code)
 
 
-def name_of(spec: AgentSpec) -> str:
-    """What tables and files call an agent."""
-    if isinstance(spec, str | os.PathLike):
-        return os.fspath(spec)
-    return str(getattr(spec, "name", getattr(spec, "__name__", type(spec).__name__)))
+AgentLike = str | os.PathLike[str] | Agent | Callable[..., Any] | AgentSpec
+
+
+def parse_spec(agent: AgentLike, folder: Path | None = None) -> AgentSpec:
+    """Paths are looked for in `folder`, and then in the working folder. No file is opened."""
+    if isinstance(agent, AgentSpec):
+        return agent
+    if not isinstance(agent, str | os.PathLike):
+        return AgentSpec(name_of(agent), thing=agent)
+
+    def found(path: str) -> str | None:
+        path = os.path.expanduser(path)
+        places = [os.path.join(folder, path), path] if folder else [path]
+        return next(filter(os.path.exists, places), None) if path else None
+
+    text = os.fspath(agent)
+    # If a file named `a@200` exists, the spec means that file.
+    if path := found(text):
+        is_named = isinstance(agent, str) and text.strip().lower() in NAMES
+        spec = AgentSpec(text, text.strip().lower()) if is_named else AgentSpec(text, path=path)
+    else:
+        source, spec = _split(text)
+        if name := _parse_name(source):
+            spec = replace(spec, built_in=name)
+        elif (parts := _CLASS_AND_WEIGHTS.fullmatch(source)) and not found(source):
+            spec = replace(spec, code=parts[1], path=parts[2])
+        elif is_code_spec(source) and not found(source):
+            spec = replace(spec, code=source)
+        elif found(source) or source.lower().endswith((".safetensors", ".onnx", ".toml", ".py")):
+            spec = replace(spec, path=source)
+        elif found(start := re.split(r"[@+](?=[^/\\]*$)", text)[0]):
+            raise InputError(f"{brief(text)}: a search on weights is written as {start}@200+par.")
+        elif "/" in source or os.sep in source:
+            raise InputError(f"There is no run folder or weights file {source}. Check the path.")
+        else:
+            others = ["a run folder", "a weights file", "file.py:name"]
+            raise unknown("agent", source, [*NAMES, *others])
+        spec = spec.with_paths(lambda path: found(path) or path)
+    _check(spec)
+    return spec
+
+
+def _parse_name(text: str) -> str | None:
+    return name if (name := text.strip().lower()) in NAMES else None
+
+
+def _split(text: str) -> tuple[str, AgentSpec]:
+    """The name or path, and a spec with what follows it."""
+    source, _, number = text.rpartition("~")
+    temperature = None
+    with suppress(ValueError):
+        temperature = float(number) if source else None
+    source = text if temperature is None else source
+    parts = _SEARCH.fullmatch(source)
+    start, samples, aim = parts.groups() if parts else (source, None, None)
+    if not (_parse_name(start) or (samples or "").isdecimal()):  # In a path, only @N is a search.
+        start, samples, aim = source, None, None
+    if samples is not None and not (samples.isdecimal() and len(samples) < 20):
+        raise InputError(f"{brief(text)}: after @ comes a number of samples, as in search@200.")
+    count, suffix = None if samples is None else int(samples), text[len(start) :].strip().lower()
+    return start, AgentSpec(text, temperature=temperature, samples=count, aim=aim, suffix=suffix)
+
+
+def _check(spec: AgentSpec) -> None:
+    name = brief(spec.name)
+    is_network = spec.built_in in SHIPPED or spec.weights_file is not None
+    if str(spec.path).lower().endswith(".py") and not os.path.isdir(str(spec.path)):
+        raise InputError(f"Name the function or class in the file too: {spec.path}:NAME")
+    if spec.temperature is not None:
+        if not 0 <= spec.temperature <= HOTTEST:
+            raise InputError(f"{name}: a temperature is from 0 to {HOTTEST}, as in ppo~0.5.")
+        if not is_network or spec.searches or spec.aim is not None:
+            raise InputError(f"{name}: only a network takes a temperature, as in ppo~1.")
+    can_search = spec.built_in in SEARCHES or (is_network and spec.samples is not None)
+    if (spec.samples is not None or spec.aim is not None) and not can_search:
+        raise InputError(
+            f"{name}: only search, expert and a network with @ take samples or an aim, "
+            "as in search@200, expert@200+par or runs/mine@200."
+        )
+
+
+def is_built_in(text: str) -> bool:
+    with suppress(InputError):
+        return parse_spec(text).built_in is not None
+    return False
+
+
+def name_of(agent: AgentLike) -> str:
+    if isinstance(agent, str | os.PathLike):
+        return os.fspath(agent)
+    return str(getattr(agent, "name", getattr(agent, "__name__", type(agent).__name__)))
+
+
+def anchored(agent: Any, folder: Path) -> Any:
+    """A spec with absolute paths. Anything else is left as it is, to be refused later."""
+    with suppress(InputError):
+        if (
+            isinstance(agent, str | os.PathLike)
+            and not (spec := parse_spec(agent, folder)).built_in
+        ):
+            return spec.with_paths(lambda p: os.path.realpath(p) if os.path.exists(p) else p).typed
+    return os.path.realpath(agent) if isinstance(agent, os.PathLike) else agent
 
 
 def game_of(
-    specs: Iterable[Any], players: int | None, rules: RulesLike | None
+    agents: Iterable[AgentLike], players: int | None, rules: RulesLike | None
 ) -> tuple[int, RulesLike]:
     """The players and rules given; else those of the first spec with weights; else the usual."""
-    if (players is None or rules is None) and (weights := first_weights(specs)):
+    if (players is None or rules is None) and (weights := first_weights(agents)):
         trained = weights.rules
         players = trained.players if players is None else players
         usual = resolve_rules("standard", trained.players)
@@ -54,124 +212,48 @@ def game_of(
     return 2 if players is None else players, "standard" if rules is None else rules
 
 
-def first_weights(specs: Iterable[Any]) -> Weights | None:
-    for spec in specs:
-        if is_population_file(spec):
-            if weights := first_weights(member for _, member in read_population(spec)):
-                return weights
-        elif file := weights_file(spec):
-            return Weights.load(file)
+def first_weights(agents: Iterable[AgentLike]) -> Weights | None:
+    """The first in a file that says what game they are for."""
+    for spec in map(parse_spec, agents):
+        weights = spec.stored or first_weights(member for _, member in spec.members)
+        if weights and not weights.any_game:
+            return weights
     return None
 
 
-def make_agent(
-    spec: AgentSpec,
-    players: int | None = None,
-    rules: RulesLike | None = None,
-    seed: int | None = 0,
-) -> Agent:
-    """A player by name, from a run folder, weights or population file, or from `file.py:name`.
-
-    `expert@200` sets the samples a move, `runs/mine@200` searches on those weights, `expert+par`
-    plays to win, and `ppo~1` draws a network's card at that temperature. A function of a `View`,
-    an agent class or an agent may be passed as it is.
-    `players` and `rules` default to those of its weights, or else to 2 and the standard rules.
-    """
-    players, rules = game_of([spec], players, rules)
-    complete = resolve_rules(rules, players)
-    if not isinstance(spec, str | os.PathLike):
-        return as_agent(spec, name_of(spec), complete, seed)
-    text = os.fspath(spec)
-    source, temperature = split_temperature(text)
-    if temperature is not None:
-        return _sampled(text, source, temperature, complete, seed)
-    source, samples, aim = split_search(text)
-    is_named = isinstance(spec, str) and is_built_in(text)
-    if samples is not None or aim is not None or (is_named and source.strip().lower() in _SEARCHES):
-        return _searching(text.strip().lower() if is_named else text, complete, seed)
-    if is_named:
-        return _built_in(text.strip().lower(), complete, seed)
-    if text.lower().endswith(".py"):
-        raise InputError(f"Name the function or class in the file too: {text}:NAME")
-    if is_population_file(text):
-        shares, specs = zip(*read_population(text), strict=True)
-        with naming(text):
-            members = [make_agent(member, players, complete, seed) for member in specs]
-        return PopulationPlayer(text, members, shares, seed)
-    if os.path.exists(text) or text.lower().endswith(".safetensors"):
-        return stored_player(text, _weights_for(text, spec, complete), seed)
-    if is_code_spec(text):
-        return ImportedAgent(text, complete, seed)
-    if weights_file(start := re.split(r"[@+](?=[^/\\]*$)", text)[0]):
-        raise InputError(f"{brief(text)}: a search on weights is written as {start}@200+par.")
-    if "/" in text or os.sep in text:
-        raise InputError(f"There is no run folder or weights file {text}. Check the path.")
-    raise unknown("agent", text, [*NAMES, "a run folder", "a weights file", "file.py:name"])
+class _PopulationFile(msgspec.Struct):
+    agents: Annotated[list[str], msgspec.Meta(min_length=1, max_length=MAX_MEMBERS)]
+    weights: list[Annotated[float, msgspec.Meta(ge=0, le=1e9)]] | None = None
+    version: Literal[1] = 1
 
 
-def stored_player(
-    name: str, weights: Weights, seed: int | None = 0, temperature: float | None = None
-) -> Player:
-    if weights.network.kind == TABLE_KIND:
-        if temperature is not None:
-            raise InputError(f"{name}: a solved policy mixes by itself. Drop the temperature.")
-        return TablePlayer(name, weights, seed)
-    if shares := weights.shares:
-        members = [
-            stored_player(name, weights.member(i), 0, temperature) for i in range(len(shares))
-        ]
-        return PopulationPlayer(name, members, shares, seed)
-    if temperature := weights.temperature if temperature is None else temperature:
-        return SampledPlayer(name, weights, temperature, seed)
-    return NetworkPlayer(name, weights, seed)
+def _members(path: Path, within: tuple[Path, ...]) -> list[tuple[float, AgentSpec]]:
+    if path.resolve() in within:
+        raise InputError(f"{path} is a member of itself. Take it out of its agents.")
+    file, members = _read_population(path), []
+    weights = [1.0] * len(file.agents) if file.weights is None else file.weights
+    if len(weights) != len(file.agents) or not sum(weights):
+        raise InputError(f"{path}: give a weight for each of its agents, and not 0 for all.")
+    for weight, text in (pair for pair in zip(weights, file.agents, strict=True) if pair[0]):
+        with naming(path):
+            spec = parse_spec(anchored(text.strip(), path.parent))
+        inner = [(1.0, spec)]
+        if spec.is_population:
+            inner = _members(Path(str(spec.path)), (*within, path.resolve()))
+        members += [(weight / sum(weights) * part, member) for part, member in inner]
+        if len(members) > MAX_MEMBERS:
+            raise InputError(f"{path} has more than {MAX_MEMBERS:,} members. List fewer.")
+    return members
 
 
-def _sampled(
-    name: str, source: str, temperature: float, rules: CompleteRules, seed: int | None
-) -> Agent:
-    if not 0 <= temperature <= HOTTEST:
-        raise InputError(f"{brief(name)}: a temperature is from 0 to {HOTTEST}, as in ppo~0.5.")
-    if not _is_network(source) or source_of(source) != source:
-        raise InputError(f"{brief(name)}: only a network takes a temperature, as in ppo~1.")
-    weights = _weights_for(name, source, rules)
-    return stored_player(name, weights, seed, temperature)
-
-
-def _searching(name: str, rules: CompleteRules, seed: int | None) -> Agent:
-    source, budget, aim = split_search(name)
-    is_count = budget is not None and budget.isdecimal() and len(budget) < 20
-    if source.isalpha() and not is_built_in(source) and not os.path.exists(source):
-        raise unknown("agent", source, [*NAMES, "a run folder", "a weights file"])
-    if source not in _SEARCHES and not (_is_network(source) and budget is not None):
-        raise InputError(
-            f"{brief(name)}: only search, expert and a network with @ take samples or an aim, "
-            "as in search@200, expert@200+par or runs/mine@200."
-        )
-    if budget is not None and not is_count:
-        raise InputError(f"{brief(name)}: after @ comes a number of samples, as in search@200.")
-    samples = int(budget) if budget else None
-    aim = "points" if aim is None else aim
-    if source == "search":
-        return SearchPlayer(name, samples, seed, aim)
-    weights = _weights_for(source, "ppo" if source == "expert" else source, rules)
-    return ExpertPlayer(name, weights, samples, seed, aim)
-
-
-def _built_in(name: str, rules: CompleteRules, seed: int | None) -> Agent:
-    if name == "random":
-        return RandomPlayer(name, seed)
-    if name in SCRIPTS:
-        return ScriptedPlayer(name, seed)
-    return NetworkPlayer(name, _weights_for(name, name, rules), seed)
-
-
-def _is_network(source: str) -> bool:
-    is_other = is_built_in(source) or is_code_spec(source) or is_population_file(source)
-    return bool(shipped_name(source)) or not is_other
-
-
-def _weights_for(name: str, source: str | os.PathLike[str], rules: CompleteRules) -> Weights:
-    shipped = shipped_name(source)
-    weights = shipped_weights(shipped, rules.players) if shipped else Weights.load(source)
-    weights.require_rules(name, rules)
-    return weights
+def _read_population(path: Path) -> _PopulationFile:
+    settings = read_toml(path)
+    with naming(path):
+        check_version("population", settings.get("version", 1), POPULATION_VERSION)
+    for key in settings.keys() - set(_PopulationFile.__struct_fields__):
+        raise InputError(f"{path} is not a population: it sets {brief(key)}. {_POPULATION_EXAMPLE}")
+    try:
+        return msgspec.convert(settings, _PopulationFile)
+    except msgspec.ValidationError as error:
+        fault = str(error).replace("`", "").replace(" - at $.", " in ")
+        raise InputError(f"{path}: {fault}. {_POPULATION_EXAMPLE}") from None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,9 +14,10 @@ from chinese_ten_env.core.errors import brief, describe_error
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.sim.agents import FORGIVING, Seeds, card_or_none, takes_episodes
 
-from ..user_code import Code, load_code
+from ..user_code.copies import Code
 from ..user_code.scope import keeping_working_folder
 from .base import Masks, Observations, Player
+from .population import is_own_player
 
 ANNOUNCE_MOVE = ContextVar[Callable[[int | None], None]]("announce_move", default=lambda _: None)
 """Is told the seed of each row that a function is about to be asked, and None after the last."""
@@ -23,6 +25,8 @@ ANNOUNCE_MOVE = ContextVar[Callable[[int | None], None]]("announce_move", defaul
 
 class FunctionPlayer(Player):
     """Calls `function(view)`, or `function(view, rng)` if it has a parameter of that name."""
+
+    runs_users_code = True
 
     def __init__(self, name: str, function: Callable[..., Any], seed: int | None) -> None:
         super().__init__(name, seed)
@@ -43,58 +47,40 @@ class FunctionPlayer(Player):
         return np.array(cards, np.int64)
 
 
-class ImportedAgent:
-    """An agent from `file.py:name` or `module:name`. A copy or a worker imports it again."""
+class ScopedAgent:
+    """An agent made of a user's code, which it calls within that code's scope."""
 
-    def __init__(
-        self, spec: str, rules: CompleteRules, seed: int | None, code: Code | None = None
-    ) -> None:
-        self.name, self._rules, self.code = spec, rules, code or load_code(spec)
-        where, _, name = spec.rpartition(":")
-        is_file = where.lower().endswith(".py")  # A copy may be made in another working folder.
-        self._spec = f"{self.code.module.__file__}:{name}" if is_file else spec
-        with self.code.scope.loading():
-            self._take(as_agent(self.code.thing, spec, rules, seed))
-
-    def _take(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, name: str, code: Code, agent: Agent) -> None:
+        self.name, self.code, self._agent = name, code, agent
         own_act = ["act"] * takes_episodes(agent)  # Callers go by its signature.
         for optional in ("preferences", "preference_unit", "probabilities", *own_act):
             if hasattr(agent, optional):
                 member = getattr(agent, optional)
-                setattr(
-                    self, optional, self.code.scope.active()(member) if callable(member) else member
-                )
+                setattr(self, optional, code.scope.active()(member) if callable(member) else member)
 
-    def anew(self, seed: int) -> "ImportedAgent":
-        """A new instance, if the spec names a class."""
-        if self._rules and isinstance(self.code.thing, type):
-            return ImportedAgent(self.name, self._rules, seed, self.code)
-        return self
+    @property
+    def holds_weights(self) -> bool:
+        """Whether its code is a network's class, and so does not make the agent by itself."""
+        return is_own_player(self._agent)
 
     def __repr__(self) -> str:
         return self.name
 
-    def __getstate__(self) -> tuple[str, bytes]:
-        import cloudpickle
-
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, or a worker, imports the code again."""
         with self.code.scope.active():
-            return self._spec, cloudpickle.dumps(
-                {"name": self.name, "_agent": self._agent, "_rules": self._rules}
-            )
-
-    def __setstate__(self, state: tuple[str, bytes]) -> None:
-        import cloudpickle
-
-        self._spec, self.code = state[0], load_code(state[0])  # The pickle refers to its modules.
-        with self.code.scope.active():
-            attributes = cloudpickle.loads(state[1])
-        self.name, self._rules = attributes["name"], attributes.get("_rules")
-        self._take(attributes["_agent"])
+            pickles = cloudpickle.dumps(self.code.original), cloudpickle.dumps(self._agent)
+        return _unpickled, (self.name, *pickles)
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> NDArray[np.int64]:
         with self.code.scope.active():
             return self._agent.act(observations, masks, seeds)
+
+
+def _unpickled(name: str, original: bytes, agent: bytes) -> ScopedAgent:
+    code = cloudpickle.loads(original).copy()
+    with code.scope.active():  # The pickle refers to its modules.
+        return ScopedAgent(name, code, cloudpickle.loads(agent))
 
 
 def as_agent(thing: Any, name: str, rules: CompleteRules, seed: int | None) -> Agent:

@@ -1,26 +1,30 @@
 """Letting a model from plain sb3-contrib meet our agents."""
 
+import copy
 import os
 import warnings
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from chinese_ten_env import InputError
+from chinese_ten_env import Game, InputError
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import flag
-from chinese_ten_env.core.observations import OBSERVATION_SIZE
-from chinese_ten_env.core.rules import RulesLike, resolve_rules
+from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.observations import OBSERVATION_SIZE, Array
+from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.sim.agents import Seeds
 
-from ..models.features import AUTO_CAPTURE, other_rules, rules_signature
+from ..models.export import export_graph, require_agreement
+from ..models.features import AUTO_CAPTURE
+from ..models.graph import Graph
 from ..models.inference import ACTIVATIONS
-from ..models.weights import Architecture, Weights
+from ..models.weights import ONNX_KIND, WEIGHTS_VERSION, Architecture, Weights, require_room_for
 from ..players.base import Masks, Observations, Scores, ScoringPlayer
+from ..storage import HEADER_KEY, header_text, with_checksum
 from .provenance import normalizer_of, plain_views
 
 
@@ -28,23 +32,45 @@ def _policy_of(model: Any) -> Any:
     policy = getattr(model, "policy", None)
     shape = getattr(getattr(policy, "observation_space", None), "shape", None)
     cards = getattr(getattr(policy, "action_space", None), "n", None)
-    is_actor = hasattr(policy, "action_net") and not hasattr(policy, "lstm_actor")
-    if not is_actor or (shape, cards) != ((OBSERVATION_SIZE,), DECK_SIZE):
+    if hasattr(policy, "lstm_actor"):
         raise InputError(
-            "Give a MaskablePPO, PPO or A2C model that was made on chinese_ten/ChineseTen-v0."
+            "A recurrent policy keeps a state between moves. Write an agent whose act takes "
+            "episodes, and passes each episode's state to model.predict."
+        )
+    if (shape, cards) != ((OBSERVATION_SIZE,), DECK_SIZE):
+        raise InputError(
+            "Give a Stable-Baselines3 model that was made on chinese_ten/ChineseTen-v0."
         )
     return policy
 
 
-@dataclass(frozen=True)
-class _Normalization:
-    mean: NDArray[Any]
-    spread: NDArray[Any]
-    limit: float
+class _Logits(torch.nn.Module):
+    """From plain observations to a policy's logits, or to its action values."""
 
-    def normalize_obs(self, observations: NDArray[Any]) -> NDArray[np.float32]:
-        scaled = np.clip((observations - self.mean) / self.spread, -self.limit, self.limit)
-        return np.asarray(scaled, np.float32)
+    def __init__(self, policy: Any, normalizer: Any) -> None:
+        super().__init__()
+        self.policy, self.limit = policy, normalizer and float(normalizer.clip_obs)
+        if normalizer:
+            statistics = normalizer.obs_rms
+            spread = np.sqrt(statistics.var + normalizer.epsilon)
+            self.mean = torch.tensor(statistics.mean, dtype=torch.float32, device=policy.device)
+            self.spread = torch.tensor(spread, dtype=torch.float32, device=policy.device)
+
+    def forward(self, observations: torch.Tensor) -> Any:
+        if self.limit is not None:
+            observations = ((observations - self.mean) / self.spread).clamp(-self.limit, self.limit)
+        if hasattr(self.policy, "get_distribution"):
+            return self.policy.get_distribution(observations).distribution.logits
+        if hasattr(self.policy, "quantile_net"):
+            return self.policy.quantile_net(observations).mean(dim=1)
+        return self.policy.q_net(observations)
+
+
+def _without_last_distribution(policy: Any) -> Any:
+    """That holds the graph of the last gradient step, which can't be copied."""
+    if hasattr(policy, "action_dist"):
+        policy.action_dist.distribution = None
+    return policy
 
 
 class SB3Agent(ScoringPlayer):
@@ -59,15 +85,14 @@ class SB3Agent(ScoringPlayer):
         self._untrained = None if model.num_timesteps else model
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the graph of the last gradient step, and without the environment."""
+        """Without the environment, of which only the statistics are needed."""
         self._look_again()
-        self._policy.action_dist.distribution = None
-        normalizer = self._normalizer
-        if normalizer is not None and not isinstance(normalizer, _Normalization):
-            statistics = normalizer.obs_rms
-            spread = np.sqrt(statistics.var + normalizer.epsilon)
-            normalizer = _Normalization(statistics.mean, spread, normalizer.clip_obs)
-        return vars(self) | {"_normalizer": normalizer, "_untrained": None}
+        _without_last_distribution(self._policy)
+        kept = ("obs_rms", "epsilon", "clip_obs")
+        statistics = self._normalizer and SimpleNamespace(
+            **{name: getattr(self._normalizer, name) for name in kept}
+        )
+        return vars(self) | {"_normalizer": statistics, "_untrained": None}
 
     def _look_again(self) -> None:
         """What a model sees shows only once it has begun to learn."""
@@ -76,14 +101,11 @@ class SB3Agent(ScoringPlayer):
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
         self._look_again()
-        inputs: NDArray[Any] = observations
-        if self._normalizer is not None:
-            inputs = self._normalizer.normalize_obs(inputs)
         was_training = self._policy.training
         self._policy.set_training_mode(False)
         with torch.no_grad():
-            tensor = torch.tensor(inputs, device=self._policy.device)
-            logits = self._policy.get_distribution(tensor).distribution.logits.cpu()
+            inputs = torch.tensor(observations, dtype=torch.float32, device=self._policy.device)
+            logits = _Logits(self._policy, self._normalizer)(inputs).cpu()
             logits = torch.where(torch.tensor(masks != 0), logits, -torch.inf).log_softmax(dim=1)
         self._policy.set_training_mode(was_training)
         return logits.float().numpy()
@@ -92,25 +114,46 @@ class SB3Agent(ScoringPlayer):
 def export_model(
     model: Any,
     path: str | os.PathLike[str],
-    players: int = 2,
-    rules: RulesLike = "standard",
+    players: int | None = None,
+    rules: RulesLike | None = None,
     *,
-    auto_capture: bool = False,
+    auto_capture: bool | None = None,
 ) -> None:
-    """Save an `MlpPolicy` as weights that every command takes, and that play without torch.
+    """Save a model as a file that every command takes as an agent, and that plays without torch.
 
-    `players`, `rules` and `auto_capture` must be those of the environment that it trained in.
+    A path that ends in .onnx takes any policy, with its `VecNormalize`. Any other takes a plain
+    `MlpPolicy`, as a weights file. The game is by default the one that the model last played.
     """
-    policy = _policy_of(model)
+    policy, normalizer = _policy_of(model), normalizer_of(model)
+    game = _game_of(model, players, rules, auto_capture)
+    if not os.fspath(path).lower().endswith(".onnx"):
+        weights = Weights(*_as_mlp(policy, normalizer), *game, model.num_timesteps)
+        require_room_for(path, weights.network.kind)
+        return weights.save(path)
+    require_room_for(path, ONNX_KIND)
+    module = _Logits(copy.deepcopy(_without_last_distribution(policy)).cpu(), normalizer).eval()
+    header = Weights({}, Architecture(ONNX_KIND, 0, 0), *game, model.num_timesteps).header()
+    try:
+        graph = export_graph(module, game[0], external=())
+        graph.metadata_props.add(
+            key=HEADER_KEY, value=header_text("weights", WEIGHTS_VERSION, header)
+        )
+        require_agreement(Graph(content := graph.SerializeToString(), {}), module, game[0])
+    except InputError as error:
+        raise InputError(f"This policy: {error} Use SB3Agent(model) for it.") from error
+    write_atomically(path, with_checksum(content))
+
+
+def _as_mlp(policy: Any, normalizer: Any) -> tuple[dict[str, Array], Architecture]:
     activation = policy.activation_fn.__name__.lower()
-    normalizes = normalizer_of(model) is not None
-    flat = type(policy.pi_features_extractor) is FlattenExtractor
-    modules = list(policy.mlp_extractor.policy_net)
-    plain = all(type(module) in (torch.nn.Linear, policy.activation_fn) for module in modules)
-    if normalizes or not flat or not plain or activation not in ACTIVATIONS:
+    is_flat = type(getattr(policy, "pi_features_extractor", None)) is FlattenExtractor
+    is_stock = type(policy).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+    modules = list(policy.mlp_extractor.policy_net) if is_flat and is_stock else [None]
+    is_plain = all(type(module) in (torch.nn.Linear, policy.activation_fn) for module in modules)
+    if normalizer or not is_plain or activation not in ACTIVATIONS:
         raise InputError(
-            "Only a plain MlpPolicy with Tanh or ReLU, on unnormalised observations, can be "
-            "exported. Use SB3Agent(model) for this one."
+            "Only a plain MlpPolicy with Tanh or ReLU, on unnormalised observations, fits a "
+            "weights file. Export this one to a name that ends in .onnx."
         )
     layers = [module for module in modules if isinstance(module, torch.nn.Linear)]
     tensors = {
@@ -118,16 +161,28 @@ def export_model(
         for index, layer in enumerate([*layers, policy.action_net])
         for name, tensor in layer.state_dict().items()
     }
-    network = Architecture("mlp", policy.action_net.in_features, len(layers), activation=activation)
-    complete, automatic = resolve_rules(rules, players), flag("auto_capture", auto_capture)
-    seen = model._last_obs if model._last_obs is not None else model._last_original_obs
-    if seen is not None and (views := plain_views(seen)):
-        games = {(view.players, bool(view.observation[AUTO_CAPTURE])) for view in views}
-        foreign = other_rules(np.asarray(seen, np.uint8), rules_signature(complete))
-        if (complete.players, automatic) not in games or any(foreign):
-            warnings.warn(
-                "This model last played another game than the one given, and may play this one "
-                "badly. Give the players, rules and auto_capture of its environment.",
-                stacklevel=2,
-            )
-    Weights(tensors, network, complete, automatic, model.num_timesteps).save(path)
+    width = policy.action_net.in_features
+    return tensors, Architecture("mlp", width, len(layers), activation=activation)
+
+
+def _game_of(
+    model: Any, players: int | None, rules: RulesLike | None, auto_capture: bool | None
+) -> tuple[CompleteRules, bool]:
+    """The rules, and whether picks are automatic: as given, or else as the model last saw them."""
+    seen = model._last_obs if model._last_original_obs is None else model._last_original_obs
+    if seen is None and (env := model.get_env()):  # It is new, or was loaded with this env.
+        seen = env.unwrapped.reset()
+    views = None if seen is None else plain_views(seen)
+    view = views[0] if views else Game().view()
+    played = view.rules, bool(view.observation[AUTO_CAPTURE])
+    players = view.players if players is None else players
+    if rules is None:
+        rules = view.rules if players == view.players else "standard"
+    complete = resolve_rules(rules, players)
+    automatic = played[1] if auto_capture is None else flag("auto_capture", auto_capture)
+    if views and (complete.differences(played[0]) or automatic != played[1]):
+        warnings.warn(
+            "This model last played another game than the one given, and may play this one badly.",
+            stacklevel=3,
+        )
+    return complete, automatic

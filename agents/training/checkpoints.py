@@ -8,15 +8,17 @@ import torch
 from chinese_ten_env import InputError
 from chinese_ten_env.core.observations import Array
 
+from ..models.export import are_close
 from ..models.networks import tensors_of
-from ..models.weights import read_tensors, write_tensors
+from ..models.user_network import UserNetwork
+from ..storage import read_tensors, write_tensors
 from .learner import Parts
 from .monitor import Exploitability, Measurement
 from .opponents import Snapshot, frozen_copy
 from .self_play import SelfPlay
+from .settings import CHECKPOINT_VERSION, fixed_settings
 
-CHECKPOINT_VERSION = 1
-_STATE = "learner_state/"
+_STATE, _SAMPLE_LOGITS = "learner_state/", "sample_logits"
 
 
 class History(msgspec.Struct):
@@ -47,9 +49,12 @@ def save_checkpoint(path: Path, run: SelfPlay, history: History) -> None:
                 tensors[f"{prefix}/{name}/{key}"] = tensor.cpu().numpy()
     if hasattr(run.learner, "state"):
         tensors |= {_STATE + name: array for name, array in run.learner.state().items()}
+    if isinstance(run.network, UserNetwork):
+        tensors[_SAMPLE_LOGITS] = run.network.sample_logits()
     snapshots = [(snapshot.step, snapshot.margin) for snapshot in run.opponents.pool]
     header = _Header(run.steps, run.updates, snapshots, history, run.episodes)
-    write_tensors(path, "checkpoint", CHECKPOINT_VERSION, msgspec.to_builtins(header), tensors)
+    fields = msgspec.to_builtins(header) | {"settings": fixed_settings(run.config)}
+    write_tensors(path, "checkpoint", CHECKPOINT_VERSION, fields, tensors)
 
 
 def load_checkpoint(path: Path, run: SelfPlay) -> History:
@@ -71,6 +76,13 @@ def load_checkpoint(path: Path, run: SelfPlay) -> History:
             f"{path} does not fit the run's config.toml. Undo any change to its "
             "network or its learner."
         ) from None
+    if isinstance(run.network, UserNetwork):
+        logits = run.network.sample_logits()
+        if not are_close(logits, tensors.get(_SAMPLE_LOGITS, logits)):
+            raise InputError(
+                f"{run.config.network.kind} no longer computes what it did in this run. Restore "
+                "the class, or start a new run from the weights with --start-from."
+            )
     run.steps, run.updates = header.steps, header.updates
     run.episodes = header.episodes or run.updates * run.episodes_per_process
     return header.history

@@ -124,6 +124,13 @@ class Config(Struct, frozen=True):
         return self.algorithm in ALGORITHMS and self.network.kind in BUILT_IN_NETWORKS
 
     @property
+    def specs(self) -> list[str]:
+        """All the agents, weights and code that it names."""
+        code = [each for each in (self.algorithm, self.network.kind) if ":" in each]
+        start = [self.start_from] if self.start_from else []
+        return [*code, *start, *self.opponents.agents, *self.evaluation.against]
+
+    @property
     def learner_settings(self) -> Any:
         return getattr(self, section_of(self.algorithm))
 

@@ -6,7 +6,6 @@ from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.rules import CompleteRules
 
 from ..models.covered_rules import beyond_cover
-from ..models.weights import shipped_name
 from .config import Config, NetworkConfig
 
 _GENTLE_PPO = {
@@ -45,7 +44,7 @@ def fill_in_stored(settings: dict[str, Any]) -> None:
 
 def start_from_the_first_ppo(settings: dict[str, Any]) -> None:
     """For a config that was written when "ppo" was today's "ppo-v1"."""
-    if shipped_name(settings.get("start_from")) == "ppo":
+    if str(settings.get("start_from")).strip().lower() == "ppo":
         settings["start_from"] = "ppo-v1"
 
 

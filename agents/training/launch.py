@@ -22,7 +22,7 @@ from chinese_ten_env.core.errors import InputError, describe_error
 from chinese_ten_env.core.machine import free_memory, usable_cores
 
 from ..evaluation.workers import ONE_THREAD
-from ..players.spelling import is_built_in
+from ..players.specs import is_built_in
 from .algorithms import learner_class
 from .config import MAX_PROCESSES, Config
 from .live_agents import LiveAgents

@@ -71,6 +71,7 @@ class Trainer:
             ):
                 self._start(report)
                 self._learn(report, stop)
+                self._play.export_graph()
                 self._save()
         except Diverged as error:
             raise InputError(
@@ -123,6 +124,7 @@ class Trainer:
             facts = {"device": str(play.compute.device), "precision": precision}
             folder.write_about(self._config, **facts, processes=self._team.size)
         report(self.progress, "starting")
+        play.export_graph()
         if not folder.checkpoint.exists():
             play.weights().save(folder.snapshot(0))
             if self._config.start_from and self._config.evaluation.times:
@@ -145,7 +147,12 @@ class Trainer:
             clock = now
             clock += self._tell("update", {n: float(figures[n]) for n in play.learner.figures})
             self._folder.config.stat()  # Saving would make half of a deleted folder again.
-            if self._monitor.is_due(before, self.progress):
+            is_due = self._monitor.is_due(before, self.progress)
+            if is_due or history.seconds - saved_at >= self._config.checkpoint_seconds:
+                started = self._now()
+                play.export_graph()
+                clock += self._now() - started
+            if is_due:
                 clock += self._evaluate(report)
             elapsed = history.seconds - logged_at
             if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1 or self._hook.stopped:

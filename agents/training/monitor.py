@@ -16,7 +16,9 @@ from ..evaluation.entrants import Entrant, enter
 from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import LARGEST_SWING
 from ..models.weights import Weights
-from ..players.specs import stored_player
+from ..players.factory import stored_player
+from ..players.user import ScopedAgent
+from ..user_code.copies import load_code
 from .config import Config
 from .folder import RunFolder
 from .live_agents import LiveAgents
@@ -53,6 +55,7 @@ class Monitor:
         self, config: Config, rules: CompleteRules, live: LiveAgents, cores: int = 1
     ) -> None:
         self._config, self._rules = config.evaluation, rules
+        self._kind = config.network.kind
         self._cores = max(config.threads, cores)
         self._conditions = Conditions(
             rules, config.seed, DealPool.TUNING, match=config.match, win_by=config.win_by
@@ -93,11 +96,17 @@ class Monitor:
         return rows
 
     def _entrant(self, name: str, weights: Weights) -> Entrant:
-        return enter(stored_player(name, weights), self._rules)
+        """A user's class is named by the config. Snapshots of earlier releases need it too."""
+        if not weights.needs_class:
+            return enter(stored_player(name, weights), self._rules)
+        code = load_code(self._kind)
+        with code.scope.active():
+            player = stored_player(name, weights, kind=code.thing)
+        return enter(ScopedAgent(name, code, player), self._rules)
 
     def exploitability(self, weights: Weights, seconds: float) -> Exploitability:
-        player = stored_player("the network", weights)
-        gain = exact_gain(player, player.name, self._rules, threads=self._cores)["gain"]
+        player = self._entrant(name := "the network", weights).agent(self._rules, 0)
+        gain = exact_gain(player, name, self._rules, threads=self._cores)["gain"]
         return Exploitability(weights.steps, seconds, gain)
 
     def figures(self, rows: Sequence[Measurement]) -> dict[str, Any]:

@@ -37,11 +37,11 @@ class Snapshot:
 
 
 class Fixed:
-    """A class gets an instance for each seat of each seating, so that none sees another's hand."""
+    """A user's agent gets a copy for each seat of each seating, which so sees one hand a deal."""
 
     def __init__(self, entrant: Entrant, rules: CompleteRules) -> None:
         self.entrant, self._players = entrant, rules.players
-        count = rules.players * (rules.players - 1) if entrant.is_made_anew else 1
+        count = rules.players * (rules.players - 1) if not entrant.player else 1
         self._agents = [entrant.agent(rules, seed) for seed in range(count)]
 
     def cards(self, array: GameArray, rows: Array, seeds: Array, episodes: Array) -> Array:
@@ -82,7 +82,9 @@ class Lineup:
         learner_sits = np.arange(len(rival))[:, None] % players == np.arange(players)
         seating = np.where(learner_sits, LEARNER, rival[:, None])
         deals = np.arange(own_games + len(rival))
-        deals[: len(rival)] //= players
+        # An agent that can't be copied must not meet a deal twice.
+        repeats = [not isinstance(each, Fixed) or each.entrant.can_be_copied for each in rivals]
+        deals[: len(rival)] //= np.where(np.array(repeats, bool)[rival], players, 1)
         return cls(deals, np.vstack([seating, np.full((own_games, players), LEARNER)]), rivals)
 
 

@@ -12,7 +12,7 @@ from chinese_ten_env.core.errors import brief
 from chinese_ten_env.core.files import MAX_KEY_PARTS, read_toml
 from chinese_ten_env.core.rules import PRESETS
 
-from ..players.spelling import anchored
+from ..players.specs import anchored
 from .algorithms import ALGORITHMS
 from .config import BUILT_IN_NETWORKS
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +13,21 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
 
 from ..extras import require_extra
+from ..models.weights import Weights
+from ..players.specs import AgentSpec
+from ..storage import read_tensors
 from .config import Config
 from .folder import RunFolder, given_or_new
 from .live_agents import LiveAgents
 from .overrides import plain
-from .settings import ConfigLike, checked_config, load_config, plain_settings
+from .settings import (
+    CHECKPOINT_VERSION,
+    ConfigLike,
+    checked_config,
+    fixed_settings,
+    load_config,
+    plain_settings,
+)
 from .torchrun import torchrun_place
 
 if TYPE_CHECKING:
@@ -64,6 +75,7 @@ def train(
             folder = RunFolder(resume)
             settings = _resumed(folder.read_config(), overrides)
             folder.require_resumable()
+            _require_same_run(folder, settings)
             stack.enter_context(folder.locked())
 
         from .launch import local_team, require_shareable
@@ -78,6 +90,30 @@ def train(
             folder.require_unused()
         trainer.run(report, callback)
     return folder.path
+
+
+def trained_agent(config: Config, weights: Path) -> AgentSpec:
+    """A run folder or one of its weights files. If they hold no graph, they need the class."""
+    spec = AgentSpec(str(weights), path=str(weights))
+    return (
+        replace(spec, code=config.network.kind) if spec.stored and spec.stored.needs_class else spec
+    )
+
+
+def _require_same_run(folder: RunFolder, config: Config) -> None:
+    if not folder.checkpoint.exists():
+        return
+    then = read_tensors(folder.checkpoint, "checkpoint", CHECKPOINT_VERSION)[0].get("settings", {})
+    if not then and folder.last.exists():  # Earlier releases kept the rules only in the weights.
+        rules = Weights.load(folder.last).rules.to_dict()
+        then = {f"rules.{name}": value for name, value in rules.items()}
+    now = fixed_settings(config)
+    names = [name for name in then | now if name in then or (name.startswith("rules.") and then)]
+    for name in (name for name in names if then.get(name) != now.get(name)):
+        raise InputError(
+            f"{folder.config} has {name} = {brief(now.get(name))}, but the run was trained with "
+            f"{brief(then.get(name))}. Undo that change, or start a new run with --start-from."
+        )
 
 
 def _resumed(config: Config, overrides: dict[str, Any]) -> Config:

@@ -1,8 +1,10 @@
 """One update after another: line up opponents, play deals, and hand them to the learner."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -22,7 +24,8 @@ from ..models.networks import MlpNetwork, Network, tensors_of
 from ..models.rank_network import RankNetwork
 from ..models.user_network import UserNetwork
 from ..models.weights import Architecture, Weights
-from ..user_code import load_code
+from ..text import printable
+from ..user_code.copies import load_code
 from ..user_code.scope import keeping_working_folder
 from .algorithms import ALGORITHMS, learner_class
 from .collecting import collect
@@ -57,6 +60,8 @@ class SelfPlay:
         if self.compute.device.type == "cpu":
             require_memory(config, self.rules)
         self.steps = self.updates = self.episodes = 0
+        self._graph: bytes | None = None
+        self._can_export = config.network.kind not in BUILT_IN_NETWORKS
         self.opponents = Opponents(config.opponents, self.rules, live or LiveAgents())
         reward = "dense" if config.reward == "match" else config.reward
         self._setups = make_setup(self.rules, config.match, reward, auto_capture=True)
@@ -161,10 +166,22 @@ class SelfPlay:
     def weights(self) -> Weights:
         """What the run plays."""
         if not hasattr(self.learner, "mixture"):
-            return self._weights_of(self.network)
+            return replace(self._weights_of(self.network), graph=self._graph)
         shares, networks = zip(*self.learner.mixture(), strict=True)
         members = [self._weights_of(network) for network in networks]
-        return Weights.mixture(members, np.divide(shares, sum(shares)).tolist())
+        mixture = Weights.mixture(members, np.divide(shares, sum(shares)).tolist())
+        return replace(mixture, graph=self._graph)
+
+    def export_graph(self) -> None:
+        """Of a user's network, unless the last graph still plays as the network does."""
+        if self._can_export and isinstance(self.network, UserNetwork):
+            try:
+                self._graph = self.network.graph(self._graph)
+            except InputError as error:
+                self._graph, self._can_export = None, False
+                kind = self.config.network.kind
+                notice = f"{kind}: {error} So its weights play only in the class, as {kind}=RUN."
+                logging.getLogger("chinese_ten").warning(printable(notice))
 
     def _weights_of(self, network: Network) -> Weights:
         plain = tensors_of(network), network.architecture, self.rules, True, self.steps
@@ -232,6 +249,7 @@ def _network(config: Config, rules: CompleteRules) -> Network:
     architecture = Architecture(kind, width, depth, critic)
     if kind == "mlp":
         return MlpNetwork(architecture)
-    network = UserNetwork(architecture, rules)
+    thing, scope, _ = load_code(kind)
+    network = UserNetwork(thing, architecture, rules, scope.active)
     network.try_out(GameArray.dealt(deal_keys(0, np.arange(3)), make_setup(rules), rules))
     return network

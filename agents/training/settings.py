@@ -11,20 +11,23 @@ import msgspec
 
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.errors import brief, one_of, unknown
+from chinese_ten_env.core.rules import CompleteRules, check_version, resolve_rules
 from chinese_ten_env.core.files import parse_toml, read_toml
-from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 
 from ..models.policy_table import TABLE_KIND
-from ..models.weights import Weights, find_weights, shipped_name
-from ..players.specs import game_of
-from ..user_code import is_code_spec
-from .algorithms import ALGORITHMS, USER_SECTION, section_of
+from ..models.weights import ONNX_KIND, SHIPPED, Weights, find_weights
+from ..players.factory import spec_in_class
+from ..players.specs import game_of, parse_spec
+from ..user_code.copies import is_code_spec
+from .algorithms import ALGORITHMS, USER_SECTION, learner_scope, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
 from .defaults import fill_in_ppo, fill_in_qpg, start_from_the_first_ppo
 from .overrides import anchor_paths, override
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
+CHECKPOINT_VERSION = 1
+_FIXED = ("players", "algorithm", "seed", "match", "win_by", "reward")
 _TOP_KEYS = [*Config.__struct_fields__, *ALGORITHMS, USER_SECTION]
 
 
@@ -48,6 +51,8 @@ def load_config(
     try:
         anchor_paths(settings, folder)
         override(settings, overrides)
+        if isinstance(settings.get("start_from"), str):
+            _take_the_starts_game(settings)
         return _resolved(settings, as_first_released)
     except InputError as error:
         raise InputError(f"{where}{error}") from None
@@ -76,6 +81,17 @@ def plain_settings(config: Config) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
+def fixed_settings(config: Config) -> dict[str, Any]:
+    """Those that a resumed run can't change, by their dotted names. Its files may have moved."""
+    settings = plain_settings(config)
+    fixed = {name: settings[name] for name in _FIXED}
+    fixed |= {f"rules.{name}": value for name, value in rules_of(config).to_dict().items()}
+    fixed |= {f"network.{name}": value for name, value in settings["network"].items()}
+    for name in ("algorithm", "network.kind"):
+        fixed[name] = fixed[name].rpartition(":")[2]
+    return fixed | {"evaluation.against": list(map(os.path.basename, config.evaluation.against))}
+
+
 def rules_of(config: Config) -> CompleteRules:
     rules = config.rules if isinstance(config.rules, str) else Rules.from_dict(config.rules)
     return resolve_rules(rules, config.players)
@@ -85,25 +101,22 @@ def starting_weights(spec: str, players: int) -> Weights:
     weights = find_weights(spec, players)
     if weights.network.kind == TABLE_KIND:
         raise InputError(f"{spec} is a solved policy, not a network. Train without start_from.")
-    if weights.network.activation != "relu":
-        raise InputError(f"{spec} was exported from sb3-contrib. Go on training it there.")
+    if weights.network.activation != "relu" or weights.network.kind == ONNX_KIND:
+        raise InputError(f"{spec} was exported from another library. Go on training it there.")
     return weights
 
 
 def checked_config(settings: dict[str, Any]) -> Config:
-    if settings.get("version", CONFIG_VERSION) != CONFIG_VERSION:
-        raise InputError(
-            f"This config has version {brief(settings['version'])}, and this release reads "
-            f"version {CONFIG_VERSION}. Upgrade chinese-ten."
-        )
+    check_version("config", settings.get("version", CONFIG_VERSION), CONFIG_VERSION)
     algorithm = str(settings.get("algorithm", "ppo"))
     settings["algorithm"] = algorithm = algorithm if is_code_spec(algorithm) else algorithm.lower()
     kind, own = config_class(algorithm), section_of(algorithm)
     for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {own}:
         raise InputError(f"The algorithm is {algorithm}: set it up under [{own}], not [{other}].")
-    _check_names(settings, msgspec.inspect.type_info(kind), "", kind)
     try:
-        return msgspec.convert(settings, kind)
+        with learner_scope(algorithm):  # A user's annotations are looked up in their module.
+            _check_names(settings, msgspec.inspect.type_info(kind), "", kind)
+            return msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
         fault, _, key = str(error).replace("`", "").partition(" - at $.")
         raise InputError(f"Bad value for {key}: {fault[0].lower()}{fault[1:]}.") from None
@@ -112,8 +125,6 @@ def checked_config(settings: dict[str, Any]) -> Config:
 def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
     if isinstance(settings.get("rules"), Rules):
         settings["rules"] = settings["rules"].to_dict()
-    if isinstance(settings.get("start_from"), str) and "players" not in settings:
-        settings["players"] = game_of([settings["start_from"]], None, "standard")[0]
     config = checked_config(settings)
     if config.steps and config.minutes:
         raise InputError("Both minutes and steps are set. Keep one.")
@@ -147,17 +158,39 @@ def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
     return checked_config(settings)
 
 
+def _take_the_starts_game(settings: dict[str, Any]) -> None:
+    """Its players and rules, unless others are given. A lone house rule goes on top of its own."""
+    start, given = parse_spec(settings["start_from"]), settings.get("rules", {})
+    if (
+        start.code
+        and start.path
+        and isinstance(network := settings.setdefault("network", {}), dict)
+    ):
+        network["kind"], settings["start_from"] = start.code, start.path
+    settings["players"], rules = game_of([start], settings.get("players"), None)
+    if isinstance(rules, Rules) and isinstance(given, dict) and "preset" not in given:
+        settings["rules"] = rules
+        override(settings, {"rules": given})
+
+
 def _take_the_starts_shape(settings: dict[str, Any], players: int, as_first_released: bool) -> None:
     def shape_of(spec: str) -> dict[str, Any]:
         start = starting_weights(spec, players)
         sizes = {key: getattr(start.network, key) for key in ("kind", "width", "depth")}
+        if start.network.is_users_class:  # The weights' own word is never enough to run code.
+            sizes["kind"] = network.get("kind", "")
+            if not is_code_spec(sizes["kind"]):
+                raise InputError(
+                    f"{spec} was trained in a class of its own. If you trust that class, "
+                    f"start from: {spec_in_class(start, spec)}"
+                )
         return sizes | {"history": start.history}
 
     def misfits(spec: str) -> list[str]:
         return [key for key, own in shape_of(spec).items() if network.get(key, own) != own]
 
     network = settings["network"]
-    may_be_older = shipped_name(settings["start_from"]) and "history" not in network
+    may_be_older = settings["start_from"].lower() in SHIPPED and "history" not in network
     if may_be_older and (as_first_released or (misfits("ppo") and not misfits("ppo-v1"))):
         start_from_the_first_ppo(settings)
     shape = shape_of(settings["start_from"])

@@ -1,59 +1,61 @@
-"""What a user's file or module has to itself: its modules, import path and working folder.
+"""A scope holds one copy of a user's code: its own modules, import path and working folder.
 
-Python has one of each for the whole process. So they are put in place for each call into that code,
-and taken away after it. Two versions of a bot can then each have their own `helper.py`.
+Python has one of each for the whole process, so a scope's are put in place for each call into its
+code. Two versions of a bot can then each have a `helper.py`, and two copies share no variable.
 """
 
+import ast
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
-from .places import is_users
-from .weights_named import weights_named_in
+from chinese_ten_env.core.errors import OWN_PACKAGES
+
+from .inputs import Inputs, digest, file_digest
+from .places import is_users, users_modules
 
 # The call that is waited for may itself be waiting for this thread.
 _SECONDS_TO_WAIT = 2
-_CACHES = (".pyc", ".nbi", ".nbc")
+# Code that imports only these can reach the outside only through files that Python opens.
+_SELF_CONTAINED = {
+    *OWN_PACKAGES,
+    *("__future__", "abc", "bisect", "collections", "copy", "csv", "dataclasses", "enum"),
+    *("fractions", "functools", "heapq", "itertools", "json", "math", "numpy", "operator"),
+    *("random", "re", "scipy", "statistics", "string", "typing"),
+}
+# Libraries open these from C, unseen by Python, so one that a source names counts as read.
+_READ_FROM_C = (".safetensors", ".onnx", ".h5", ".keras", ".pt", ".pth", ".bin", ".parquet")
+_NOT_INPUTS = (".pyc", ".nbi", ".nbc")
 
 _turn = threading.Condition()
 _calls: list[tuple["Scope", int]] = []
 """The calls under way, each with its thread. The last one's scope is in place."""
-_by_folder: dict[str, dict[str, "Scope"]] = {}
-
-
-def scope_of(folder: str, source: str) -> "Scope":
-    """That of a file or module. It is a new one if a file that it read has changed."""
-    neighbours = _by_folder.setdefault(folder, {})  # They may be sharing public modules.
-    if any(scope.is_stale() for scope in neighbours.values()):
-        while neighbours:
-            neighbours.popitem()[1].withdraw()
-    if source not in neighbours:
-        _listen_for_files()
-        neighbours[source] = Scope(folder)
-    return neighbours[source]
+_watchers = ContextVar[tuple[set["Scope"], ...]]("watchers", default=())
+_is_digesting = ContextVar("is_digesting", default=False)
 
 
 class Scope:
-    def __init__(self, folder: str) -> None:
-        self.files: dict[str, ModuleType] = {}
-        """The modules made from files that specs name."""
-        self.is_public = folder in map(os.path.realpath, sys.path)
-        """The program could import these modules itself, so they stay between calls."""
-        self.is_loading = False
-        self._paths = [folder]
+    """`sources` are files' contents, to use in the place of what is on disk by now."""
+
+    def __init__(self, folder: str | None = None, sources: Mapping[str, bytes] = {}) -> None:
+        _install_hooks()
+        self.sources = dict(sources)
+        self.modules: dict[str, ModuleType] = {}
+        self._folder, self._paths = folder, [folder] if folder else []
         self._working_folder: str | None = None
-        self._modules: dict[str, ModuleType] = {}
-        self._own_names = _importable_in(folder)
-        self._names = dict(self._own_names)
-        """With those in folders that the code has added to the path."""
-        self._stamps: dict[str, object] = {}
-        self._loaded: set[str] = set()
+        self._imports: set[str] = set()
+        """The top-level names that its sources import."""
+        self.private_names: set[str] = set()
+        """Those under which it imports a module of its own, even if the program has one."""
+        self._read: dict[str, str] = {}
         self._written: set[str] = set()
 
     @contextmanager
@@ -63,6 +65,8 @@ class Scope:
         def is_free() -> bool:
             return not _calls or _calls[-1][0] is self or any(call[1] == t for _, t in _calls)
 
+        for watcher in _watchers.get():
+            watcher.add(self)
         with _turn:
             _turn.wait_for(is_free, _SECONDS_TO_WAIT)
             _set_calls([*_calls, call])
@@ -74,95 +78,66 @@ class Scope:
                 _set_calls(_calls[:last] + _calls[last + 1 :])
                 _turn.notify_all()
 
-    @contextmanager
-    def loading(self) -> Iterator[None]:
-        """As `active`, for an import or a constructor. What it reads is part of the agent."""
-        before, self.is_loading = self.is_loading, True
-        try:
-            with self.active():
-                yield
-        finally:
-            self.is_loading = before
+    def inputs(self) -> Inputs:
+        files = {file: each for file, each in self._read.items() if file not in self._written}
+        # Without a folder it holds a live object, whose source is not known.
+        is_plain = bool(self._folder) and self._imports <= _SELF_CONTAINED | self.modules.keys()
+        return Inputs(files, is_plain and len(files) == len(self._read))
 
-    @property
-    def data_files(self) -> set[str]:
-        return {file for file in self._loaded - self._written if not file.endswith(".py")}
+    def note_read(self, file: str) -> None:
+        if file not in self._read and not _is_digesting.get():
+            token = _is_digesting.set(True)
+            try:
+                self._read[file] = file_digest(file)
+            finally:
+                _is_digesting.reset(token)
 
-    def is_stale(self) -> bool:
-        read = (pair for pair in list(self._stamps.items()) if pair[0] not in self._written)
-        return any(_stamp(file) != stamp for file, stamp in read)
-
-    def withdraw(self) -> None:
-        for name, module in (self.files | self._modules).items():
-            if sys.modules.get(name) is module:
-                del sys.modules[name]
-        self.is_public = False
-
-    def note_file(self, file: str, writes: bool) -> None:
-        if writes:
-            self._written.add(file)
-        elif os.path.isfile(file):
-            self._stamps.setdefault(file, _stamp(file))
-            if self.is_loading:
-                self._loaded.add(file)
-
-    def note_source(self, file: str) -> None:
-        for each in (file, *map(str, weights_named_in(Path(file)))):
-            self.note_file(each, writes=False)
+    def compiled(self, file: str) -> CodeType:
+        """A source that this scope, which is in place, is about to run."""
+        if file not in self.sources:
+            self.sources[file] = Path(file).read_bytes()
+        self._read[file] = digest([self.sources[file]])
+        tree = ast.parse(self.sources[file], file)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                self._imports.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                self._imports.add(node.module.partition(".")[0])
+            elif isinstance(node, ast.Constant) and isinstance(text := node.value, str):
+                self.private_names.add(text.partition(".")[0])  # As in import_module("helper").
+                if text.lower().endswith(_READ_FROM_C) and text.isprintable():
+                    for folder in (os.path.dirname(file), os.curdir):
+                        self.note_read(os.path.abspath(os.path.join(folder, text)))
+        self.private_names |= self._imports
+        self._hide()
+        return compile(tree, file, "exec", dont_inherit=True)
 
     def _enter(self) -> None:
-        self._outside = list(sys.path), _working_folder(), sys.dont_write_bytecode
+        self._outside = list(sys.path), _working_folder()
         sys.path[:0] = self._paths
-        sys.dont_write_bytecode = True  # It would hide an edit made within the same second.
         if self._working_folder:
             with suppress(OSError):
                 os.chdir(self._working_folder)
-        hidden = {name for name in self._names if self._shadows(name, sys.modules.get(name))}
-        if hidden:
-            hidden = {name for name in list(sys.modules) if name.partition(".")[0] in hidden}
-        hidden.update(n for n, own in self._modules.items() if sys.modules.get(n, own) is not own)
-        self._hidden = {name: sys.modules.pop(name) for name in hidden}
-        sys.modules.update(self._modules)
-        self._last_module = next(reversed(sys.modules))
+        self._shared, self._hidden = users_modules(), dict[str, ModuleType]()
+        self._hide()
+        sys.modules.update(self.modules)
+
+    def _hide(self) -> None:
+        for name in list(self._shared):
+            if name in self.modules or name.partition(".")[0] in self.private_names:
+                self._shared.remove(name)
+                self._hidden[name] = sys.modules.pop(name)
 
     def _leave(self) -> None:
-        path, folder, sys.dont_write_bytecode = self._outside
-        for added in (entry for entry in sys.path if entry not in path + self._paths):
-            if is_users(os.path.join(full := os.path.realpath(added), "")):
-                self._paths = list(dict.fromkeys([full, *self._paths]))
-                self._names |= _importable_in(full)
-        if next(reversed(sys.modules)) != self._last_module:
-            self._adopt_new_modules()
-        for name in self._modules:
-            top = name.partition(".")[0]
-            if not (self.is_public and top in self._own_names) or top in self._hidden:
-                sys.modules.pop(name, None)
+        path, folder = self._outside
+        own = (users_modules() | self.modules.keys()) - self._shared
+        self.modules = {name: sys.modules.pop(name) for name in own if name in sys.modules}
         sys.modules.update(self._hidden)
-        sys.path[:] = path
+        added = [os.path.abspath(each) for each in sys.path if each not in path + self._paths]
+        self._paths, sys.path[:] = added + self._paths, path
         if folder and (now := _working_folder()) != folder:
             self._working_folder = now
             os.chdir(folder)
-
-    def _adopt_new_modules(self) -> None:
-        names = list(sys.modules)
-        new = names[names.index(self._last_module) + 1 :] if self._last_module in names else names
-        for name in sorted(set(new) - self.files.keys()):  # A package comes before its parts.
-            module, top = sys.modules[name], name.partition(".")[0]
-            if top in self._modules or (top == name and self._holds(module)):
-                self._modules[name] = module
-                self.note_source(getattr(module, "__file__", None) or "")
-
-    def _holds(self, module: ModuleType) -> bool:
-        places = [os.path.realpath(os.path.dirname(place)) for place in _places_of(module)]
-        return any(place in self._paths for place in places)
-
-    def _shadows(self, name: str, module: ModuleType | None) -> bool:
-        """Whether `module` is other code of a user's that has taken the name of one here."""
-        if module is None or module is self._modules.get(name) or not _places_of(module):
-            return False
-        # A plain folder counts as a package only if nothing else has its name.
-        can_win = self._names[name] or not getattr(module, "__file__", None)
-        return can_win and not (getattr(module, "__file__", None) and self._holds(module))
 
 
 def _set_calls(calls: list[tuple[Scope, int]]) -> None:
@@ -175,33 +150,22 @@ def _set_calls(calls: list[tuple[Scope, int]]) -> None:
             new._enter()
 
 
-def _places_of(module: ModuleType) -> list[str]:
-    """A package's folders or a module's file, if they are a user's."""
-    attributes = getattr(module, "__dict__", {})
-    places = attributes.get("__path__") or [attributes.get("__file__")]
-    return [place for place in places if place and is_users(os.path.join(place, ""))]
-
-
-def _importable_in(folder: str) -> dict[str, bool]:
-    """Each name, with whether it is more than a plain folder."""
-    names = {}
-    with suppress(OSError):
-        for entry in os.scandir(folder):
-            name = entry.name.removesuffix(".py")
-            if name.isidentifier() and not name.startswith("__"):
-                if name != entry.name or os.path.isfile(os.path.join(entry, "__init__.py")):
-                    names[name] = True
-                elif entry.is_dir():
-                    names.setdefault(name, False)
-    return names
-
-
-def _stamp(file: str) -> tuple[int, int] | None:
+@contextmanager
+def watching() -> Iterator[set[Scope]]:
+    """Collects the scopes whose code runs in this thread meanwhile."""
+    scopes: set[Scope] = set()
+    token = _watchers.set((*_watchers.get(), scopes))
     try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
+        yield scopes
+    finally:
+        _watchers.reset(token)
+
+
+def inputs_of(scopes: set[Scope]) -> Inputs:
+    inputs = Inputs(home=_working_folder() or "")
+    for scope in scopes:
+        inputs.add(scope.inputs())
+    return inputs
 
 
 def _working_folder() -> str | None:
@@ -213,7 +177,7 @@ def _working_folder() -> str | None:
 
 @contextmanager
 def keeping_working_folder() -> Iterator[None]:
-    """For a user's live objects, which have no scope."""
+    """For a user's callback or learner, which may change it."""
     folder = _working_folder()
     try:
         yield
@@ -222,17 +186,37 @@ def keeping_working_folder() -> Iterator[None]:
             os.chdir(folder)
 
 
+class _Loader(SourceFileLoader):
+    """Imports a user's files from the scope in place. Cached bytecode could hide a quick edit."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if _calls else None
+        if not (spec and type(spec.loader) is SourceFileLoader and is_users(str(spec.origin))):
+            return None
+        spec.loader = cls(name, str(spec.origin))
+        return spec
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        return _calls[-1][0].compiled(self.path) if _calls else super().get_code(fullname)
+
+
 @cache
-def _listen_for_files() -> None:
+def _install_hooks() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and (calls := _calls[-1:]) and not isinstance(arguments[0], int):
+        if _calls and event in ("open", "os.listdir", "os.scandir", "sqlite3.connect"):
             with suppress(OSError, TypeError, ValueError):
                 file = os.path.abspath(os.fsdecode(arguments[0]))
-                if (
-                    is_users(file)
-                    and not file.endswith(_CACHES)
-                    and not file.startswith(("/proc/", "/sys/"))
-                ):
-                    calls[0][0].note_file(file, bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+                caller = sys._getframe(1).f_globals.get("__name__", "")
+                is_import = caller.startswith(("importlib", "_frozen_importlib", "zipimport"))
+                is_input = not file.startswith(("/proc/", "/sys/", "/dev/")) and is_users(file)
+                if is_input and not is_import and not file.endswith(_NOT_INPUTS):
+                    for scope, _ in list(_calls):
+                        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                            scope._written.add(file)
+                        else:
+                            scope.note_read(file)
 
+    is_users("")  # Its first call lists folders, which the hook must not hear.
     sys.addaudithook(note)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Loader)

@@ -1,4 +1,3 @@
-import functools
 import subprocess
 import sys
 import zipfile
@@ -8,7 +7,6 @@ import pytest
 
 from chinese_ten_agents.arena import bundle as bundle_module
 from chinese_ten_agents.arena.bundle import Bundle
-from chinese_ten_agents.arena.sources import sources_of
 from chinese_ten_env import InputError
 
 FILES = {
@@ -33,20 +31,6 @@ def project(folder):
     yield folder
     for module in [name for name in sys.modules if name.partition(".")[0] == "packed"]:
         del sys.modules[module]
-
-
-def test_what_the_code_imports_is_found_and_nothing_else(project):
-    sources = sources_of("packed.bot:play")
-    found = {file.relative_to(project).as_posix() for file in sources.code}
-    assert found == {name for name in FILES if name.endswith(".py")} - {"packed/unused.py"}
-    assert sources_of("greedy") is None
-
-
-def test_of_installed_code_only_its_own_package_is_read():
-    sources = sources_of(functools.partial(cloudpickle.dumps))
-    assert {file.parent.name for file in sources.code} == {"cloudpickle"}
-    sources = sources_of("filelock:FileLock")
-    assert {file.relative_to(sources.root).parts[0] for file in sources.code} == {"filelock"}
 
 
 def test_a_package_runs_from_the_bundle_alone(project, tmp_path_factory):

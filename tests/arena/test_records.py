@@ -24,7 +24,10 @@ def test_a_write_of_the_record_that_is_cut_short(share, folder, monkeypatch):
 
     def failing(writer, lines):
         calls.append(lines)
-        write_lines(writer, lines[: int(share * len(lines))] if len(calls) == 2 else lines)
+        games = lines.splitlines(keepends=True)
+        write_lines(
+            writer, b"".join(games[: int(share * len(games))]) if len(calls) == 2 else lines
+        )
         if len(calls) == 2:
             raise FULL
 
@@ -36,7 +39,7 @@ def test_a_write_of_the_record_that_is_cut_short(share, folder, monkeypatch):
 
 @pytest.mark.parametrize("first_failure", [3, 4])
 def test_a_pairing_that_cannot_be_saved(first_failure, folder, monkeypatch):
-    whole, write, calls = play("whole"), saved.write_atomically, []
+    whole, write, calls = play("whole"), saved.write_tensors, []
 
     def failing(*arguments):
         calls.append(arguments)
@@ -45,7 +48,7 @@ def test_a_pairing_that_cannot_be_saved(first_failure, folder, monkeypatch):
         write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
-        patch.setattr(saved, "write_atomically", failing)
+        patch.setattr(saved, "write_tensors", failing)
         play("cut")
     assert play("cut") == whole
 

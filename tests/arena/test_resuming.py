@@ -96,9 +96,7 @@ def test_more_deals_or_agents_add_to_what_is_played(folder, played):
 
 @pytest.mark.parametrize("changed", ["helper.py", "net.safetensors"])
 def test_only_a_changed_agent_plays_again(folder, played, changed):
-    (folder / "outer.py").write_text(
-        "def play(view):\n    if False:\n        import helper\n    return view.legal[0]\n"
-    )
+    (folder / "outer.py").write_text("def play(view):\n    import helper\n    return view.legal[0]")
     (folder / "helper.py").write_text("")
     write_weights(folder / "net.safetensors")
     agents = ["greedy", "outer.py:play", "net.safetensors"]

@@ -129,6 +129,7 @@ def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
         swept("old", "ppo", [1])
     stored = folder / "old/runs/a/seed-1/config.toml"
     stored.write_text(re.sub(r"(?m)^history .*|-v1", "", stored.read_text()))
+    stored.with_name("inputs.json").unlink()
     both = swept("old", "ppo", 2)
     assert both[1:] == first
     assert 'start_from = "ppo-v1"' in (folder / "old/runs/a/seed-0/config.toml").read_text()

@@ -68,7 +68,7 @@ def test_the_verdict_and_a_missed_precision_are_said(cli):
     [
         (["--against", "random", "gredy"], "Did you mean 'greedy'"),
         (["random"], "--against random"),
-        (["--json", "."], "--json needs a file"),
+        (["--json", "."], "is a folder"),
         (["--record", "mine.py"], "not a UTF-8 file of game records"),
         (["--players", 5], "players must be"),
         (["--benchmark", "standard"], "Did you mean 'standard-v1'"),

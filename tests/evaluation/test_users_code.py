@@ -1,22 +1,17 @@
 """Users' code keeps to itself: its modules, its folder, its exits, and other seats' cards."""
 
 import copy
-import json
 import os
 import pickle
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from textwrap import dedent
 
-import numpy as np
 import pytest
-import safetensors.numpy
 
-from chinese_ten_agents import benchmark, evaluate, make_agent, record_games, tournament, train
-from chinese_ten_agents.evaluation import benchmark as benchmarks
-from chinese_ten_env import GameBatch, InputError
+from chinese_ten_agents import evaluate, make_agent, record_games, tournament, train
+from chinese_ten_env import GameBatch
 from chinese_ten_env.records import read_records
 
 HELPER = "def choose(view):\n    return {}(view.legal, key=view.value)\n"
@@ -112,95 +107,6 @@ def test_an_edited_helper_is_picked_up(folder, truth):
     assert evaluate(*specs, deals=20)["margin"] == truth
     write("v2/helper.py", HELPER.format("max"))
     assert evaluate(*specs, deals=20)["margin"] == 0
-
-
-READERS = {
-    "import": "SIGN = float(open(os.path.join(HERE, 'sign' + '.txt')).read())\nsign = lambda: SIGN",
-    "unseen": "from safetensors.numpy import load_file\n"
-    "SIGN = load_file(os.path.join(HERE, 'sign.safetensors'))['sign'][0]\nsign = lambda: SIGN",
-    "move": "import numpy\nsign = lambda: numpy.load(os.path.join(HERE, 'sign.npy'))",
-}
-
-
-@pytest.mark.parametrize("when", READERS)
-def test_a_tournament_notices_changed_weights_and_says_what_it_reuses(when, folder, caplog):
-    def margin_with(sign):
-        write("bot/sign.txt", str(sign))
-        np.save("bot/sign.npy", sign)
-        safetensors.numpy.save_file({"sign": np.array([sign])}, "bot/sign.safetensors")
-        caplog.clear()
-        results = tournament(["bot/bot.py:play", "greedy"], deals=8, out="out")
-        return results["pairs"][0]["margin"], "Reusing the saved games of bot/bot.py" in caplog.text
-
-    play = "play = lambda view: max(view.legal, key=lambda card: sign() * view.value(card))"
-    write("bot/bot.py", f"import os\nHERE = os.path.dirname(__file__)\n{READERS[when]}\n{play}")
-    first, again, changed = map(margin_with, (1, 1, -1))
-    assert again == (first[0], True)
-    assert not first[1]
-    assert not changed[1]
-    assert changed[0] != first[0]
-
-
-SPY = """
-    from chinese_ten_env import View
-    from chinese_ten_env.core.facts import opening_table
-
-    def look(memory, view):
-        if len(view.history) < 2 * view.players:
-            seen = memory.setdefault(tuple(opening_table(view)), view.hand)
-            assert set(view.hand) <= set(seen), "peeked"
-        return view.legal[0]
-
-    class Spy:
-        def __init__(self):
-            self.memory = {}
-        def __call__(self, view):
-            return look(self.memory, view)
-
-    MEMORY, met = {}, 0
-
-    def module_spy(view):
-        if len(view.history) < 2 * view.players and len(view.hand) == 12:
-            assert tuple(opening_table(view)) not in MEMORY, "met this deal before"
-        return look(MEMORY, view)
-"""
-
-
-@pytest.mark.parametrize("players", [2, 3])
-def test_no_instance_of_a_class_sees_two_hands_of_a_deal(players, folder):
-    write("spy.py", SPY)
-    write("league.toml", 'agents = ["spy.py:Spy"]')
-    kind = make_agent("spy.py:Spy").code.thing
-    with pytest.raises(InputError, match="peeked"):
-        evaluate(kind(), players=players, deals=8)
-    for spec in ("spy.py:Spy", kind, make_agent("spy.py:Spy", players), "league.toml"):
-        assert evaluate(spec, spec, players=players, deals=8)["margin"] == 0
-    opponents, evaluation = (
-        {"fixed": 9, "agents": [kind]},
-        {"against": [kind], "times": 1, "deals": 8},
-    )
-    train(players=players, steps=1, ppo={"games": 16}, opponents=opponents, evaluation=evaluation)
-
-
-@pytest.fixture
-def small_benchmark(monkeypatch):
-    small = benchmarks.Benchmark("standard", 1, {"greedy": 6, "counter": 6})
-    monkeypatch.setitem(benchmarks.BENCHMARKS, "standard-v1", small)
-
-
-def test_the_benchmark_keeps_even_a_modules_memory_apart(cli, small_benchmark):
-    write("spy.py", SPY)
-    assert "met this deal before" in cli("evaluate", "spy.py:module_spy", "--deals", 6).err
-    flags = "--benchmark", "standard-v1", "--json", "spy.json", "--record", "spy.jsonl"
-    assert cli("evaluate", "spy.py:module_spy", *flags).status == 0
-
-    lock = threading.Lock()
-    with pytest.warns(UserWarning, match="sees every seating"):
-        together = benchmark(lambda view: lock and view.legal[0])
-    apart = json.loads(Path("spy.json").read_text())["results"]
-    assert [result["by_seat"] for result in apart] == [result["by_seat"] for result in together]
-    seats = [record.agents.index("spy.py:module_spy") for record in read_records("spy.jsonl")]
-    assert seats == [0, 1] * 12
 
 
 RUDE = """

@@ -57,3 +57,11 @@ def test_a_version_1_run_goes_on(tmp_path):
     assert steps < Weights.load(folder.last).steps < 1.5 * steps
     for name in ("metrics.csv", "evaluations.csv"):
         assert (folder.path / name).read_text().startswith((RUN.path / name).read_text())
+
+
+def test_a_version_1_run_is_not_resumed_under_other_rules(tmp_path):
+    run = shutil.copytree(HERE / "run-v1", tmp_path / "run")
+    config = run / "config.toml"
+    config.write_text(config.read_text().replace("must_capture = false", "must_capture = true"))
+    with pytest.raises(ValueError, match=r"rules\.must_capture"):
+        train(resume=run)

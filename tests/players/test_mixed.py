@@ -65,7 +65,7 @@ def test_a_sampled_spec_goes_wherever_a_spec_does(tmp_path, monkeypatch):
         ("ppo~-1", "from 0 to"),
         ("ppo~nan", "from 0 to"),
         ("ppo~hot", "Unknown agent"),
-        ("nowhere~1", "There is no file nowhere"),
+        ("nowhere~1", "Unknown agent 'nowhere'"),
     ],
 )
 def test_a_bad_temperature_is_refused(spec, message):

@@ -1,5 +1,7 @@
 """Population files, and the episode ids that they draw their members by."""
 
+import secrets
+import sys
 from collections import defaultdict
 from itertools import pairwise
 
@@ -14,10 +16,14 @@ from chinese_ten_env import Game, GameBatch, InputError, View
 
 
 class Diarist:
-    """Notes what it is shown in each episode."""
+    """Notes what it is shown in each episode, in a diary that its copies share."""
 
     def __init__(self):
-        self.seen = defaultdict(list)
+        self.diary = secrets.token_hex()
+
+    @property
+    def seen(self):
+        return vars(sys).setdefault("diaries", {}).setdefault(self.diary, defaultdict(list))
 
     def act(self, observations, masks, seeds=None, episodes=None):
         for view, episode in zip(map(View, observations), episodes.tolist(), strict=True):

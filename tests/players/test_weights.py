@@ -8,7 +8,8 @@ import pytest
 import safetensors.numpy
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.models.weights import Weights, read_tensors, shipped_weights, write_tensors
+from chinese_ten_agents.models.weights import Weights, shipped_weights
+from chinese_ten_agents.storage import read_tensors, write_tensors
 from chinese_ten_env import InputError, Rules
 
 from .positions import random_positions
@@ -66,7 +67,7 @@ def test_a_file_that_is_cut_short_is_refused(path, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 4}, "Upgrade"),
+        ({"version": 5}, "Upgrade"),
         ({"shares": [0.5, 0.5]}, "does not fit"),
         ({"observation_version": 1}, "observation version 1"),
         ({"format": "checkpoint"}, "not a weights file"),
@@ -74,11 +75,12 @@ def test_a_file_that_is_cut_short_is_refused(path, kept):
         ({"network": {"kind": "ranks", "width": 7, "depth": 1}}, "impossible"),
         ({"network": {"kind": "ranks", "width": 512, "depth": 1}}, "wrong shape"),
         ({"network": {"kind": "mlp", "width": 64, "depth": 1}}, "lack"),
-        ({"network": {"kind": "os:getcwd", "width": 64, "depth": 1}}, "not a network"),
+        ({"network": {"kind": "os:getcwd", "width": 64, "depth": 1}}, "never run code"),
     ],
 )
 def test_a_header_that_does_not_fit_is_refused(path, change, message):
-    header, tensors = read_tensors(path, "weights", 1)
+    header, tensors = read_tensors(path, "weights", 4)
+    del header["checksum"]
     write_tensors(path, "weights", 1, header | change, tensors)
     with pytest.raises(InputError, match=message):
         make_agent(path)

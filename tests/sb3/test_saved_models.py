@@ -5,12 +5,14 @@ import copy
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
-from chinese_ten_agents import evaluate
+from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.sb3 import ChineseTenVecEnv, SB3Agent, export_model
 from chinese_ten_env import GameBatch, InputError
 from tests.env.support import ENV_ID
@@ -106,24 +108,69 @@ def test_an_agent_is_copied_after_learning_and_then_goes_its_own_way():
     assert not np.array_equal(scores(agent), before)
 
 
-def test_plain_ppo_plays_its_likeliest_legal_card_and_dqn_is_refused(tmp_path):
+def test_plain_ppo_plays_its_likeliest_legal_card(tmp_path):
     model = trained(ChineseTenVecEnv(2, illegal="forfeit"), PPO)
     export_model(model, tmp_path / "model.safetensors")
     live, exported = (
         evaluate(each, deals=20) for each in (SB3Agent(model), tmp_path / "model.safetensors")
     )
     assert live["margin"] == exported["margin"]
-    assert_refused(
-        DQN("MlpPolicy", ChineseTenVecEnv(1), buffer_size=10), tmp_path, "Give a MaskablePPO"
-    )
+    assert_refused(PPO("MlpPolicy", "CartPole-v1"), tmp_path, "made on chinese_ten")
 
 
 @pytest.mark.parametrize("game", [{"players": 3}, {"auto_capture": True}, {"rules": "red-frog"}])
 def test_exporting_for_another_game_warns(game, tmp_path):
     with pytest.warns(UserWarning, match="another game"):
-        export_model(trained(ChineseTenVecEnv(2, **game)), tmp_path / "model.safetensors")
+        export_model(
+            trained(ChineseTenVecEnv(2, **game)),
+            tmp_path / "model.safetensors",
+            2,
+            "standard",
+            auto_capture=False,
+        )
 
 
 def test_copies_of_a_new_vector_deal_different_cards():
     env = ChineseTenVecEnv(2)
     assert len({copy.deepcopy(env).reset().tobytes() for _ in range(4)}) == 4
+
+
+class Halves(BaseFeaturesExtractor):
+    def __init__(self, space):
+        super().__init__(space, 16)
+        self.layer = torch.nn.Sequential(torch.nn.Linear(496, 8), torch.nn.GELU())
+
+    def forward(self, observations):
+        return self.layer(observations.reshape(-1, 2, 496)).flatten(1)
+
+
+def test_any_policy_exports_as_a_graph_with_its_statistics_and_its_game(tmp_path, capfd):
+    env = VecNormalize(ChineseTenVecEnv(2, players=4, rules="taiwan", auto_capture=True))
+    model = MaskablePPO(
+        "MlpPolicy", env, policy_kwargs={"features_extractor_class": Halves}, **SMALL
+    )
+    with pytest.raises(InputError, match=r"ends in \.onnx"):
+        export_model(model.learn(64), tmp_path / "mine.safetensors")
+    export_model(model, path := tmp_path / "mine.onnx")
+    assert capfd.readouterr() == ("", "")
+    assert str(tmp_path.parent).encode() not in path.read_bytes()
+    assert __file__.encode() not in path.read_bytes()
+    position = GameBatch(50, 4, rules="taiwan", auto_capture=True, seed=0).observe()
+    expected = SB3Agent(model).preferences(*position)
+    np.testing.assert_allclose(make_agent(path).preferences(*position), expected, atol=1e-5)
+    assert evaluate(path, deals=2)["players"] == 4
+    model.learn(32)
+
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="checksum"):
+        make_agent(path)
+
+
+def test_a_q_network_exports_too_but_over_no_other_file(tmp_path):
+    model = DQN("MlpPolicy", gymnasium.make(ENV_ID, illegal="forfeit"), buffer_size=10, seed=0)
+    export_model(model, path := tmp_path / "mine.onnx")
+    np.testing.assert_allclose(scores(make_agent(path)), scores(SB3Agent(model)), atol=1e-5)
+    with pytest.raises(InputError, match="holds no earlier weights"):
+        export_model(trained(ChineseTenVecEnv(2)), saved(model, tmp_path))

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.models.weights import Weights, read_tensors
+from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.monitor import Measurement, Monitor
@@ -157,6 +157,35 @@ def test_exploit_finds_a_gain_and_says_what_it_is(tmp_path, capsys):
     assert "one seat's gain" in printed
 
 
-def test_plain_weights_have_only_the_keys_of_version_1(tiny_run):
-    header, _ = read_tensors(tiny_run(steps=100) / "last.safetensors", "weights", 1)
-    assert not header.keys() & {"temperature", "shares", "standing"}
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ('preset = "standard"', 'preset = "red-frog"', "rules.preset"),
+        ("must_capture = false", "must_capture = true", "rules.must_capture"),
+        ("seed = 0", "seed = 1", "seed"),
+        ('reward = "dense"', 'reward = "par"', "reward"),
+        ('critic = "hidden"', 'critic = "observation"', "network.critic"),
+        ('"counter"', '"random"', "evaluation.against"),
+    ],
+)
+def test_a_config_edited_into_another_run_is_refused_before_anything_is_written(
+    old, new, name, tiny_run
+):
+    config = tiny_run(steps=1) / "config.toml"
+    config.write_text(config.read_text().replace(old, new))
+    files = {file: file.read_bytes() for file in config.parent.glob("*.*")}
+    with pytest.raises(InputError, match=f"has {name} = .* Undo that change"):
+        train(resume=config.parent, steps=5000)
+    assert {file: file.read_bytes() for file in files} == files
+
+
+def test_a_run_keeps_the_rules_of_its_start_unless_others_are_given(tiny_run):
+    source = tiny_run(steps=1, players=4, rules="taiwan")
+
+    def rules(**options):
+        return Weights.load(tiny_run(steps=1, start_from=source, **options)).rules
+
+    assert rules() == Weights.load(source).rules
+    assert rules(rules="standard").name == "standard"
+    changed = rules(**{"rules.must_capture": True})
+    assert (changed.preset, changed.must_capture) == ("taiwan", True)

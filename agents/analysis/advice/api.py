@@ -10,7 +10,8 @@ from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.view import View
 
 from ...players.aims import checked_aim
-from ...players.specs import AgentSpec, default_agent, first_weights, game_of, make_agent, name_of
+from ...players.factory import default_agent, make_agent
+from ...players.specs import AgentLike, first_weights, game_of, name_of
 from .estimates import Advice, inferred, value_cards
 from .history import read_past
 from .position import Position, typed_position
@@ -26,7 +27,7 @@ _TYPED = (*_CARDS, "players", "rules", "seat", "match", "earlier")
 
 def advise(
     position: View | Mapping[str, Any] | Array,
-    agent: AgentSpec | None = None,
+    agent: AgentLike | None = None,
     *,
     samples: int | None = None,
     seed: int = 0,
@@ -44,7 +45,7 @@ def advise(
 
 
 def advice_on(
-    position: Position, agent: AgentSpec, samples: int | None, seed: int, aim: str = "points"
+    position: Position, agent: AgentLike, samples: int | None, seed: int, aim: str = "points"
 ) -> Advice:
     view, rules, aim = position.view, position.rules, checked_aim(aim)
     if aim != "points":
@@ -87,7 +88,7 @@ def advice_report(position: Position, advice: Advice, agent: str, seed: int) -> 
 
 def typed_game(agent: Any, players: Any, rules: Any) -> tuple[int | None, RulesLike]:
     """As `game_of`, but where no weights settle the players, the cards do."""
-    if first_weights([agent]):
+    if agent is not None and first_weights([agent]):
         return game_of([agent], players, rules)
     return players, "standard" if rules is None else rules
 

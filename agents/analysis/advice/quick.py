@@ -14,9 +14,9 @@ from ...kernels.likelihood import SoftPolicy
 from ...kernels.playouts import RolloutPolicy
 from ...kernels.scripts import COUNTER
 from ...players.compiled import compiled_policy
+from ...players.factory import default_agent, make_agent
 from ...players.lookahead import LookaheadPlayer
 from ...players.network import NetworkPlayer, unsampled
-from ...players.specs import default_agent, make_agent
 from .estimates import SWAPS, Advice, inferred, ranked
 from .threats import threats_in
 from .wording import plays_alike

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,7 @@ import numpy as np
 
 from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.seeding import episode_ids
-from chinese_ten_env.sim.agents import takes_episodes
+from chinese_ten_env.sim.agents import Agent, takes_episodes
 from chinese_ten_env.sim.array import GameArray
 
 from ...evaluation.entrants import Entrant, enter
@@ -23,9 +24,9 @@ from ...global_rngs import seeded_global_rngs
 from ...kernels.luck import GAIN_SCALE, gain_watcher
 from ...kernels.scripts import GREEDY, script_scores
 from ...players.compiled import compiled_policy
+from ...players.factory import default_agent
 from ...players.network import unsampled
 from ...players.population import members_of
-from ...players.specs import default_agent
 from ..policies import Unpredictable, audit, chosen_cards, known_picks, new_seeds
 from .model import Model
 from .responder import Responder
@@ -61,7 +62,8 @@ def local_gain(
         conditions = replace(conditions, auto_capture=True)
     results, started = [], 0.0
     with local_workers(workers) as pool:
-        jobs = (_Deal(entrant, stand_in, conditions, n, effort) for n in range(deals))
+        series = secrets.token_hex()
+        jobs = (_Deal(entrant, stand_in, conditions, n, effort, series) for n in range(deals))
         for _, result in pool.in_order(jobs):
             started = started or time.monotonic()  # The first deal may have had to compile.
             results.append(result)
@@ -110,6 +112,11 @@ class _Deal:
     conditions: Conditions
     number: int
     effort: float
+    series: str
+
+    def _agent(self, entrant: Entrant, place: object, seed: int) -> Agent:
+        make = entrant.kept_copy(self.series, place, range(self.number, self.number + 1))
+        return make(self.conditions.rules, seed % 2**32)
 
     def __str__(self) -> str:
         return f"a response to {self.entrant.name} in deal {self.number}."
@@ -119,10 +126,11 @@ class _Deal:
             self.conditions.rules,
             np.random.default_rng([self.conditions.seed, self.number]),
         )
-        self.entrant.load()
         with seeded_global_rngs(seed := int(rng.integers(1 << 32))):
             modelled, auto_capture = self.stand_in or self.entrant, self.conditions.auto_capture
-            model = Model(modelled.agent(rules, seed), modelled.name, rules, rng, auto_capture)
+            model = Model(
+                self._agent(modelled, "model", seed), modelled.name, rules, rng, auto_capture
+            )
             return [self._play(seat, model, seed, rng) for seat in range(rules.players)]
 
     def _play(
@@ -132,7 +140,7 @@ class _Deal:
         rules, array = self.conditions.rules, self.conditions.deal(np.array([self.number]))
         base = compiled_policy(self.stand_in and self.stand_in.player)
         others = [other for other in range(rules.players) if base and other != seat]
-        real = {other: self.entrant.agent(rules, (seed + other) % 2**32) for other in others}
+        real = {other: self._agent(self.entrant, (seat, other), seed + other) for other in others}
         responder = Responder(model, array.game(0).view(seat), not base, self.effort, rng)
         last_choice, gain = rules.stock_size - 2 * rules.players + seat, 0.0
         # Where the real agent departs from its stand-in, that is a gain or a loss for us too.

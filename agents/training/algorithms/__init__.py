@@ -2,11 +2,12 @@
 
 import importlib
 import pkgutil
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from chinese_ten_env.core.errors import InputError, unknown
 
-from ...user_code import is_code_spec, load_code
+from ...user_code.copies import is_code_spec, load_code
 
 if TYPE_CHECKING:
     from ..learner import Learner
@@ -18,6 +19,10 @@ USER_SECTION = "learner"
 def section_of(algorithm: str) -> str:
     """The section of a config that holds this learner's settings."""
     return USER_SECTION if is_code_spec(algorithm) else algorithm
+
+
+def learner_scope(algorithm: str) -> AbstractContextManager[None]:
+    return load_code(algorithm).scope.active() if is_code_spec(algorithm) else nullcontext()
 
 
 def learner_class(algorithm: str) -> type["Learner"]:

@@ -6,9 +6,7 @@ from typing import Any
 from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.rules import PRESETS, CompleteRules, resolve_rules
 
-from ...models.weights import shipped_name, shipped_weights
-from ...players.specs import AgentSpec, first_weights, name_of
-from ...players.spelling import source_of
+from ...players.specs import AgentLike, first_weights, name_of, parse_spec
 from ...text import printable
 from .session import Setup
 
@@ -19,7 +17,7 @@ class Menu:
     """The built-in agents and presets, and those that the command line named."""
 
     def __init__(self, first: Setup) -> None:
-        self._agents: dict[str, AgentSpec] = {_name(spec): spec for spec in first.against}
+        self._agents: dict[str, AgentLike] = {_name(spec): spec for spec in first.against}
         for name in _BUILT_IN:
             self._agents.setdefault(name, name)
         self._rules = {
@@ -36,9 +34,8 @@ class Menu:
     def _opponents(self, rules: CompleteRules) -> list[str]:
         names = []
         for name, spec in self._agents.items():
-            source = source_of(spec) if isinstance(spec, str) else ""
-            shipped = "ppo" if source.lower() == "expert" else shipped_name(source)
-            weights = shipped_weights(shipped, rules.players) if shipped else first_weights([spec])
+            parsed = parse_spec(spec)
+            weights = parsed.weights(rules.players) or first_weights([parsed])
             if weights is None or weights.plays(rules):
                 names.append(name)
         return names
@@ -65,5 +62,5 @@ class Menu:
         }
 
 
-def _name(spec: AgentSpec) -> str:
+def _name(spec: AgentLike) -> str:
     return printable(name_of(spec))

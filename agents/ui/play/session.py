@@ -20,7 +20,8 @@ from chinese_ten_env.sim.array import GameArray
 from ...analysis.advice.estimates import Advice
 from ...analysis.advice.quick import playouts_of, quick_advice, usual_playouts
 from ...kernels.playouts import RolloutPolicy
-from ...players.specs import AgentSpec, default_agent, make_agent, name_of
+from ...players.factory import default_agent, make_agent
+from ...players.specs import AgentLike, name_of
 from ...text import printable, short_names
 from ..table import LONGEST_NAME
 from ..table.scores import Scores
@@ -32,7 +33,7 @@ PERSON = "human"
 class Setup(NamedTuple):
     """What a new game may change."""
 
-    against: Sequence[AgentSpec]
+    against: Sequence[AgentLike]
     """One for each other seat."""
     rules: CompleteRules
     deals: int
@@ -48,7 +49,7 @@ class Session:
 
     def __init__(
         self,
-        against: Sequence[AgentSpec],
+        against: Sequence[AgentLike],
         players: int = 2,
         rules: RulesLike = "standard",
         *,
@@ -57,7 +58,7 @@ class Session:
         seat: int = 0,
         seed: int | None = None,
         record: str | os.PathLike[str] | None = None,
-        adviser: AgentSpec | None = None,
+        adviser: AgentLike | None = None,
     ) -> None:
         self._seed, complete = checked_seed(seed), resolve_rules(rules, players)
         self._agent_key = stream(self._seed, "agents", np.zeros(1, np.int64))

@@ -16,7 +16,7 @@ from chinese_ten_env.core.errors import one_of, whole_number
 from chinese_ten_env.core.setups import MAX_MATCH
 from chinese_ten_env.records.lines import encode
 
-from ...players.specs import default_agent
+from ...players.factory import default_agent
 from .. import table as shared_table
 from ..replay.frames import Slideshow, replay_of
 from ..replay.page import page_of

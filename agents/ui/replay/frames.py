@@ -10,7 +10,8 @@ from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.scene import Scene, scene_of
 from chinese_ten_env.rendering.words import faces, points_text
 
-from ...players.specs import AgentSpec, make_agent, name_of
+from ...players.factory import make_agent
+from ...players.specs import AgentLike, name_of
 from ...text import printable, short_names
 from ..table import LONGEST_NAME
 from ..table.scores import Scores, ranked_table
@@ -72,7 +73,7 @@ def replay_of(
     *,
     deal: int | None = None,
     seat: int | None = None,
-    agent: AgentSpec | None = None,
+    agent: AgentLike | None = None,
     judge: Judge | None = None,
     seed: int = 0,
 ) -> Slideshow:

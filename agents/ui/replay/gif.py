@@ -8,6 +8,7 @@ from chinese_ten_env.rendering.picture import Remarks, draw_scene
 
 from .frames import Frame, Slideshow
 
+MARK = b"A replay by chinese-ten"
 MOVE_MS, PAUSE_MS = 1500, 4000
 _IN_ASCII = str.maketrans("♣♦♥♠−≈", "CDHS-~")  # All that the pictures' typeface has.
 
@@ -21,7 +22,9 @@ def gif_of(replay: Slideshow) -> bytes:
     )
     durations = [PAUSE_MS if f.cost or f.move is None else MOVE_MS for f in replay.frames]
     file = io.BytesIO()
-    first.save(file, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
+    first.save(
+        file, "GIF", save_all=True, append_images=others, duration=durations, loop=0, comment=MARK
+    )
     return file.getvalue()
 
 

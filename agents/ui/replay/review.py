@@ -18,7 +18,7 @@ from chinese_ten_env.sim.array import GameArray
 from ...analysis.advice.quick import HINT_WORK, playouts_of, quick_advice, usual_playouts
 from ...analysis.advice.wording import cost_label, reason_against
 from ...kernels.playouts import RolloutPolicy
-from ...players.specs import default_agent
+from ...players.factory import default_agent
 
 COSTLIEST_PER_SEAT = 3
 # The best of a dozen cards leads a little by luck alone, so a mark needs more than 95%.

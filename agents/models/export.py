@@ -1,0 +1,103 @@
+"""From a torch module to an ONNX graph that is checked to play as the module does."""
+
+import contextlib
+import functools
+import io
+import logging
+import warnings
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.seeding import DealPool, deal_keys
+from chinese_ten_env.core.setups import make_setup
+from chinese_ten_env.sim.array import GameArray
+
+from ..global_rngs import seeded_torch
+from .graph import Graph
+
+
+def export_graph(module: torch.nn.Module, rules: CompleteRules, external: Collection[str]) -> Any:
+    """The ONNX model of a module from observations to logits, on the CPU and in eval mode.
+
+    The tensors named `external` are left out, so that one graph serves all weights of a run.
+    """
+    example = torch.tensor(sample_observations(rules)[:3], dtype=torch.float32)
+    try:
+        with _exporting(), seeded_torch():
+            program = torch.onnx.export(
+                module,
+                (example,),
+                input_names=["observations"],
+                output_names=["logits"],
+                dynamic_shapes=({0: "rows"},),
+                optimize=not external,  # The optimizer would fold today's weights into constants.
+                verbose=False,
+            )
+    except Exception as error:
+        cause = error.__cause__ or error
+        reason = str(cause).strip().partition("\n")[0][:200].rstrip(".")
+        raise InputError(f"torch can't export it to ONNX: {reason}.") from error
+    assert program is not None
+    model = program.model_proto
+    for part in (model.graph, *model.graph.node):  # These notes hold paths of the user's machine.
+        del part.metadata_props[:]
+    for tensor in model.graph.initializer:
+        if tensor.name in external:
+            tensor.ClearField("raw_data")
+            tensor.data_location = tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=tensor.name)
+    return model
+
+
+def require_agreement(graph: Graph, module: torch.nn.Module, rules: CompleteRules) -> None:
+    """An exporter can freeze a branch, a batch size or a Python number without saying so."""
+    observations = sample_observations(rules)
+    for batch in (observations, observations[-1:]):
+        if not are_close(graph.logits(batch), logits_of(module, batch)):
+            raise InputError("Its ONNX graph gives other logits than it does itself.")
+
+
+def are_close(logits: Array, expected: Array) -> bool:
+    tolerance = 1e-3 * np.abs(expected[np.abs(expected) < 1e4]).max(initial=1e-3)
+    return bool(np.allclose(logits, expected, rtol=1e-3, atol=tolerance))
+
+
+def logits_of(module: torch.nn.Module, observations: Array) -> Array:
+    with torch.no_grad(), seeded_torch():
+        return np.asarray(module(torch.tensor(observations, dtype=torch.float32)).float())
+
+
+@functools.cache
+def sample_observations(rules: CompleteRules) -> Array:
+    """From every turn of two fixed deals."""
+    keys = deal_keys(0, np.arange(2), DealPool.TUNING)
+    array, turns = GameArray.dealt(keys, make_setup(rules, auto_capture=True), rules), []
+    for _ in range(rules.stock_size):
+        observations, masks = array.observe(array.all_rows)
+        turns.append(observations)
+        array.apply(array.all_rows, masks.argmax(axis=1))
+    return np.concatenate(turns)
+
+
+@contextlib.contextmanager
+def _exporting() -> Iterator[None]:
+    """Keeps the exporter's long log from the user."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+        contextlib.ExitStack() as stack,
+    ):
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        # A distribution's check of its arguments is a branch on the data, which stops an export.
+        distribution = torch.distributions.Distribution
+        stack.callback(distribution.set_default_validate_args, distribution._validate_args)
+        distribution.set_default_validate_args(False)
+        yield

@@ -1,0 +1,289 @@
+"""Making copies of a user's function, class or object that share no module variable.
+
+Code in a file is imported again for each copy. A live object is pickled with its modules.
+"""
+
+import dis
+import functools
+import importlib
+import inspect
+import io
+import marshal
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from chinese_ten_env.core.errors import OWN_PACKAGES, InputError, describe_error, unknown
+
+from .inputs import digest, file_digest
+from .places import is_users, users_modules
+from .scope import Scope
+
+MAX_COPY_BYTES = 1 << 28
+_CACHED_FUNCTION = type(functools.cache(abs))
+_loaded: dict[tuple[str, str], "Code"] = {}
+
+
+def is_code_spec(spec: str) -> bool:
+    where, _, name = spec.rpartition(":")
+    return bool(where) and name.isidentifier()
+
+
+class Code(NamedTuple):
+    """A user's function, class or object. Call it within `scope.active()`."""
+
+    thing: Any
+    scope: Scope
+    original: "Imported | Live"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Code named as `file.py:name` or `module:name`."""
+
+    folder: str
+    """The file's own, or for a module the working folder."""
+    where: str
+    name: str
+    sources: dict[str, bytes] = field(default_factory=dict, repr=False)
+    """As they were first imported, so that an edit does not change a command that is running."""
+    root: str | None = None
+    """The folder in which its module was found."""
+    is_copied = True
+
+    @property
+    def content(self) -> str:
+        return digest([self.where.encode(), self.name.encode(), *self.sources.values()])
+
+    def copy(self, shared: bool = False) -> Code:
+        """With `shared`, a module that the program has imported is taken as it is."""
+        scope = Scope(folder := os.path.abspath(self.folder), self.sources)
+        if not shared:
+            scope.private_names.add(self.where.partition(".")[0])
+        try:
+            with scope.active():
+                importlib.invalidate_caches()
+                if self.where.lower().endswith(".py"):
+                    # No other module has this name, even if the file is called random.py.
+                    module = ModuleType(f"_user_{self.where[:-3].replace('.', '_')}")
+                    module.__file__ = os.path.join(folder, self.where)
+                    code = scope.compiled(module.__file__)
+                    sys.modules[module.__name__] = scope.modules[module.__name__] = module
+                    exec(code, vars(module))
+                else:
+                    module = importlib.import_module(self.where)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"Can't import {self.where}: {describe_error(error)}") from error
+        if not hasattr(module, self.name):
+            public = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
+            raise unknown(f"name in {self.where},", self.name, public)
+        thing = getattr(module, self.name)
+        if module.__name__ not in scope.modules:  # It is installed, or the program imported it.
+            return Code(thing, scope, Live(thing))
+        return Code(thing, scope, replace(self, sources=dict(scope.sources), root=_root_of(module)))
+
+
+def import_code(spec: str, shared: bool = True) -> Code:
+    """What `spec` names, in a new scope. This runs the user's code."""
+    where, _, name = spec.rpartition(":")
+    if not where.lower().endswith(".py"):
+        return Imported(os.getcwd(), where, name).copy(shared)
+    if not os.path.isfile(where):
+        raise InputError(f"There is no file {where}. Check the path in {spec!r}.")
+    file = Path(where).resolve()
+    return Imported(str(file.parent), file.name, name).copy()
+
+
+def load_code(spec: str) -> Code:
+    """For a network or a learner: one copy for the program, until a file that it read changes."""
+    key = spec, os.getcwd()
+    if key not in _loaded or _loaded[key].scope.inputs().changed():
+        _loaded[key] = import_code(spec)
+    return _loaded[key]
+
+
+@dataclass(frozen=True)
+class Live:
+    """An object of the running program. Until it is `frozen`, its only copy is itself."""
+
+    thing: Any
+    pickled: bytes = field(default=b"", repr=False)
+    root: str | None = None
+    """The folder in which its module was found, if that is a user's."""
+
+    @property
+    def is_copied(self) -> bool:
+        return bool(self.pickled)
+
+    @property
+    def content(self) -> str | None:
+        return digest([self.pickled]) if self.pickled else None
+
+    def frozen(self) -> "Live":
+        """As it is now, if it can be copied. A lock, a connection or a file being written can't."""
+        root = _root_of(_module_of(self.thing))
+        with suppress(Exception):
+            frozen = Live(None, _ByValue.pickled(self.thing), root)
+            frozen.copy()
+            return frozen
+        return Live(self.thing, root=root)
+
+    def copy(self) -> Code:
+        thing, scope = self.thing, Scope()
+        if self.pickled:
+            unpickler = pickle.Unpickler(io.BytesIO(self.pickled))
+            thing = unpickler.load()
+            while module := unpickler.load():
+                scope.modules[module.__name__] = module
+        return Code(thing, scope, self)
+
+
+def source_digests(thing: Any) -> list[str]:
+    """Of the files behind a live class: its module, and the others loaded from that package."""
+    package = getattr(_module_of(thing), "__name__", "").partition(".")[0]
+    modules = (each for name, each in sorted(sys.modules.items()) if name.split(".")[0] == package)
+    return [file_digest(file) for each in modules if (file := getattr(each, "__file__", None))]
+
+
+def _root_of(module: ModuleType | None) -> str | None:
+    file = getattr(module, "__file__", None)
+    if not (module and file and os.path.isfile(file) and is_users(file)):
+        return None
+    return str(
+        Path(file).resolve().parents[module.__name__.count(".") + ("__path__" in vars(module))]
+    )
+
+
+def _module_of(thing: Any) -> ModuleType | None:
+    while isinstance(thing, functools.partial):
+        thing = thing.func
+    kind = thing if inspect.isroutine(thing) or inspect.isclass(thing) else type(thing)
+    return sys.modules.get(getattr(kind, "__module__", ""))
+
+
+class _Call:
+    """Unpickles as the result of a call."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> Any:
+        return self._call
+
+
+class _LimitedBuffer(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > MAX_COPY_BYTES:
+            raise MemoryError
+        return super().write(data)
+
+
+class _ByValue(cloudpickle.Pickler):
+    """cloudpickle, but a user's functions, classes and modules load as new ones even here."""
+
+    def __init__(self, file: io.BytesIO, thing: Any) -> None:
+        super().__init__(file)
+        package = getattr(_module_of(thing), "__name__", "builtins").partition(".")[0]
+        self._copied = users_modules() | {"__main__"}
+        if package not in (*OWN_PACKAGES, *sys.stdlib_module_names):  # It may be installed.
+            self._copied |= {name for name in list(sys.modules) if name.split(".")[0] == package}
+        self._empty_modules: dict[int, _Call] = {}
+        self._imported: list[ModuleType] = []
+
+    @classmethod
+    def pickled(cls, thing: Any) -> bytes:
+        """The thing, then each module that its functions import when called, then None."""
+        pickler = cls(file := _LimitedBuffer(), thing)
+        pickler.dump(thing)
+        for module in pickler._imported:  # This grows as it is gone through.
+            pickler.dump(module)
+        pickler.dump(None)
+        return file.getvalue()
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CodeType):  # cloudpickle drops the file's name, which errors give.
+            return marshal.loads, (marshal.dumps(thing),)
+        if isinstance(thing, functools.cached_property):
+            return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
+        if isinstance(thing, ModuleType) and self._is_copied(thing):
+            variables = _variables(vars(thing))
+            return _same, (self._empty(vars(thing)),), variables, None, None, _set_variables
+        if isinstance(thing, _CACHED_FUNCTION) and thing.__module__ in self._copied:
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        if isinstance(thing, FunctionType):
+            if (
+                thing.__module__ in self._copied
+                or thing.__globals__.get("__name__") in self._copied
+            ):
+                return self._reduce_function(thing)
+        elif isinstance(thing, type):
+            is_local = super().reducer_override(thing) is not NotImplemented
+            if thing.__module__ != "builtins" and (is_local or thing.__module__ in self._copied):
+                make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(thing)
+                # Without its tracking id, it loads as a new class and not as the original.
+                return make, (*arguments[:-2], None, arguments[-1]), *rest
+        return super().reducer_override(thing)
+
+    def _is_copied(self, module: ModuleType) -> bool:
+        is_python = str(getattr(module, "__file__", None) or ".py").endswith(".py")
+        return module.__name__ in self._copied - {"__main__"} and is_python
+
+    def _empty(self, variables: dict[str, Any]) -> _Call:
+        """One new module for all that share these variables."""
+        names: dict[str, Any] = {
+            n: variables[n] for n in ("__name__", "__package__", "__file__") if n in variables
+        }
+        names |= {"__path__": list(variables["__path__"])} if "__path__" in variables else {}
+        return self._empty_modules.setdefault(id(variables), _Call(_new_module, names))
+
+    def _reduce_function(self, function: FunctionType) -> Any:
+        make, (code, _, *rest), (attributes, slots), *end = self._dynamic_function_reduce(function)
+        package = function.__globals__.get("__package__")
+        for step in _instructions(code):
+            if step.opname == "IMPORT_NAME":
+                name = step.argval
+                for each in (name.partition(".")[0], name, f"{package}.{name}".rstrip(".")):
+                    module = sys.modules.get(each)
+                    if module and self._is_copied(module) and module not in self._imported:
+                        self._imported.append(module)
+            elif step.opname == "LOAD_GLOBAL" and step.argval in ("globals", "eval"):
+                slots["__globals__"] = _variables(function.__globals__)
+        variables = _Call(vars, self._empty(function.__globals__))
+        return make, (code, variables, *rest), (attributes, slots), *end
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _variables(variables: dict[str, Any]) -> dict[str, Any]:
+    machinery = ("__builtins__", "__loader__", "__spec__", "__path__")
+    return {name: value for name, value in variables.items() if name not in machinery}
+
+
+def _new_module(names: dict[str, Any]) -> ModuleType:
+    _set_variables(module := ModuleType(""), names)
+    return module
+
+
+def _set_variables(module: ModuleType, variables: dict[str, Any]) -> None:
+    vars(module).update(variables)
+
+
+def _same(thing: Any) -> Any:
+    return thing
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
