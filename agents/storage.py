@@ -13,10 +13,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from chinese_ten_env.core.errors import InputError, naming
+from chinese_ten_env.core.errors import InputError, check_version, naming
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.core.rules import check_version
 
 MAX_BYTES = 2 << 30
 _MARK = "chinese-ten-sha256:"

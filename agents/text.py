@@ -1,6 +1,5 @@
 """Text on its way to a terminal, a pipe or a shell, on any system."""
 
-import codecs
 import os
 import re
 import shlex
@@ -8,10 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-SPELLED_OUT = "chinese-ten-spelled-out"
-"""An `errors` for encoding: what the encoding lacks gets a plain stand-in, or else an escape."""
-
-_STAND_INS = dict(zip("♣♦♥♠−×─━≈", "CDHS-x--~", strict=True)) | {"±": "+/-", "…": "..."}
 _PLAIN_ON_WINDOWS = re.compile(r"[\w./:\\=+~-]+")
 
 
@@ -23,15 +18,6 @@ def printable(text: object) -> str:
 def as_cell(text: str) -> str:
     """`text` for a CSV file. What a spreadsheet would run gets a leading apostrophe."""
     return "'" * (text[:1].isspace() or text.startswith(("=", "+", "-", "@"))) + printable(text)
-
-
-def _spell_out(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    lacking = error.object[error.start : error.end]
-    return "".join(_STAND_INS.get(c, ascii(c)[1:-1]) for c in lacking), error.end
-
-
-codecs.register_error(SPELLED_OUT, _spell_out)
 
 
 def shell_line(words: Iterable[str | os.PathLike[str]]) -> str:

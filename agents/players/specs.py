@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from chinese_ten_env import Agent, InputError
-from chinese_ten_env.core.errors import brief, naming, unknown
+from chinese_ten_env.core.errors import brief, check_version, naming, unknown
 from chinese_ten_env.core.files import read_toml
-from chinese_ten_env.core.rules import RulesLike, check_version, resolve_rules
+from chinese_ten_env.core.rules import RulesLike, resolve_rules
 
 from ..models.weights import HOTTEST, LAST_WEIGHTS, SHIPPED, Weights, shipped_weights
 from ..user_code.copies import is_code_spec

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from chinese_ten_env import InputError, Rules
-from chinese_ten_env.core.errors import brief, one_of, unknown
+from chinese_ten_env.core.errors import brief, check_version, one_of, unknown
 from chinese_ten_env.core.files import parse_toml, read_toml
-from chinese_ten_env.core.rules import CompleteRules, check_version, resolve_rules
+from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 
 from ..models.policy_table import TABLE_KIND
 from ..models.weights import ONNX_KIND, SHIPPED, Weights, find_weights

@@ -16,7 +16,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from ..text import SPELLED_OUT, printable
+from ..text import printable
 
 
 def console(stderr: bool = False) -> Console:
@@ -55,10 +55,10 @@ def show_interruption(interruption: KeyboardInterrupt) -> None:
 
 @contextmanager
 def plain_output() -> Iterator[None]:
-    """Any text can be written, as to a file on Windows, and a warning is one line."""
+    """Write a character that the output's encoding lacks by its name, and a warning as one line."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=SPELLED_OUT)
+            stream.reconfigure(errors="namereplace")
     usual = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
