@@ -127,6 +127,8 @@ def audit(
         games, seeds, episodes, cards = map(np.concatenate, zip(*decisions, strict=True))
         array, agent = GameArray(games, array.setups, rules), new_copy()
         choices = np.flatnonzero(array.observe(array.all_rows)[1].sum(axis=1) > 1)
+        if not len(choices):
+            return 0.0
         # Late positions come first, so that it can't remember what led to them.
         order = choices[np.lexsort([rng.random(len(choices)), -games["lays"][choices]])]
         policy = np.zeros((len(games), DECK_SIZE))

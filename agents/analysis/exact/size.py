@@ -33,8 +33,6 @@ def require_enumerable(rules: CompleteRules, merge_suits: bool, advice: str) -> 
         raise NotEnumerable(
             f"Exact answers are for 2 or 3 players who see no stock card, not {fault}. {advice}"
         )
-    if rules.hand_size < 2:
-        raise InputError("With hands of one card nobody has a choice. Raise hand_size.")
 
 
 def fits_whole(rules: CompleteRules) -> bool:

@@ -45,6 +45,8 @@ def solve(
     if not (isinstance(target, numbers.Real) and 0 <= target < math.inf):
         raise InputError(f"target must be 0 or more, such as 0.001, not {brief(target)}.")
     require_enumerable(complete, True, "Use a shorter deck, such as --rules short.")
+    if complete.hand_size < 2:
+        raise InputError("With hands of one card there is no play to solve for. Raise hand_size.")
     if not isinstance(out, str | os.PathLike | None):
         raise InputError(f"out is a file, such as nash.safetensors, not {brief(out)}.")
     if out is not None:

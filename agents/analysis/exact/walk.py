@@ -69,7 +69,7 @@ class Hands(NamedTuple):
     sources: Array
     """[place, hand]: what each hand after the next lay was before it, if that card is laid."""
     deals: Array
-    """[deal, seat]: the hands that can be held together."""
+    """[deal, seat]: the hands that can be held together, once none has over one card."""
 
 
 @cache
@@ -83,7 +83,7 @@ def hands_after(lays: int, players: int, hand_size: int) -> Hands:
     lays_next = (owners == plays % players) & (lays % 2 == 0)
     sources = np.array([np.flatnonzero(column == lays_next) for column in holds.T])
     choices = [np.flatnonzero(owners == seat) for seat in range(players)]
-    deals = np.array([*product(*choices)] if max(sizes) <= 1 else [[0] * players])
+    deals = np.array([*product(*choices)] if max(sizes) <= 1 else [], np.int64).reshape(-1, players)
     return Hands(holds, owners, sources, deals[(holds[deals].sum(axis=1) <= 1).all(axis=1)])
 
 
