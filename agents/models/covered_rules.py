@@ -3,8 +3,13 @@
 import numpy as np
 
 from chinese_ten_env.core.cards import DECK, DECK_SIZE, RANKS
-from chinese_ten_env.core.decks import SAFE_TABLE_SIZE
-from chinese_ten_env.core.rules import MAX_VALUE, PRESETS, CompleteRules, resolve_rules
+from chinese_ten_env.core.rules import (
+    MAX_VALUE,
+    PRESETS,
+    SAFE_TABLE_SIZE,
+    CompleteRules,
+    resolve_rules,
+)
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.engine.layout import MAX_TABLE_SIZE
 from chinese_ten_env.engine.state import Array

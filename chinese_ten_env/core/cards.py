@@ -1,4 +1,4 @@
-"""Cards: their numbers, their names, and the ways that people type them."""
+"""Cards: their numbers and names, the ways that people type them, and which of them match."""
 
 import numbers
 import re
@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from ..engine import matching
 from .errors import InputError, brief
 
 RANKS = "A23456789TJQK"
@@ -139,3 +140,16 @@ def from_bits(bits: int) -> tuple[Card, ...]:
         cards.append(DECK[lowest.bit_length() - 1])
         bits ^= lowest
     return tuple(cards)
+
+
+def partner(rank: int) -> int:
+    """The rank that matches `rank`."""
+    return int(matching.partner(rank))
+
+
+def matching_cards(card: Card, table: Iterable[Card]) -> tuple[Card, ...]:
+    return from_bits(matching.matches(int(card), to_bits(table)) & ~(1 << card))
+
+
+def is_sweep(card: Card, matched: Iterable[Card]) -> bool:
+    return bool(matching.is_sweep(int(card), to_bits(matched)))

@@ -1,15 +1,15 @@
 """From users' rules, options and written-out deals to the records that kernels read, and back."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from ..engine import dealing, matching
 from ..engine.calls import deal_one
-from ..engine.dealing import needs_redeal
 from ..engine.layout import MAX_DEALS
-from ..engine.state import ALL_CARDS, REWARDS, SETUP, Array
+from ..engine.state import ALL_CARDS, REWARDS, SETUP, STATE, Array
 from .cards import DECK, RANKS, Card, card_names, from_bits, parse_cards, to_bits
 from .errors import InputError, brief, flag, one_of, whole_number
 from .rules import PRESETS, SWITCHES, CompleteRules, Rules
@@ -52,6 +52,16 @@ def rules_of(setups: Array) -> CompleteRules:
 
 def deck_in(setups: Array) -> tuple[Card, ...]:
     return from_bits(ALL_CARDS & ~int(setups["absent"][0]))
+
+
+def bonus(captured: Iterable[Card], rules: CompleteRules) -> int:
+    """What each other player pays for one capture, the laid card included."""
+    return int(matching.bonus(make_setup(rules)[0], to_bits(captured)))
+
+
+def dealer_place(rules: CompleteRules) -> int:
+    """The dealer's place in the order of play, where 0 leads."""
+    return int(dealing.dealer(np.zeros(1, STATE)[0], make_setup(rules)[0]))
 
 
 def forfeits(illegal: str) -> bool:
@@ -115,7 +125,7 @@ def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:
     for name, cards, size in parts:
         if len(cards) != size:
             raise InputError(f"{name} has {len(cards)} cards. These rules deal it {size}.")
-    if needs_redeal(setups[0], to_bits(parts[-1][1])):
+    if dealing.needs_redeal(setups[0], to_bits(parts[-1][1])):
         raise InputError(
             "These rules deal such a table again: it has three of 5, 10, J, Q or K, "
             "or five cards of one group. Change the table."

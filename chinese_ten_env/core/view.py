@@ -8,11 +8,11 @@ import numpy as np
 
 from ..engine import layout
 from ..engine.calls import legal_one
-from ..engine.matching import matches
 from ..engine.reading import read_one
+from ..engine.sampling import rewind
 from ..engine.state import NO_CARD, NOBODY, SETUP, STATE, Array
 from ..engine.turns import taken_by
-from .cards import DECK, RANKS, Card, card_names, from_bits, to_bits
+from .cards import DECK, RANKS, Card, card_names, from_bits, matching_cards
 from .errors import InputError
 from .observations import MALFORMED, observation_array
 from .rules import CompleteRules
@@ -35,10 +35,6 @@ def read_game(observation: Any) -> tuple[Array, Array, int]:
     if seat == NOBODY:
         raise InputError(MALFORMED)
     return games, setups, seat
-
-
-def matching_cards(card: Card, table: Iterable[Card]) -> tuple[Card, ...]:
-    return from_bits(matches(int(card), to_bits(table)) & ~(1 << card))
 
 
 def moves_of(game: Any, players: int, place: int) -> tuple[Move, ...]:
@@ -188,6 +184,22 @@ class View:
         return tuple(DECK[card] for card in present.tolist())
 
 
+def opening_table(view: View) -> tuple[Card, ...]:
+    cards, tables = np.empty((2, 64), np.int64)
+    rewind(view._game, cards, tables)
+    return from_bits(tables[1]) if view.history else view.table
+
+
+def opening_piles(view: View) -> list[list[Card]]:
+    """The piles before the first turn: empty, but for a dealer's four."""
+    by_moves = {card for move in view.history for card in (move.card, *move.taken)}
+    return [[card for card in pile if card not in by_moves] for pile in view.piles]
+
+
+def stock_left(view: View) -> int:
+    return view.rules.stock_size - int(view._game["lays"]) // 2
+
+
 _HOW_TO_PLAY = """\
 A card is a rank (A, 2-9, T for ten, J, Q, K) and a suit (C, D, H, S).
 In a turn you play a card from your hand, and then the top card of the stock is flipped for you.
@@ -260,12 +272,11 @@ def _history(view: View, names: list[str]) -> list[str]:
 
 def _position(view: View, names: list[str]) -> list[str]:
     order = [names[(place - view.place) % view.players] for place in range(view.players)]
-    stock = view.rules.stock_size - int(view._game["lays"]) // 2
     lines = [
         f"Order of play: {', '.join(order)}.",
         f"Your hand: {_cards(view.hand)}",
         f"Table: {_cards(view.table)}",
-        f"Cards in the stock: {stock}",
+        f"Cards in the stock: {stock_left(view)}",
         f"Unseen, in the stock or other hands: {_cards(view.unseen)}",
     ]
     if view.bottom is not None:

@@ -14,9 +14,8 @@ import numpy as np
 import pyspiel
 
 from ..core.cards import DECK, DECK_SIZE, card_names, from_bits
-from ..core.decks import tables_kept
 from ..core.errors import InputError
-from ..core.rules import MAX_PLAYERS, CompleteRules, Rules, resolve_rules
+from ..core.rules import MAX_PLAYERS, CompleteRules, Rules, resolve_rules, tables_kept
 from ..core.setups import deal_deck, make_setup
 from ..core.view import moves_of
 from ..engine.calls import lay_one, legal_one

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..core.cards import DECK, Card, card_names
 from ..core.errors import whole_number
-from ..core.facts import dealer_place
+from ..core.setups import dealer_place
 from ..core.view import Move, View
 from ..engine.state import NOBODY
 from ..sim.game import Game

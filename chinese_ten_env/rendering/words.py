@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..core.cards import RANKS, SUIT_SYMBOLS, Card
-from ..core.facts import is_sweep
+from ..core.cards import RANKS, SUIT_SYMBOLS, Card, is_sweep
 from ..core.view import Move
 
 Spelling = Callable[[Card], str]

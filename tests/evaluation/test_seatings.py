@@ -19,7 +19,7 @@ from .test_users_code import write
 SPY = """
     import functools, threading
     import notes
-    from chinese_ten_env.core.facts import opening_table
+    from chinese_ten_env.core.view import opening_table
 
     def look(memory, view):
         if len(view.history) < 2 * view.players and view.pending is None:

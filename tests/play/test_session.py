@@ -5,7 +5,8 @@ import pytest
 from chinese_ten_agents.ui.play.rules_text import rules_text
 from chinese_ten_agents.ui.table.scores import Scores
 from chinese_ten_env import Card, Game, InputError, Rules
-from chinese_ten_env.core import facts
+from chinese_ten_env.core.setups import bonus
+from chinese_ten_env.core.view import opening_table
 from chinese_ten_env.records import read_records
 
 from .games import finish_deal, sit
@@ -37,7 +38,7 @@ def test_each_deal_of_a_match_is_seen_to_its_end_and_recorded(players, rules, tm
 def test_the_opening_is_worked_out_from_the_view():
     session = sit(4, seat=2, seed=5)
     finish_deal(session)
-    assert tuple(facts.opening_table(session.view)) == Game(4, seed=5).table
+    assert tuple(opening_table(session.view)) == Game(4, seed=5).table
 
 
 def test_opponents_fill_the_other_seats_in_order():
@@ -103,8 +104,8 @@ def test_a_faulty_opponent_is_named(agent, reason):
 
 def test_the_red_five_bonus_needs_both_fives_in_one_move():
     rules = Rules("taiwan").for_players(4)
-    assert facts.bonus([Card("5D"), Card("5H")], rules) == 10
-    assert facts.bonus([Card("5D"), Card("5S")], rules) == 0
+    assert bonus([Card("5D"), Card("5H")], rules) == 10
+    assert bonus([Card("5D"), Card("5S")], rules) == 0
 
 
 def test_a_record_folder_that_vanishes_blocks_nothing_and_loses_nothing(tmp_path):

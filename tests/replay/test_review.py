@@ -7,7 +7,7 @@ from chinese_ten_agents import advise
 from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
 from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_env import Game, InputError
-from chinese_ten_env.core.facts import opening_piles
+from chinese_ten_env.core.view import opening_piles
 from chinese_ten_env.rendering.words import face
 
 from ..records.games import recorded

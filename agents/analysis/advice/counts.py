@@ -1,8 +1,8 @@
 """Whose turn the numbers of typed cards make it, and whether they fit a turn at all."""
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.facts import dealer_place
 from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.setups import dealer_place
 
 from .possible import full_sets
 from .typed_cards import TypedCards

@@ -6,8 +6,8 @@ from typing import Any
 from chinese_ten_env import Game, InputError, View
 from chinese_ten_env.core.cards import RANKS, card_names
 from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.facts import bonus
 from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules, RulesLike, resolve_rules
+from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.sim.positions import followed, sees_bottom, typed_view
 
 from .counts import check_counts, check_piles, count_lays, count_turns, hand_fits

@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from chinese_ten_env import Card, InputError
-from chinese_ten_env.core.cards import RANKS, card_names
-from chinese_ten_env.core.facts import is_sweep, partner
+from chinese_ten_env.core.cards import RANKS, card_names, is_sweep, matching_cards, partner
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.core.view import matching_cards
 
 # The ranks that match each other: A-9, 2-8, 3-7, 4-6, then 5, 10, J, Q and K, each by itself.
 _PAIRED_RANKS = [(rank, partner(rank)) for rank in range(len(RANKS)) if rank < partner(rank)]

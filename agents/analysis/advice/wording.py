@@ -1,7 +1,8 @@
 """Advice in words, for every front end."""
 
 from chinese_ten_env import Card, View
-from chinese_ten_env.core.facts import bonus, is_sweep, partner
+from chinese_ten_env.core.cards import is_sweep, partner
+from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.rendering.words import OTHER, face, faces, rank_face, take_text
 
 from .estimates import Advice, CardAdvice

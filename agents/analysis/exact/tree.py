@@ -15,9 +15,8 @@ from math import comb, factorial, prod
 import numpy as np
 
 from chinese_ten_env.core.cards import Card, from_bits
-from chinese_ten_env.core.decks import tables_kept
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.rules import CompleteRules, tables_kept
 from chinese_ten_env.sim.positions import public_openings
 
 from ...kernels.public_tree import (

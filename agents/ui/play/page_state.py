@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from chinese_ten_env import Card, View
-from chinese_ten_env.core import facts
+from chinese_ten_env.core.setups import bonus
+from chinese_ten_env.core.view import opening_piles, opening_table
 from chinese_ten_env.rendering.words import face
 
 from ...analysis.advice.estimates import Advice
@@ -31,8 +32,8 @@ def page_state(session: Session) -> dict[str, Any]:
         "values": {card.name: view.value(card) for card in seen},
         "opening": {
             "hand": _names(sorted([*view.hand, *played])),
-            "table": _names(facts.opening_table(view)),
-            "piles": [_names(pile) for pile in facts.opening_piles(view)],
+            "table": _names(opening_table(view)),
+            "piles": [_names(pile) for pile in opening_piles(view)],
         },
         "moves": [
             {
@@ -40,7 +41,7 @@ def page_state(session: Session) -> dict[str, Any]:
                 "card": move.card.name,
                 "flipped": move.flipped,
                 "taken": _names(move.taken),
-                "bonus": facts.bonus((move.card, *move.taken), rules),
+                "bonus": bonus((move.card, *move.taken), rules),
             }
             for move in view.history
         ],

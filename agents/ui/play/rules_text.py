@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from chinese_ten_env import Card
-from chinese_ten_env.core.facts import partner
+from chinese_ten_env.core.cards import partner
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.rendering.words import faces, listed, points_text, rank_face
 

@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from chinese_ten_env import Card, InputError, Move, View
-from chinese_ten_env.core import facts
 from chinese_ten_env.core.cards import parse_cards
 from chinese_ten_env.core.errors import brief
+from chinese_ten_env.core.setups import bonus
+from chinese_ten_env.core.view import opening_piles, opening_table, stock_left
 from chinese_ten_env.rendering.words import (
     OTHER,
     YOU,
@@ -78,11 +79,11 @@ class _Terminal:
         if session.deals > 1:
             self._out.print()
             self._out.rule(f"Deal {session.deal_number} of {session.deals}", style="dim")
-        for name, pile in zip(self._names, facts.opening_piles(view), strict=True):
+        for name, pile in zip(self._names, opening_piles(view), strict=True):
             if pile:
                 self._say(f"The dealer's four, {faces(pile)}, go to {name}.")
         if view.history:
-            self._say(f"\nThe opening table is {faces(facts.opening_table(view))}.")
+            self._say(f"\nThe opening table is {faces(opening_table(view))}.")
         shown = 0
         while True:
             view = session.view
@@ -133,7 +134,7 @@ class _Terminal:
         line = f"  {self._names[move.seat]} {move_text(move, verbs, ' and ')}"
         if move.taken:
             line += f": +{sum(map(view.value, (move.card, *move.taken)))}"
-        if paid := facts.bonus((move.card, *move.taken), self._rules):
+        if paid := bonus((move.card, *move.taken), self._rules):
             line += f", and {paid} from each player for the red fives"
         self._say(line)
 
@@ -145,7 +146,7 @@ class _Terminal:
         points = ", ".join(f"{n}: {p}" for n, p in zip(self._names, view.points, strict=True))
         bottom = "" if view.bottom is None else f", {face(view.bottom)} at the bottom"
         self._say(f"\nPoints  {points} (par {points_text(self._rules.par)})")
-        self._say(f"Stock   {facts.stock_left(view)}{bottom}")
+        self._say(f"Stock   {stock_left(view)}{bottom}")
         self._say(f"Table   {faces(view.table, '  ') or 'empty'}")
         marked = (face(card) + ("*" if view.matches(card) else " ") for card in view.hand)
         self._say(f"Hand    {' '.join(marked).rstrip()}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from chinese_ten_env import Game, Move, View
-from chinese_ten_env.core.facts import bonus
+from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.rendering.words import OTHER, face, faces, lay_text, take_text
 
 

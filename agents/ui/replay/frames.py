@@ -5,7 +5,7 @@ from typing import Any
 
 from chinese_ten_env import Card, Game
 from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.facts import opening_piles
+from chinese_ten_env.core.view import opening_piles
 from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.scene import Scene, scene_of
 from chinese_ten_env.rendering.words import faces, points_text
