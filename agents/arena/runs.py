@@ -22,7 +22,7 @@ from ..players.specs import parse_spec
 from ..training.config import Config
 from ..training.folder import RunFolder, read_figures, snapshots_in
 from ..training.run import train, trained_agent
-from ..training.settings import load_config, plain_settings, rules_of
+from ..training.settings import load_config, plain_settings
 from ..user_code.copies import is_code_spec
 from ..user_code.inputs import Inputs
 from ..user_code.scope import inputs_of, watching
@@ -183,7 +183,7 @@ class Run:
 
 def conditions_for(config: Config, seed: int) -> Conditions:
     """A run is measured on the game that it has learnt."""
-    return Conditions(rules_of(config), seed, match=config.match, win_by=config.win_by)
+    return Conditions(config.rules, seed, match=config.match, win_by=config.win_by)
 
 
 def with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:

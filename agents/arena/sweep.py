@@ -15,7 +15,7 @@ import msgspec
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import whole_number
-from chinese_ten_env.core.files import read_toml, write_atomically
+from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import DEFAULT_DEALS
 from ..evaluation.entrants import enter
@@ -27,7 +27,7 @@ from ..players.specs import AgentLike, name_of
 from ..text import printable
 from ..training.config import Config
 from ..training.folder import RunFolder
-from ..training.settings import ConfigLike, load_config, plain_settings, rules_of
+from ..training.settings import ConfigLike, load_config, plain_settings
 from ..user_code.inputs import Inputs
 from .across_seeds import compare
 from .bundle import Bundle
@@ -96,9 +96,9 @@ def sweep(
     bundle, runs, errors = Bundle(), list[Run](), dict[str, str]()
     for name, file in files.items():
         try:
-            config = _config_for(file, overrides, Path(out, "runs", name))
+            config = load_config(file, Path(out, "runs", name).glob("seed-*"), **overrides)
             portable = None if ray is None else portable_settings(config, bundle)
-            opponent, content = enter(against, rules_of(config)), training_key(config)
+            opponent, content = enter(against, config.rules), training_key(config)
         except InputError as error:
             errors[name] = str(error)
             continue
@@ -159,25 +159,6 @@ def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, Config
     return files, numbers
 
 
-def _config_for(source: ConfigLike, overrides: dict[str, Any], runs: Path) -> Config:
-    """A sweep that an earlier release began goes on with that release's defaults and `ppo`."""
-    config = load_config(source, **overrides)
-    for begun in sorted(runs.glob("seed-*/config.toml")):
-        with suppress(InputError):  # `_earlier` reports it.
-            stored, then = _stored(RunFolder(begun.parent)), overrides
-            if read_toml(begun).get("start_from") == config.start_from != stored.start_from:
-                then = overrides | {"start_from": stored.start_from}
-            for as_first_released in (False, True):
-                earlier = load_config(source, as_first_released, **then)
-                if set(_differences(stored, earlier)) <= {"seed"}:
-                    return earlier
-    return config
-
-
-def _stored(folder: RunFolder) -> Config:
-    return load_config(folder.config, True, **ONE_CORE)
-
-
 def _with_seed(run: Run, seed: int) -> Run:
     return dataclasses.replace(
         run,
@@ -217,7 +198,7 @@ def _set_aside_if_stale(run: Run, out: Path) -> None:
         os.renames(run.folder, place)
         notice = f"Training {run.folder} again, as {reason}. The earlier run is now {place}."
         logging.getLogger("chinese_ten").warning(printable(notice))
-    elif changed := _differences(_stored(folder), run.config):
+    elif changed := _differences(folder.read_config(**ONE_CORE), run.config):
         raise InputError(
             f"{run.folder} holds a run that differs in {', '.join(changed)}. "
             "Remove it to train it again, or choose another folder."

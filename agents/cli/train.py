@@ -65,7 +65,7 @@ def command(
     from ..evaluation.duplicate import evaluate
     from ..training.folder import RunFolder
     from ..training.run import train, trained_agent
-    from ..training.settings import parse_override, rules_of
+    from ..training.settings import parse_override
     from ..training.torchrun import torchrun_place
 
     flags = {"players": players, "rules": rules, "minutes": minutes, "steps": steps, "seed": seed}
@@ -84,7 +84,7 @@ def command(
     game: Any = {"match": run.match, "win_by": run.win_by, "deals": max(deals, 2 * run.match)}
     try:
         results = [
-            evaluate(spec, against, players=run.players, rules=rules_of(run), **game)
+            evaluate(spec, against, players=run.players, rules=run.rules, **game)
             for against in ("random", "greedy", "counter")
         ]
         console().print(results_table(results))

@@ -12,11 +12,11 @@ from ..models.export import are_close
 from ..models.networks import tensors_of
 from ..models.user_network import UserNetwork
 from ..storage import read_tensors, write_tensors
+from .folder import CHECKPOINT_VERSION, fixed_settings
 from .learner import Parts
 from .monitor import Exploitability, Measurement
 from .opponents import Snapshot, frozen_copy
 from .self_play import SelfPlay
-from .settings import CHECKPOINT_VERSION, fixed_settings
 
 _STATE, _SAMPLE_LOGITS = "learner_state/", "sample_logits"
 

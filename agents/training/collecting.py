@@ -32,7 +32,7 @@ def collect(
     episodes = rng.spawn(1)[0].integers(1 << 63, size=(games, players))
     rewards = np.zeros((config.match, turns, games, players), np.float32)
     # What a seat's value owes to the flips that its critic sees next. Its mean is 0.
-    revealed, samples = np.zeros_like(rewards), getattr(config.learner_settings, "flip_samples", 0)
+    revealed, samples = np.zeros_like(rewards), config.learner.get("flip_samples", 0)
     is_own = np.zeros((config.match, turns - players, games), np.bool_)
     leaders = np.zeros((config.match, games), np.int64)
     in_points = config.reward in ("dense", "points", "match")
@@ -52,7 +52,7 @@ def collect(
                 if seen[-1].pop("other_flips", None) is not None:
                     revealed[deal, turn - 1, rows, movers[1][rows]] = seen[-1].pop("luck")
                 cards[rows] = choices[-1][0]
-                if getattr(config.learner_settings, "belief_weight", 0):
+                if config.learner.get("belief_weight", 0):
                     seen[-1] |= network.targets(array, rows)
             for index, rival in enumerate(lineup.rivals):
                 if len(rows := np.flatnonzero(seated == index)):

@@ -1,14 +1,11 @@
 """Every setting of a training run. docs/training.md lists them from here."""
 
-import functools
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct, field
 
+from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 from chinese_ten_env.core.setups import MAX_MATCH
-
-from .algorithms import ALGORITHMS, USER_SECTION, learner_class, section_of
 
 CONFIG_VERSION = 1
 DEFAULT_MINUTES = 2.0
@@ -66,13 +63,13 @@ class EvaluationConfig(Struct, frozen=True):
 
 
 class Config(Struct, frozen=True):
-    """The settings of every run. `config_class` adds the section of its learner."""
+    """As `settings.load_config` returns it: checked, with complete rules and absolute paths."""
 
     version: Annotated[Literal[1], about("of this format")] = 1
     players: Annotated[int, about("2, 3 or 4", ge=2, le=4)] = 2
-    rules: Annotated[
-        str | dict[str, Any], about("a preset, a TOML file, or a table of house rules")
-    ] = "standard"
+    rules: Annotated[CompleteRules, about("a preset, a TOML file, or a table of house rules")] = (
+        resolve_rules("standard", 2)
+    )
     algorithm: Annotated[str, about("the learner; its settings are the section of that name")] = (
         "ppo"
     )
@@ -118,10 +115,13 @@ class Config(Struct, frozen=True):
     network: NetworkConfig = field(default_factory=NetworkConfig)
     opponents: OpponentsConfig = field(default_factory=OpponentsConfig)
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
+    learner: dict[str, Any] = {}
+    """The values of the learner's `Settings`. In a file, `section_of` names their section."""
 
     @property
-    def learns_by_our_code(self) -> bool:
-        return self.algorithm in ALGORITHMS and self.network.kind in BUILT_IN_NETWORKS
+    def runs_users_code(self) -> bool:
+        """Whether its learner or its network is a user's class."""
+        return ":" in self.algorithm or ":" in self.network.kind
 
     @property
     def specs(self) -> list[str]:
@@ -129,30 +129,3 @@ class Config(Struct, frozen=True):
         code = [each for each in (self.algorithm, self.network.kind) if ":" in each]
         start = [self.start_from] if self.start_from else []
         return [*code, *start, *self.opponents.agents, *self.evaluation.against]
-
-    @property
-    def learner_settings(self) -> Any:
-        return getattr(self, section_of(self.algorithm))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        values, section = msgspec.structs.asdict(self), section_of(self.algorithm)
-        if section == USER_SECTION:
-            values[section] = msgspec.structs.asdict(values[section])
-        return _unpickled, (section, values)
-
-
-@functools.cache
-def _with_section(name: str, settings: Any) -> type[Config]:
-    section = name, settings, field(default_factory=settings)
-    return cast(type[Config], msgspec.defstruct("Config", [section], bases=(Config,), frozen=True))
-
-
-def config_class(algorithm: str) -> type[Config]:
-    return _with_section(section_of(algorithm), learner_class(algorithm).Settings)
-
-
-def _unpickled(section: str, values: dict[str, Any]) -> Config:
-    if section == USER_SECTION:  # A worker may not find the user's class by this path.
-        values[section] = msgspec.defstruct("Settings", list(values[section]))(**values[section])
-    settings: Any = type(values[section])
-    return _with_section(section, settings)(**values)

@@ -15,19 +15,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
-from chinese_ten_env.core.files import locked, read_toml, write_atomically
+from chinese_ten_env.core.files import locked, write_atomically
 from chinese_ten_env.core.observations import OBSERVATION_VERSION
 
 from ..models.weights import LAST_WEIGHTS
 from .config import Config
-from .defaults import fill_in_stored
-from .settings import checked_config, plain_settings, rules_of
+from .settings import load_stored_config, plain_settings
 
-RUN_VERSION = 1
+RUN_VERSION = CHECKPOINT_VERSION = 1
 
 _LIBRARIES = ("chinese-ten", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
 # Not 12.000 or 1,23E+07, which may be thousands or have lost digits.
@@ -129,6 +126,17 @@ def _number(cell: str, is_step: bool, has_points: bool) -> float:
     return number
 
 
+def fixed_settings(config: Config) -> dict[str, Any]:
+    """Those that a resumed run can't change, by their dotted names. Its files may have moved."""
+    settings = plain_settings(config)
+    fixed = {n: settings[n] for n in ("players", "algorithm", "seed", "match", "win_by", "reward")}
+    for section in ("rules", "network"):
+        fixed |= {f"{section}.{name}": value for name, value in settings[section].items()}
+    for name in ("algorithm", "network.kind"):
+        fixed[name] = fixed[name].rpartition(":")[2]
+    return fixed | {"evaluation.against": list(map(os.path.basename, config.evaluation.against))}
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -205,13 +213,7 @@ class RunFolder:
         }
         write_atomically(self.about, json.dumps(about, indent=2) + "\n")
 
-    def read_config(self) -> Config:
+    def read_config(self, **overrides: Any) -> Config:
         if not self.config.is_file():
             raise InputError(f"{self.path} holds no run. Give --resume a folder that train wrote.")
-        settings = read_toml(self.config)
-        fill_in_stored(settings)
-        try:
-            config = checked_config(settings)
-            return msgspec.structs.replace(config, rules=rules_of(config).to_dict())
-        except InputError as error:
-            raise InputError(f"{self.config}: {error}") from None
+        return load_stored_config(self.config, **overrides)

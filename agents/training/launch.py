@@ -45,7 +45,7 @@ def process_count(config: Config) -> int:
                 f"{room}. Lower --processes."
             )
         return config.processes
-    is_ours = config.learns_by_our_code and all(map(is_built_in, config.opponents.agents))
+    is_ours = not config.runs_users_code and all(map(is_built_in, config.opponents.agents))
     on_cores = (config.device.lower(), config.threads, config.clock) == ("cpu", 1, "wall")
     if (
         config.minutes

@@ -9,7 +9,7 @@ from chinese_ten_env.core.rules import CompleteRules
 
 from ..evaluation.entrants import Entrant, enter
 from ..players.specs import name_of
-from .overrides import plain
+from .settings import without_numpy
 
 _LISTS = ("opponents.agents", "evaluation.against")
 
@@ -23,7 +23,7 @@ class LiveAgents:
         named = dict(settings)
         for key, value in settings.items():
             if f"{prefix}{key}" in _LISTS and value is not None:
-                specs = plain(value)
+                specs = without_numpy(value)
                 specs = specs if isinstance(specs, list) else [specs]
                 named[key] = [self._named(spec) for spec in specs]
             elif isinstance(value, Mapping):

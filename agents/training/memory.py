@@ -15,9 +15,9 @@ _COPIES_OF_WEIGHTS = 6  # The gradient, the optimizer's state, and a checkpoint 
 
 def require_memory(config: Config, rules: CompleteRules) -> None:
     """By a low estimate, which takes `batch_size` at its word. A user's network is not counted."""
-    settings, width, depth = config.learner_settings, config.network.width, config.network.depth
-    decisions = max(settings.games, 16 * config.match) * (rules.stock_size - rules.players)
-    batch = getattr(settings, "batch_size", 0)
+    settings, width, depth = config.learner, config.network.width, config.network.depth
+    decisions = max(settings["games"], 16 * config.match) * (rules.stock_size - rules.players)
+    batch = settings.get("batch_size", 0)
     units = weights = 0
     if config.network.kind == "ranks":
         units, weights = len(RANKS) * width * (depth + 1), 2 * depth * width**2

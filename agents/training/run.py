@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
 
@@ -17,16 +15,11 @@ from ..models.weights import Weights
 from ..players.specs import AgentSpec
 from ..storage import read_tensors
 from .config import Config
-from .folder import RunFolder, given_or_new
+from .folder import CHECKPOINT_VERSION, RunFolder, fixed_settings, given_or_new
 from .live_agents import LiveAgents
-from .overrides import plain
 from .settings import (
-    CHECKPOINT_VERSION,
     ConfigLike,
-    checked_config,
-    fixed_settings,
     load_config,
-    plain_settings,
 )
 from .torchrun import torchrun_place
 
@@ -73,7 +66,7 @@ def train(
             folder.require_unused()
         else:
             folder = RunFolder(resume)
-            settings = _resumed(folder.read_config(), overrides)
+            settings = folder.read_config(**overrides)
             folder.require_resumable()
             _require_same_run(folder, settings)
             stack.enter_context(folder.locked())
@@ -114,31 +107,3 @@ def _require_same_run(folder: RunFolder, config: Config) -> None:
             f"{folder.config} has {name} = {brief(now.get(name))}, but the run was trained with "
             f"{brief(then.get(name))}. Undo that change, or start a new run with --start-from."
         )
-
-
-def _resumed(config: Config, overrides: dict[str, Any]) -> Config:
-    # Live agents must be given again, which changes nothing.
-    overrides = {
-        key: plain(value)
-        for key, value in overrides.items()
-        if not (key.startswith(("opponents", "evaluation")) and _agrees(config, key, value))
-    }
-    if fixed := overrides.keys() - {"minutes", "steps", "device", "threads", "processes"}:
-        raise InputError(
-            f"A resumed run can't change its {', '.join(sorted(fixed))}. "
-            "To start a new run from its weights, use --start-from."
-        )
-    if overrides.keys() >= {"minutes", "steps"}:
-        raise InputError("Both minutes and steps are set. Keep one.")
-    if overrides.keys() & {"minutes", "steps"}:
-        config = msgspec.structs.replace(config, minutes=None, steps=None)
-    resumed = checked_config(plain_settings(config) | overrides)
-    if not (resumed.minutes or resumed.steps):
-        raise InputError("The run's config.toml has no length. Give --minutes or --steps.")
-    return resumed
-
-
-def _agrees(config: Config, key: str, value: Any) -> bool:
-    sections = {"opponents": config.opponents, "evaluation": config.evaluation}
-    changed = load_config(msgspec.to_builtins(sections), **{key: value})
-    return (changed.opponents, changed.evaluation) == tuple(sections.values())

@@ -23,7 +23,7 @@ from ..global_rngs import seeded_torch
 from ..models.networks import MlpNetwork, Network, tensors_of
 from ..models.rank_network import RankNetwork
 from ..models.user_network import UserNetwork
-from ..models.weights import Architecture, Weights
+from ..models.weights import Architecture, Weights, find_weights
 from ..text import printable
 from ..user_code.copies import load_code
 from ..user_code.scope import keeping_working_folder
@@ -35,7 +35,6 @@ from .live_agents import LiveAgents
 from .memory import require_memory
 from .opponents import Lineup, Opponents, Snapshot
 from .optimizer import Descent
-from .settings import rules_of, starting_weights
 from .team import Team
 
 _FEWEST_GAMES = 16
@@ -52,7 +51,7 @@ class SelfPlay:
         live: LiveAgents | None = None,
         team: Team | None = None,
     ) -> None:
-        self.config, self.rules = config, rules_of(config)
+        self.config, self.rules = config, config.rules
         if self.rules.hand_size < 2:
             raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
         self.compute = Compute(config, team)
@@ -68,7 +67,7 @@ class SelfPlay:
         kind = learner_class(config.algorithm)
         self._scope = None if config.algorithm in ALGORITHMS else load_code(config.algorithm).scope
         self._temperature = float(
-            getattr(config.learner_settings, "temperature", getattr(kind, "temperature", 0))
+            config.learner.get("temperature", getattr(kind, "temperature", 0))
         )
 
         with seeded_torch(_torch_seed(np.random.default_rng(config.seed)), self.compute.device):
@@ -76,16 +75,17 @@ class SelfPlay:
             # A sampled policy plays from all legal cards, so it must learn among them all.
             self.network.merges_twins = not self._temperature
             if config.start_from and not resuming:
-                self._start_from(starting_weights(config.start_from, config.players))
+                self._start_from(find_weights(config.start_from, config.players))
             wanted = {"payoff": self._payoff} if "payoff" in signature(kind).parameters else {}
             with self._learners_scope():
-                self.learner = kind(self.network, config.learner_settings, self.compute, **wanted)
+                settings = msgspec.convert(config.learner, kind.Settings)
+                self.learner = kind(self.network, settings, self.compute, **wanted)
         if self.team.size > 1:
             self._average_before_each_step()
 
     @property
     def episodes_per_process(self) -> int:
-        return int(max(self.config.learner_settings.games // self.config.match, _FEWEST_GAMES))
+        return int(max(self.config.learner["games"] // self.config.match, _FEWEST_GAMES))
 
     def update(self, progress: float) -> dict[str, float]:
         """Play one batch of deals and learn from it, `progress` of the way through the run."""
@@ -191,7 +191,7 @@ class SelfPlay:
     @contextmanager
     def _users_code(self, seed: int) -> Iterator[None]:
         """Our own code draws nothing from torch in an update, so threads need not take turns."""
-        is_ours = self.config.learns_by_our_code
+        is_ours = not self.config.runs_users_code
         with ExitStack() as stack:
             if not (is_ours and all(rival.entrant.player for rival in self.opponents.fixed)):
                 stack.enter_context(seeded_torch(seed, self.compute.device))

@@ -1,61 +1,94 @@
-"""From a TOML file and flags to a checked, resolved `Config`."""
+"""From a TOML file and overrides to a checked `Config`, and back to plain data."""
 
+import copy
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from chinese_ten_env import InputError, Rules
-from chinese_ten_env.core.errors import brief, check_version, one_of, unknown
-from chinese_ten_env.core.files import parse_toml, read_toml
-from chinese_ten_env.core.rules import CompleteRules, resolve_rules
+from chinese_ten_env.core.errors import brief, check_version, naming, one_of, unknown
+from chinese_ten_env.core.files import MAX_KEY_PARTS, parse_toml, read_toml
+from chinese_ten_env.core.rules import PRESETS, resolve_rules
 
+from ..models.covered_rules import beyond_cover
 from ..models.policy_table import TABLE_KIND
-from ..models.weights import ONNX_KIND, SHIPPED, Weights, find_weights
+from ..models.weights import ONNX_KIND, find_weights
 from ..players.factory import spec_in_class
-from ..players.specs import game_of, parse_spec
+from ..players.specs import anchored, game_of, parse_spec
 from ..user_code.copies import is_code_spec
-from .algorithms import ALGORITHMS, USER_SECTION, learner_scope, section_of
-from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, config_class
-from .defaults import fill_in_ppo, fill_in_qpg, start_from_the_first_ppo
-from .overrides import anchor_paths, override
+from .algorithms import ALGORITHMS, USER_SECTION, learner_class, learner_scope, section_of
+from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, NetworkConfig
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
+Settings = dict[str, Any]
+"""A config as TOML holds it: nested, not yet checked, and perhaps incomplete."""
 
-CHECKPOINT_VERSION = 1
-_FIXED = ("players", "algorithm", "seed", "match", "win_by", "reward")
-_TOP_KEYS = [*Config.__struct_fields__, *ALGORITHMS, USER_SECTION]
+AGENT_LISTS = ("opponents.agents", "evaluation.against")
+_MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
+# PPO's defaults in the first release. They still serve all but the default network from scratch.
+_GENTLE_PPO = {
+    "batch_size": 1024,
+    "learning_rate": 3e-3,
+    "muon_rate": 0.01,
+    "gae_lambda": 0.6,
+    "entropy": 0.04,
+}
 
 
 def load_config(
-    source: ConfigLike = None, as_first_released: bool = False, /, **overrides: Any
+    source: ConfigLike = None, begun: Iterable[Path] = (), /, **overrides: Any
 ) -> Config:
-    """A config with `overrides` on top, its rules written out and its paths absolute.
+    """A config with `overrides` on top, such as `ppo={"entropy": 0.1}`. Those of None are ignored.
 
-    An override of None is left out. One in a section is `ppo={"entropy": 0.1}` or `ppo.entropy`.
+    `begun` are the folders of earlier runs from `source`, as in a sweep. If the first
+    release began one of them, `source` means what it meant then.
     """
-    settings: dict[str, Any] = {}
-    folder, where = Path(), ""
-    if isinstance(source, Config):
+    settings: Settings = {}
+    file = Path(source) if isinstance(source, str | os.PathLike) else None
+    if file:
+        settings = _with_absolute_paths(_read(file), file.parent)
+    elif isinstance(source, Config):
         settings = plain_settings(source)
     elif isinstance(source, Mapping):
-        override(settings, source)
-    elif not isinstance(source, str | os.PathLike | None):
-        raise InputError(f"A config is a TOML file or a dict, not {brief(source)}.")
+        _override(settings, source)
     elif source is not None:
-        settings, folder, where = read_toml(source), Path(source).parent, f"{source}: "
-    try:
-        anchor_paths(settings, folder)
-        override(settings, overrides)
+        raise InputError(f"A config is a TOML file or a dict, not {brief(source)}.")
+    with naming(file) if file else nullcontext():
+        _override(settings, overrides)
+        _migrated(settings, any(map(_begun_by_first_release, begun)))
         if isinstance(settings.get("start_from"), str):
-            _take_the_starts_game(settings)
-        return _resolved(settings, as_first_released)
-    except InputError as error:
-        raise InputError(f"{where}{error}") from None
+            _take_game_and_network_from_start(settings)
+        return checked_config(settings)
+
+
+def load_stored_config(file: Path, /, **overrides: Any) -> Config:
+    """A run's own config. It is complete, so the weights that it started from aren't read."""
+    stored = _read(file)
+    _override(settings := copy.deepcopy(stored), overrides)
+    changed = {name for name, value in settings.items() if value != stored.get(name)}
+    if refused := sorted(changed.difference(_MAY_CHANGE_ON_RESUME)):
+        raise InputError(
+            f"A resumed run can't change its {', '.join(refused)}. "
+            "To start a new run from its weights, use --start-from."
+        )
+    with naming(file):
+        return checked_config(settings)
+
+
+def plain_settings(config: Config) -> Settings:
+    """The config as TOML can hold it."""
+    settings = msgspec.json.decode(msgspec.json.encode(config)) | {"rules": config.rules.to_dict()}
+    learner = {key: value for key, value in settings.pop("learner").items() if value is not None}
+    settings[section_of(config.algorithm)] = learner
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -63,167 +96,190 @@ def parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as ppo.entropy=0.05, not {brief(text)}.")
-    key = key.lower().replace("-", "_")
-    if (top := key.split(".")[0]) not in _TOP_KEYS:
-        raise _unknown_key("", top, _TOP_KEYS, config_class("ppo"))
+    key, known = key.lower().replace("-", "_"), [*Config.__struct_fields__, *ALGORITHMS]
+    if (top := key.split(".")[0]) not in known:  # It could be one of `train`'s own arguments.
+        raise _unknown_setting("", top, known, _struct_for("ppo"))
     spelled = value.lower() if value.lower() in ("true", "false") else re.sub(r"^\.", "0.", value)
     try:
         return key, parse_toml(f"value = {spelled}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
-        if value.startswith("[") and value.endswith("]"):  # The shell has taken the quotes.
+        if value.startswith("[") and value.endswith("]"):  # The shell has removed the quotes.
             return key, [part.strip() for part in value[1:-1].split(",")]
         return key, value
 
 
-def plain_settings(config: Config) -> dict[str, Any]:
-    """The config as TOML can hold it."""
-    settings = msgspec.json.decode(msgspec.json.encode(config))
-    return {key: value for key, value in settings.items() if value is not None}
+def without_numpy(value: Any) -> Any:
+    """A copy in which NumPy's scalars and arrays are Python's, and tuples are lists."""
+    if isinstance(value, np.generic | np.ndarray):
+        return without_numpy(value.tolist()) if isinstance(value, np.ndarray) else value.item()
+    if isinstance(value, Mapping):
+        return {without_numpy(key): without_numpy(each) for key, each in value.items()}
+    return list(map(without_numpy, value)) if isinstance(value, list | tuple) else value
 
 
-def fixed_settings(config: Config) -> dict[str, Any]:
-    """Those that a resumed run can't change, by their dotted names. Its files may have moved."""
-    settings = plain_settings(config)
-    fixed = {name: settings[name] for name in _FIXED}
-    fixed |= {f"rules.{name}": value for name, value in rules_of(config).to_dict().items()}
-    fixed |= {f"network.{name}": value for name, value in settings["network"].items()}
-    for name in ("algorithm", "network.kind"):
-        fixed[name] = fixed[name].rpartition(":")[2]
-    return fixed | {"evaluation.against": list(map(os.path.basename, config.evaluation.against))}
+def _read(file: Path) -> Settings:
+    is_old = file.name == "config.toml" and _begun_by_first_release(file.parent)
+    return _migrated(read_toml(file), is_old)
 
 
-def rules_of(config: Config) -> CompleteRules:
-    rules = config.rules if isinstance(config.rules, str) else Rules.from_dict(config.rules)
-    return resolve_rules(rules, config.players)
+def _migrated(settings: Settings, is_first_release: bool) -> Settings:
+    """Bring a config of an earlier release up to date, in place."""
+    if is_first_release:
+        if str(settings.get("start_from")).strip().lower() == "ppo":
+            settings["start_from"] = "ppo-v1"
+        if settings.get("algorithm", "ppo") == "ppo":
+            settings["ppo"] = _GENTLE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
+    return settings
 
 
-def starting_weights(spec: str, players: int) -> Weights:
-    weights = find_weights(spec, players)
-    if weights.network.kind == TABLE_KIND:
+def _begun_by_first_release(run: Path) -> bool:
+    """A run writes run.json only once, and later releases note the processes there."""
+    about = run / "run.json"
+    return about.is_file() and b'"processes"' not in about.read_bytes()
+
+
+def _table(settings: Settings, name: str) -> Settings:
+    """A section. One that is missing or is no table gives an empty one."""
+    return settings[name] if isinstance(settings.get(name), dict) else {}
+
+
+def _override(settings: Settings, overrides: Mapping[str, Any]) -> None:
+    given = {str(key): value for key, value in overrides.items() if value is not None}
+    if given.keys() & {"minutes", "steps"}:
+        settings.pop("minutes", None)
+        settings.pop("steps", None)
+    for key in sorted(given, key=lambda key: key.count(".")):  # `ppo.games` goes over `ppo`.
+        if key.count(".") >= MAX_KEY_PARTS:
+            raise InputError(f"There is no setting {brief(key)}. Check its name.")
+        change = given[key]
+        change = os.fspath(change) if isinstance(change, os.PathLike) else without_numpy(change)
+        for name in reversed(key.split(".")):
+            change = {name: change}
+        if isinstance(change.get("rules"), dict) and "rules" in settings:
+            settings["rules"] = _rules_as_table(settings["rules"])  # A house rule goes on top.
+        _merge(settings, _with_absolute_paths(change, Path()))
+
+
+def _rules_as_table(rules: Any) -> Any:
+    if isinstance(rules, str):
+        is_file = rules.lower().endswith(".toml") or os.path.isabs(rules)
+        return read_toml(rules) if is_file else {"preset": rules.replace("_", "-")}
+    return rules.to_dict() if isinstance(rules, Rules) else rules
+
+
+def _merge(settings: Settings, changes: Settings) -> None:
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            _merge(settings[key], value)
+        else:
+            settings[key] = value
+
+
+def _with_absolute_paths(settings: Settings, folder: Path) -> Settings:
+    """So that a run can be resumed from anywhere. The names of built-in things lose their case."""
+    paths: dict[str, Iterable[str]] = dict.fromkeys(("start_from", *AGENT_LISTS), ())
+    paths |= {"rules": PRESETS, "algorithm": ALGORITHMS, "network.kind": BUILT_IN_NETWORKS}
+    for key, built_in in paths.items():
+        section, _, name = key.rpartition(".")
+        table = _table(settings, section) if section else settings
+        value = table.get(name)
+        if isinstance(value, str) and value.lower() in built_in:
+            table[name] = value.lower()
+        elif key in AGENT_LISTS and value is not None:
+            specs = value if isinstance(value, list) else [value]
+            table[name] = [anchored(spec, folder) for spec in specs]
+        elif isinstance(value, str | os.PathLike):
+            table[name] = anchored(value, folder)
+    return settings
+
+
+def _take_game_and_network_from_start(settings: Settings) -> None:
+    """The weights give the players and rules that are left out, and the network's shape."""
+    settings.setdefault("network", {})
+    spec, network = settings["start_from"], _table(settings, "network")
+    if "=" in spec and (start := parse_spec(spec)).code and start.path:
+        network["kind"] = start.code
+        spec = settings["start_from"] = start.path
+    weights, given_rules = find_weights(spec, settings.get("players")), settings.get("rules", {})
+    settings["players"], rules = game_of([spec], settings.get("players"), None)
+    if isinstance(rules, Rules) and isinstance(given_rules, dict) and "preset" not in given_rules:
+        settings["rules"] = rules
+        _override(settings, {"rules": given_rules})
+
+    kind, width, depth, _, activation = msgspec.structs.astuple(weights.network)
+    if kind == TABLE_KIND:
         raise InputError(f"{spec} is a solved policy, not a network. Train without start_from.")
-    if weights.network.activation != "relu" or weights.network.kind == ONNX_KIND:
+    if kind == ONNX_KIND or activation != "relu":
         raise InputError(f"{spec} was exported from another library. Go on training it there.")
-    return weights
+    # Only the user may name a class to import, never the weights.
+    if weights.network.is_users_class and not is_code_spec(kind := str(network.get("kind"))):
+        raise InputError(
+            f"{spec} was trained in a class of its own. If you trust that class, "
+            f"start from: {spec_in_class(weights, spec)}"
+        )
+    shape = {"kind": kind, "width": width, "depth": depth, "history": weights.history}
+    for key, value in shape.items():
+        if network.setdefault(key, value) != value:
+            raise InputError(
+                f"network.{key} is {network[key]}, but in {spec} it is {value}. "
+                "Leave it out, or start from other weights."
+            )
 
 
-def checked_config(settings: dict[str, Any]) -> Config:
+def checked_config(settings: Settings) -> Config:
+    """Check each setting, fill in the defaults, and then check that the settings go together."""
     check_version("config", settings.get("version", CONFIG_VERSION), CONFIG_VERSION)
     algorithm = str(settings.get("algorithm", "ppo"))
-    settings["algorithm"] = algorithm = algorithm if is_code_spec(algorithm) else algorithm.lower()
-    kind, own = config_class(algorithm), section_of(algorithm)
-    for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {own}:
-        raise InputError(f"The algorithm is {algorithm}: set it up under [{own}], not [{other}].")
+    struct, section = _struct_for(algorithm), section_of(algorithm)
+    for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {section}:
+        raise InputError(f"The algorithm is {algorithm}: set it up in [{section}], not [{other}].")
+    settings = dict(settings)
+    rules = settings.pop("rules", "standard")
     try:
         with learner_scope(algorithm):  # A user's annotations are looked up in their module.
-            _check_names(settings, msgspec.inspect.type_info(kind), "", kind)
-            return msgspec.convert(settings, kind)
+            _check_names(settings, msgspec.inspect.type_info(struct), "", struct)
+            values = msgspec.structs.asdict(msgspec.convert(settings, struct))
     except msgspec.ValidationError as error:
         fault, _, key = str(error).replace("`", "").partition(" - at $.")
         raise InputError(f"Bad value for {key}: {fault[0].lower()}{fault[1:]}.") from None
+    rules = Rules.from_dict(rules) if isinstance(rules, dict) else rules
+    values["rules"] = resolve_rules(rules, values["players"])
+    values["learner"] = msgspec.to_builtins(values.pop(section))
+    config = _with_dependent_defaults(Config(**values), settings)
+    _check_together(config)
+    return config
 
 
-def _resolved(settings: dict[str, Any], as_first_released: bool) -> Config:
-    if isinstance(settings.get("rules"), Rules):
-        settings["rules"] = settings["rules"].to_dict()
-    config = checked_config(settings)
-    if config.steps and config.minutes:
-        raise InputError("Both minutes and steps are set. Keep one.")
-    if not config.steps:
-        settings["minutes"] = config.minutes or DEFAULT_MINUTES
-    rules = rules_of(config)
-    settings["rules"] = rules.to_dict()
-    if config.match > 1:
-        settings.setdefault("reward", "match")
-    elif config.win_by == "deals" or config.reward == "match":
-        needs = "Winning by deals" if config.win_by == "deals" else "The reward match"
-        raise InputError(f"{needs} needs matches of several deals. Set match as well.")
-    network = settings.setdefault("network", {})
-    if config.network.kind.lower() in BUILT_IN_NETWORKS:
-        network |= {"kind": config.network.kind.lower()} if "kind" in network else {}
-    elif not is_code_spec(config.network.kind):
-        raise unknown("network", config.network.kind, [*BUILT_IN_NETWORKS, "file.py:Name"])
-    if config.start_from:
-        _take_the_starts_shape(settings, config.players, as_first_released)
-    if network.get("history") and network.get("kind", "ranks") != "ranks":
-        raise InputError("Only the rank network reads the history. Leave network.history out.")
-    fill_in_qpg(settings, config, rules)
-    fill_in_ppo(settings, config, as_first_released)
-    shares = config.opponents
-    if bool(shares.fixed) != bool(shares.agents):
-        raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")
-    if shares.weights and len(shares.weights) != len(shares.agents):
-        raise InputError("opponents.weights must have one number for each of opponents.agents.")
-    if not shares.current + shares.pool + shares.fixed:
-        raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
-    return checked_config(settings)
+def _struct_for(algorithm: str) -> Any:
+    """`Config` as a file has it, with the learner's settings in their own section."""
+    kind = learner_class(algorithm).Settings
+    section = section_of(algorithm), kind, msgspec.field(default_factory=kind)
+    return msgspec.defstruct("Config", [section], bases=(Config,), frozen=True)
 
 
-def _take_the_starts_game(settings: dict[str, Any]) -> None:
-    """Its players and rules, unless others are given. A lone house rule goes on top of its own."""
-    start, given = parse_spec(settings["start_from"]), settings.get("rules", {})
-    if (
-        start.code
-        and start.path
-        and isinstance(network := settings.setdefault("network", {}), dict)
-    ):
-        network["kind"], settings["start_from"] = start.code, start.path
-    settings["players"], rules = game_of([start], settings.get("players"), None)
-    if isinstance(rules, Rules) and isinstance(given, dict) and "preset" not in given:
-        settings["rules"] = rules
-        override(settings, {"rules": given})
-
-
-def _take_the_starts_shape(settings: dict[str, Any], players: int, as_first_released: bool) -> None:
-    def shape_of(spec: str) -> dict[str, Any]:
-        start = starting_weights(spec, players)
-        sizes = {key: getattr(start.network, key) for key in ("kind", "width", "depth")}
-        if start.network.is_users_class:  # The weights' own word is never enough to run code.
-            sizes["kind"] = network.get("kind", "")
-            if not is_code_spec(sizes["kind"]):
-                raise InputError(
-                    f"{spec} was trained in a class of its own. If you trust that class, "
-                    f"start from: {spec_in_class(start, spec)}"
-                )
-        return sizes | {"history": start.history}
-
-    def misfits(spec: str) -> list[str]:
-        return [key for key, own in shape_of(spec).items() if network.get(key, own) != own]
-
-    network = settings["network"]
-    may_be_older = settings["start_from"].lower() in SHIPPED and "history" not in network
-    if may_be_older and (as_first_released or (misfits("ppo") and not misfits("ppo-v1"))):
-        start_from_the_first_ppo(settings)
-    shape = shape_of(settings["start_from"])
-    for key in misfits(settings["start_from"]):
-        raise InputError(
-            f"network.{key} is {network[key]}, but in {settings['start_from']} it is "
-            f"{shape[key]}. Leave it out to take theirs."
-        )
-    network |= shape
-
-
-def _check_names(settings: dict[str, Any], section: Any, prefix: str, whole: type[Config]) -> None:
-    """Refuse unknown keys and choices, and tidy what people write for the known ones."""
-    kinds = {field.name: _bare(field.type) for field in section.fields}
+def _check_names(settings: Settings, section: Any, prefix: str, struct: Any) -> None:
+    """Refuse unknown keys and choices. Choices lose their case, and 1e6 becomes an integer."""
+    fields = {field.name: field.type for field in section.fields}
     for key, value in settings.items():
-        if key not in kinds:
-            raise _unknown_key(prefix, key, list(kinds), whole)
-        kind = kinds[key]
+        if key not in fields:
+            raise _unknown_setting(prefix, key, fields, struct)
+        kind = fields[key]
+        kind = kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
         if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, dict):
-            _check_names(value, kind, f"{key}.", whole)
+            _check_names(value, kind, f"{key}.", struct)
         elif isinstance(kind, msgspec.inspect.LiteralType) and key != "version":
             settings[key] = one_of(prefix + key, value, map(str, kind.values))
-        elif isinstance(value, float) and value.is_integer():  # steps = 1e6
+        elif isinstance(value, float) and value.is_integer():
             settings[key] = int(value)
 
 
-def _unknown_key(prefix: str, key: str, known: list[str], whole: type[Config]) -> InputError:
+def _unknown_setting(prefix: str, key: str, known: Iterable[str], struct: Any) -> InputError:
     if not prefix and key == "deals":
         return InputError(
             "There is no setting deals. For matches of several deals set match, as in --match 4. "
             "The deals of each evaluation are evaluation.deals."
         )
-    sections = {"": whole, **{f"{f.name}.": f.type for f in msgspec.structs.fields(whole)}}
+    sections = {"": struct, **{f"{f.name}.": f.type for f in msgspec.structs.fields(struct)}}
     for home, section in sections.items():
         if key in getattr(section, "__struct_fields__", ()):
             place = f"under [{home[:-1]}]" if home else "above the first [section]"
@@ -231,5 +287,54 @@ def _unknown_key(prefix: str, key: str, known: list[str], whole: type[Config]) -
     return unknown("setting", prefix + key, [prefix + name for name in known])
 
 
-def _bare(kind: Any) -> Any:
-    return kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
+def _with_dependent_defaults(config: Config, given: Settings) -> Config:
+    """The defaults that depend on other settings."""
+    network, changes = config.network, dict[str, Any]()
+    if not (config.steps or config.minutes):
+        changes["minutes"] = DEFAULT_MINUTES
+    if config.match > 1 and "reward" not in given:
+        changes["reward"] = "match"
+    if config.algorithm == "qpg" and "critic" not in _table(given, "network"):
+        changes["network"] = msgspec.structs.replace(network, critic="cards")
+    if config.algorithm == "ppo":
+        is_default = network == NetworkConfig(critic=network.critic, history=network.history)
+        if not is_default or config.start_from or config.learner["optimizer"] != "muon":
+            gentle = {k: v for k, v in _GENTLE_PPO.items() if k not in _table(given, "ppo")}
+            changes["learner"] = config.learner | gentle
+    return msgspec.structs.replace(config, **changes)
+
+
+def _check_together(config: Config) -> None:
+    def require(subject: str, needs: Mapping[str, Any]) -> None:
+        for key, needed in needs.items():
+            if attrgetter(key)(config) != needed:
+                raise InputError(f"{subject} works only with {key} = {needed!r}. Leave {key} out.")
+
+    network, opponents = config.network, config.opponents
+    if config.steps and config.minutes:
+        raise InputError("Both minutes and steps are set. Keep one.")
+    if config.rules.hand_size < 2:
+        raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
+    if config.match == 1 and (config.win_by == "deals" or config.reward == "match"):
+        subject = "Winning by deals" if config.win_by == "deals" else "The reward match"
+        raise InputError(f"{subject} needs matches of several deals. Set match as well.")
+    if network.kind not in BUILT_IN_NETWORKS and not is_code_spec(network.kind):
+        raise unknown("network", network.kind, [*BUILT_IN_NETWORKS, "file.py:Name"])
+    if bool(opponents.fixed) != bool(opponents.agents):
+        raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")
+    if opponents.weights and len(opponents.weights) != len(opponents.agents):
+        raise InputError("opponents.weights must have one number for each of opponents.agents.")
+    if not opponents.current + opponents.pool + opponents.fixed:
+        raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
+    if config.algorithm == "qpg":
+        require("qpg", {"network.critic": "cards", "match": 1, "reward": "dense"})
+        require("qpg", {"opponents.pool": 0, "opponents.fixed": 0})
+    if network.history:
+        require("network.history", {"network.kind": "ranks"})
+    if network.critic == "cards":
+        require("The critic of cards", {"network.kind": "ranks", "algorithm": "qpg"})
+    if config.learner.get("other_rules") and (beyond := beyond_cover(config.rules)):
+        raise InputError(
+            f"These rules have {beyond}, which a network for all rules does not play. "
+            "Leave other_rules out."
+        )

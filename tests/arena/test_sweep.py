@@ -121,6 +121,7 @@ def test_bad_input_is_refused_before_any_training(cli, folder, configs, flags, c
 def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
     def swept(out, start, seeds):
         config = {"steps": 1, "ppo": {"games": 16}, "evaluation": {"times": 0}, "start_from": start}
+        config["ppo"]["flip_samples"] = 0
         return sweep({"a": config}, out=out, seeds=seeds, deals=4)["runs"]
 
     assert swept("new", "ppo", 1) == swept("new", "ppo", 1)
@@ -130,6 +131,7 @@ def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
     stored = folder / "old/runs/a/seed-1/config.toml"
     stored.write_text(re.sub(r"(?m)^history .*|-v1", "", stored.read_text()))
     stored.with_name("inputs.json").unlink()
+    stored.with_name("run.json").write_text('{"version": 1}')
     both = swept("old", "ppo", 2)
     assert both[1:] == first
     assert 'start_from = "ppo-v1"' in (folder / "old/runs/a/seed-0/config.toml").read_text()
@@ -145,5 +147,6 @@ def test_a_sweep_of_the_first_release_goes_on_with_its_defaults(folder):
     stored.write_text(
         re.sub(r"(?m)^(flip_samples|processes|compiled|update) .*", "", stored.read_text())
     )
+    stored.with_name("run.json").write_text('{"version": 1}')
     assert sweep({"a": config}, out="out", seeds=2, deals=4)["runs"][0] == first["runs"][0]
     assert "muon_rate = 0.01" in (folder / "out/runs/a/seed-1/config.toml").read_text()

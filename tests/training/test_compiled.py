@@ -150,7 +150,10 @@ def test_the_plain_update_is_maskable_ppos(settings):
     torchs = load_config(ppo=settings | {"update": "sb3"}, compiled=False, precision="float32")
     network, _ = network_and_inputs(1, critic="hidden")
     first, twin = copy.deepcopy(network), copy.deepcopy(network)
-    plain, sb3 = PPO(network, config.ppo, Compute(config)), PPO(twin, torchs.ppo, Compute(torchs))
+    plain, sb3 = (
+        PPO(network, PPO.Settings(**config.learner), Compute(config)),
+        PPO(twin, PPO.Settings(**torchs.learner), Compute(torchs)),
+    )
     array = GameBatch(64, seed=0, reward="dense", auto_capture=True)._array
     deals = collect(
         plain, network, array, Lineup.of([], [], 64, 2), config, np.random.default_rng(0)

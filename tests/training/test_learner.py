@@ -41,7 +41,7 @@ def test_a_config_pickles_with_its_learners_section():
     ("settings", "message"),
     [
         ({"algorithm": "pppo"}, "Unknown algorithm"),
-        ({"algorithm": REINFORCE, "ppo": {"games": 64}}, r"under \[learner\], not \[ppo\]"),
+        ({"algorithm": REINFORCE, "ppo": {"games": 64}}, r"in \[learner\], not \[ppo\]"),
         ({"algorithm": REINFORCE, "learner": {"game": 64}}, "learner.games"),
         ({"algorithm": "fractions:Fraction"}, "is not a learner: it has no Settings"),
     ],

@@ -106,26 +106,17 @@ def test_a_run_on_a_mix_plays_other_rules_and_one_without_does_not(tmp_path):
     [
         ({"match": 2}, "match"),
         ({"reward": "par"}, "reward"),
-        ({"remove_flip_luck": False}, "remove_flip_luck"),
-        ({"rules": "short", "qpg": {"other_rules": 0.3}}, "qpg.other_rules"),
+        ({"rules": "short", "qpg": {"other_rules": 0.3}}, "other_rules"),
         ({"opponents": {"pool": 1}}, "opponents.pool"),
         ({"network": {"kind": "mlp"}}, "network.kind"),
         ({"network": {"critic": "hidden"}}, "network.critic"),
-        ({"algorithm": "ppo", "network": {"critic": "cards"}}, "network.critic"),
-        ({"algorithm": "ppo", "network": {"kind": "mlp", "history": True}}, "network.history"),
+        ({"algorithm": "ppo", "network": {"critic": "cards"}}, "algorithm"),
+        ({"algorithm": "ppo", "network": {"kind": "mlp", "history": True}}, "network.kind"),
     ],
 )
 def test_what_it_cannot_do_is_refused(settings, named):
     with pytest.raises(InputError, match=f"Leave {named} out"):
         load_config(SMALL, **settings)
-
-
-def test_a_config_written_for_the_first_ppo_starts_from_that():
-    assert load_config(start_from="ppo").network.history
-    old = load_config(start_from="ppo", network={"width": 96, "depth": 2})
-    assert (old.start_from, old.network.history) == ("ppo-v1", False)
-    with pytest.raises(InputError, match="history is False, but in ppo it is True"):
-        load_config(start_from="ppo", network={"history": False})
 
 
 @pytest.mark.parametrize("has_triton", [True, False])

@@ -13,7 +13,7 @@ from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.monitor import Measurement, Monitor
-from chinese_ten_agents.training.settings import load_config, rules_of
+from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
 
 NOISY_NETWORK = """
@@ -49,7 +49,7 @@ def test_a_run_folder_holds_all_that_is_promised(tiny_run):
     about, weights = json.loads(folder.about.read_text()), Weights.load(folder.path)
     assert (about["seed"], about["versions"]["torch"]) == (5, torch.__version__)
     assert load_config(folder.config) == folder.read_config()
-    assert weights.rules == rules_of(folder.read_config())
+    assert weights.rules == folder.read_config().rules
     assert int(rows_of(folder.metrics)[-1]["step"]) == weights.steps >= 4000
 
     evaluations = rows_of(folder.evaluations)
@@ -71,7 +71,7 @@ def test_without_fixed_agents_the_best_is_found_from_the_snapshots():
     config = load_config(evaluation={"against": []})
     gains = {10: 5.0, 20: 1.0, 30: -2.0, 40: 1.5}
     rows = [Measurement(step, 0, "snapshot -1", 9, gain, 0, 0) for step, gain in gains.items()]
-    assert Monitor(config, rules_of(config), LiveAgents()).best_step(rows) == 20
+    assert Monitor(config, config.rules, LiveAgents()).best_step(rows) == 20
 
 
 def test_a_seed_repeats_to_the_byte_and_no_seeded_global_rngs_is_touched(tiny_run, tmp_path):

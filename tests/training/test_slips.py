@@ -8,7 +8,7 @@ from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder, given_or_new
-from chinese_ten_agents.training.settings import load_config, parse_override, rules_of
+from chinese_ten_agents.training.settings import load_config, parse_override
 from chinese_ten_env import InputError, Rules
 
 NETWORKS = """
@@ -52,13 +52,13 @@ def test_a_house_rule_goes_on_top_of_the_rules_given(rules):
     Path("frog.toml").write_text('preset = "red-frog"')
     Path("run.toml").write_text("[rules]\nbottom_card = true")
     config = load_config("run.toml", **flags("rules.must_capture=true"), rules=rules)
-    assert rules_of(config) == Rules("red-frog", must_capture=True).for_players(2)
+    assert config.rules == Rules("red-frog", must_capture=True).for_players(2)
 
 
 def test_card_values_add_up_from_the_file_and_the_flags():
     Path("run.toml").write_text("[rules.values]\nAS = 1")
     config = load_config("run.toml", **flags("rules.values.AC=2", "rules.values.2C=3"))
-    assert [rules_of(config).values[card] for card in ("AS", "AC", "2C")] == [1, 2, 3]
+    assert [config.rules.values[card] for card in ("AS", "AC", "2C")] == [1, 2, 3]
 
 
 def test_a_list_may_have_lost_its_quotes_to_the_shell():
