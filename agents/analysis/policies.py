@@ -18,11 +18,10 @@ from ..evaluation.failures import locate
 from ..evaluation.pairings import Conditions
 from ..global_rngs import seeded_global_rngs
 from ..players.base import one_hot
-from ..players.network import NetworkPlayer, SampledPlayer, unsampled
+from ..players.network import NetworkPlayer, SampledPlayer, TablePlayer, unsampled
 from ..players.population import is_own_player, members_of
 from ..players.scripted import RandomPlayer, ScriptedPlayer
 from ..players.search import ExpertPlayer, SearchPlayer
-from ..players.table import TablePlayer
 
 _COPIES = 8
 
@@ -37,7 +36,7 @@ def known_picks(agent: Agent) -> str | None:
     for _, member in members_of(agent):
         kind, network = type(member), unsampled(member)  # A subclass may do anything.
         is_dearest = kind in (ScriptedPlayer, TablePlayer, SearchPlayer, ExpertPlayer) or (
-            kind in (NetworkPlayer, SampledPlayer) and network._auto_capture
+            kind in (NetworkPlayer, SampledPlayer) and network.weights.auto_capture
         )
         kinds.add("dearest" if is_dearest else "uniform" if kind is RandomPlayer else None)
     return kinds.pop() if len(kinds) == 1 else None

@@ -14,11 +14,10 @@ from ..global_rngs import seeded_global_rngs
 from ..models.features import opening_position
 from ..players.base import Player
 from ..players.factory import agent_from_code, make_agent
-from ..players.lookahead import LookaheadPlayer
-from ..players.network import NetworkPlayer, unsampled
+from ..players.network import NetworkPlayer, TablePlayer, unsampled
 from ..players.population import PopulationPlayer, is_own_player, members_of
+from ..players.search import SearchPlayer
 from ..players.specs import AgentLike, AgentSpec, parse_spec
-from ..players.table import TablePlayer
 from ..players.user import ScopedAgent
 from ..user_code.copies import Code, Imported, Live, import_code
 
@@ -54,7 +53,7 @@ class Entrant:
     @property
     def searches(self) -> bool:
         players = [each for _, each in members_of(self.player)] if self.player else []
-        return any(isinstance(each, LookaheadPlayer) for each in players)
+        return any(isinstance(each, SearchPlayer) for each in players)
 
     @property
     def can_be_copied(self) -> bool:
@@ -127,7 +126,7 @@ def enter(agent: AgentLike, rules: CompleteRules, name: str | None = None) -> En
         for _, member in members_of(player):
             network = unsampled(member)
             if isinstance(network, NetworkPlayer | TablePlayer):  # Kernels play it with no check.
-                network._weights.require_rules(network.name, rules)
+                network.weights.require_rules(network.name, rules)
         return Entrant(name, spec, identity, player)
     with seeded_global_rngs(0):
         if spec.code:

@@ -15,7 +15,7 @@ from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..kernels.playouts import RolloutPolicy
-from ..players.compiled import compiled_policy
+from ..players.network import compiled_policy
 from ..players.scripted import RandomPlayer
 from ..text import shell_line
 from .entrants import Entrant

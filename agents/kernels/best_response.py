@@ -1,4 +1,4 @@
-"""Kernels for a best response's walk over the public histories: games with no hands."""
+"""Kernels of analysis/exact/walk.py. A node is a public history: a game with empty hands."""
 
 from chinese_ten_env.engine.intrinsics import count, lowest
 from chinese_ten_env.engine.jit import float_kernel, kernel
@@ -50,7 +50,7 @@ def carry_down(
     below: Array,
     is_live: Array,
 ) -> None:
-    """Each child's reach. It is not live if two seats must leave the policy to get there.
+    """Write each child's reach. A child is dead if two seats must deviate to get there.
 
     `chances` has only the mover's hands, which start at `first`.
     """
@@ -78,7 +78,7 @@ def carry_up(
     children: Array,
     values: Array,
 ) -> None:
-    """The mover's hands take their best legal option. All other columns are sums."""
+    """Back up values: the maximum over legal options for the mover's hands, and else the sum."""
     players = owners[-1] + 1
     for node in range(len(children)):
         for option in range(children.shape[1]):
@@ -95,7 +95,7 @@ def carry_up(
 
 @kernel
 def write_open(games: Array, setups: Array, any_pick: bool, is_open: Array) -> None:
-    """Whether a pick may still come that bears on the red-five bonus or, with `any_pick`, at all.
+    """Whether a pick that decides the red-five bonus can still come; with `any_pick`, any pick.
 
     The last turn's picks move no points, since that turn clears the table.
     """
@@ -116,7 +116,7 @@ def write_open(games: Array, setups: Array, any_pick: bool, is_open: Array) -> N
 
 @kernel
 def write_ending_keys(games: Array, setups: Array, keys: Array) -> None:
-    """Equal where the same cards are unseen, on the table and pending. For up to 32 cards."""
+    """Two bits a card: whether it is unseen, on the table or pending. For up to 32 cards."""
     for node in range(len(games)):
         game, cards, key = games[node], ALL_CARDS & ~setups[0].absent, 0
         table = game.table | pending_cards(game)

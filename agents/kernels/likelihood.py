@@ -1,9 +1,10 @@
-"""How likely the others were to play as they did, for any hands.
+"""The likelihood of another seat's plays in this deal, for any hand that it may hold.
 
-Asking the network about every hand would allow some hundreds a move. But a group of ranks that
-match each other hears of the rest only through the network's pooled context. With that held at its
-mean over likely hands, a card's logit depends on the cards of its own group alone. So each holding
-of a group is put to the network once, and a hand's likelihood is a sum of nine rows of a table.
+Running the network on every candidate hand would allow only some hundreds of hands a move. But a
+group of matching ranks depends on the other ranks only through the network's pooled context. With
+that context fixed at its mean over likely hands, a card's logit depends on its own group alone. So
+the network runs once for each holding (the cards held of one group), the results go into a table,
+and a hand's likelihood takes nine rows of that table.
 """
 
 from typing import NamedTuple
@@ -23,37 +24,51 @@ from chinese_ten_env.engine.matching import (
 )
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.sampling import rewind, seat_of_lay
-from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, SEATS, STATE, Array
+from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, SEATS, STATE, Array, Setup
 
 from .features import write_features
-from .kinds import AIMLESS, KINDS, PRIOR_ODDS, SLIP, WEIGHTS
 from .network import POOLED, Layers, Workspace, card_logit, make_workspace, run_layers, write_inputs
-from .scripts import counter_score
-from .worlds import appeal
+from .scripts import COUNTER, GREEDY, NETWORK, counter_score
+
+# A seat is of one opponent type for the whole deal. A type plays by the softmax of a weighted sum
+# of a card's logit, its `appeal` and its `counter_score`, the last two scaled to a deck of 210.
+_TYPES = (
+    # prior odds, the three weights, who plays it in playouts
+    (0.02, (0, 0, 0), NETWORK),  # Uniform, so its summed odds count the legal cards.
+    (1.0, (1.43, 0, 0), NETWORK),
+    (0.5, (0.56, 0, 0), NETWORK),
+    (0.2, (0, 1.25, 0), GREEDY),
+    (0.2, (0, 0, 2.0), COUNTER),
+    (0.2, (0, 0, 0.5), COUNTER),
+)
+TYPES, _UNIFORM = len(_TYPES), 0
+_PRIOR_ODDS, _WEIGHTS, SCRIPT_OF_TYPE = map(np.array, zip(*_TYPES, strict=True))
+_EPSILON = 0.02
+"""The probability of a uniformly random play, so that one odd move rules out no hand."""
 
 _GROUPS = 9  # Named by their lower rank: ace to five, and then ten to king.
 _MOST_PLAYS = 13
-# A row of the table: for each kind, the cards' odds and the played card's.
-_ODDS, _PLAYED_ODDS, _ROW = 0, KINDS, 2 * KINDS
-_BYTES_OF_SUMS, _BYTES_OF_ODDS = 4 * _MOST_PLAYS * _ROW, 8 * KINDS
+# A row of the table has, for each type, exp(score) summed over the cards and of the played card.
+_ODDS, _PLAYED_ODDS, _ROW = 0, TYPES, 2 * TYPES
+_BYTES_OF_SUMS, _BYTES_OF_ODDS = 4 * _MOST_PLAYS * _ROW, 8 * TYPES
 _WIDEST_LOGIT = 40.0
 
 
-class SoftPolicy(NamedTuple):
-    """How the others are taken to play: by the softmax of a network's logits over `temperature`."""
+class OpponentModel(NamedTuple):
+    """The other seats are assumed to play by softmax(a rank network's logits / temperature)."""
 
     layers: Layers
     temperature: float
 
 
 class Evidence(NamedTuple):
-    """The other seats' plays in one deal, and what is known so far of their likelihood."""
+    """The other seats' plays in one deal, and the table of their likelihoods, filled on demand."""
 
     layers: Layers
     work: Workspace
     temperature: float
     setups: Array
-    """Without `bottom_card`: what another seat saw there is not weighed."""
+    """Without `bottom_card`: the likelihood ignores what another seat saw there."""
     possible: Array
     """[seat]: the unseen cards that `must_capture` has not ruled out."""
     plays: Array
@@ -62,10 +77,10 @@ class Evidence(NamedTuple):
     """[seat, play]: the game before it, holding the cards that the seat has played since."""
     cards: Array
     contexts: Array
-    levels: Array
-    """[seat, play]: the played card's usual logit, which keeps the odds within range."""
-    alike: Array
-    """[rank, suits]: the lowest suits of equal values."""
+    mean_logits: Array
+    """[seat, play]: the played card's mean logit, subtracted so that exp can't overflow."""
+    canonical: Array
+    """[rank, suits]: the lowest suits that have the same values, so that twins share a row."""
     known: Array
     """[seat, group, holding]"""
     table: Array
@@ -73,23 +88,29 @@ class Evidence(NamedTuple):
     scratch: Array
 
 
-def gather_evidence(policy: SoftPolicy, games: Array, setups: Array, guesses: Array) -> Evidence:
-    """`guesses` are some worlds with likely hands."""
+@inline_kernel
+def appeal(setup: Setup, card: int, gain: int) -> float:
+    """A simple player's score for a card whose capture is worth `gain`, or -1 if it has none."""
+    return gain - 0.55 * setup.values[card] if gain >= 0 else -0.35 * setup.values[card]
+
+
+def gather_evidence(model: OpponentModel, games: Array, setups: Array, guesses: Array) -> Evidence:
+    """`guesses` are worlds with likely hands, over which the contexts are averaged."""
     by_play, by_holding = (SEATS, _MOST_PLAYS), (SEATS, _GROUPS, 256)
-    work, blind = make_workspace(policy.layers), setups.copy()
-    blind["bottom_card"] = False
+    work, no_bottom = make_workspace(model.layers), setups.copy()
+    no_bottom["bottom_card"] = False
     evidence = Evidence(
-        policy.layers,
+        model.layers,
         work,
-        float(policy.temperature),
-        blind,
+        float(model.temperature),
+        no_bottom,
         possible=np.zeros(SEATS, np.int64),
         plays=np.zeros(SEATS, np.int64),
         past=np.empty(by_play, STATE),
         cards=np.empty(by_play, np.int64),
         contexts=np.zeros((*by_play, *work.contexts.shape), np.float32),
-        levels=np.zeros(by_play),
-        alike=np.empty((RANKS, 16), np.int64),
+        mean_logits=np.zeros(by_play),
+        canonical=np.empty((RANKS, 16), np.int64),
         known=np.zeros(by_holding, np.bool_),
         table=np.empty((*by_holding, _MOST_PLAYS * _ROW), np.float32),
         scratch=np.empty(1, STATE),
@@ -101,10 +122,11 @@ def gather_evidence(policy: SoftPolicy, games: Array, setups: Array, guesses: Ar
 
 @kernel
 def _write_past(games: Array, setups: Array, evidence: Evidence) -> None:
+    """Rewind the deal, and store the position before each play of another seat."""
     game, setup = games[0], setups[0]
     cards, tables = evidence.work.scratch[0], evidence.work.scratch[1]
     unseen, first_lay = unseen_cards(game, setup, game.mover), rewind(game, cards, tables)
-    _write_alike(setups, unseen, evidence.alike)
+    _write_canonical(setups, unseen, evidence.canonical)
     evidence.scratch[0] = game
     then = evidence.scratch[0]
     then.pending = NO_CARD
@@ -125,7 +147,7 @@ def _write_past(games: Array, setups: Array, evidence: Evidence) -> None:
 
 
 @inline_kernel
-def _write_alike(setups: Array, unseen: int, alike: Array) -> None:
+def _write_canonical(setups: Array, unseen: int, canonical: Array) -> None:
     values, special = setups[0].values, RED_FIVES * (setups[0].red_five_bonus > 0)
     for rank in range(RANKS):
         for suits in range(16):
@@ -138,12 +160,12 @@ def _write_alike(setups: Array, unseen: int, alike: Array) -> None:
                 ):
                     free &= free - 1
                 lowered |= 1 << lowest(free)
-            alike[rank, suits] = lowered >> 4 * rank
+            canonical[rank, suits] = lowered >> 4 * rank
 
 
 @kernel
-def _ask(evidence: Evidence, seat: int, play: int, hand: int, pools: bool) -> int:
-    """Run the network on a past play, had the seat been left with `hand`. Returns its choices."""
+def _run_network(evidence: Evidence, seat: int, play: int, hand: int, pools: bool) -> int:
+    """Run the network on a past play, as if the seat now held `hand`. Returns the legal cards."""
     evidence.scratch[0] = evidence.past[seat, play]
     game, setup, work = evidence.scratch[0], evidence.setups[0], evidence.work
     game.hands[seat] |= hand
@@ -157,18 +179,16 @@ def _ask(evidence: Evidence, seat: int, play: int, hand: int, pools: bool) -> in
 
 @kernel
 def _write_contexts(evidence: Evidence, guesses: Array) -> None:
-    found = evidence.work.contexts
+    found, size = evidence.work.contexts, len(guesses)
     for seat in range(SEATS):
         for play in range(evidence.plays[seat]):
-            for guess in range(len(guesses)):
-                _ask(evidence, seat, play, guesses[guess].hands[seat], POOLED)
+            for guess in range(size):
+                _run_network(evidence, seat, play, guesses[guess].hands[seat], POOLED)
                 logit = card_logit(evidence.layers, evidence.work, 0, evidence.cards[seat, play])
-                evidence.levels[seat, play] += logit / len(guesses)
+                evidence.mean_logits[seat, play] += logit / size
                 for block in range(found.shape[0]):
                     for unit in range(found.shape[1]):
-                        evidence.contexts[seat, play, block, unit] += found[block, unit] / len(
-                            guesses
-                        )
+                        evidence.contexts[seat, play, block, unit] += found[block, unit] / size
 
 
 @inline_kernel
@@ -177,14 +197,14 @@ def _rank_of(group: int) -> int:
 
 
 @inline_kernel
-def _holding(alike: Array, hand: int, group: int) -> int:
+def _holding(canonical: Array, hand: int, group: int) -> int:
     rank, other = _rank_of(group), partner(_rank_of(group))
-    return alike[rank, hand >> 4 * rank & 15] + 16 * alike[other, hand >> 4 * other & 15]
+    return canonical[rank, hand >> 4 * rank & 15] + 16 * canonical[other, hand >> 4 * other & 15]
 
 
 @inline_kernel
 def _write_row(evidence: Evidence, seat: int, play: int, cards: int, row: Array) -> None:
-    """After `_ask`. Scores are taken from about the played card's."""
+    """After `_run_network`. Scores are relative to the played card's, to keep exp in range."""
     setup, game, played = evidence.setups[0], evidence.scratch[0], evidence.cards[seat, play]
     usual_appeal = appeal(setup, played, best_worth(setup, played, game.table))
     usual_count, scale = counter_score(evidence.past[seat, play], setup, played), 210 / setup.total
@@ -193,28 +213,31 @@ def _write_row(evidence: Evidence, seat: int, play: int, cards: int, row: Array)
     while cards:
         card = lowest(cards)
         cards &= cards - 1
-        logit = card_logit(evidence.layers, evidence.work, 0, card) - evidence.levels[seat, play]
+        logit = (
+            card_logit(evidence.layers, evidence.work, 0, card) - evidence.mean_logits[seat, play]
+        )
         logit /= evidence.temperature
         points = scale * (appeal(setup, card, best_worth(setup, card, game.table)) - usual_appeal)
         counted = scale * (counter_score(game, setup, card) - usual_count)
-        for kind in range(KINDS):
-            lead = WEIGHTS[kind, 0] * logit + WEIGHTS[kind, 1] * points + WEIGHTS[kind, 2] * counted
-            odds = np.exp(max(-_WIDEST_LOGIT, min(lead, _WIDEST_LOGIT)))
+        for kind in range(TYPES):
+            weights = _WEIGHTS[kind]
+            score = weights[0] * logit + weights[1] * points + weights[2] * counted
+            odds = np.exp(max(-_WIDEST_LOGIT, min(score, _WIDEST_LOGIT)))
             row[_ODDS + kind] += odds
             row[_PLAYED_ODDS + kind] += odds * (card == played)
 
 
 @kernel
-def _learn_holdings(evidence: Evidence, seat: int, hand: int) -> None:
+def _fill_rows(evidence: Evidence, seat: int, hand: int) -> None:
     """Fill in the rows of the table that this hand needs and that are not known yet."""
     contexts = evidence.work.contexts
     for play in range(evidence.plays[seat]):
         for block in range(contexts.shape[0]):
             for unit in range(contexts.shape[1]):
                 contexts[block, unit] = evidence.contexts[seat, play, block, unit]
-        choices = _ask(evidence, seat, play, hand, not POOLED)
+        choices = _run_network(evidence, seat, play, hand, not POOLED)
         for group in range(_GROUPS):
-            holding, rank = _holding(evidence.alike, hand, group), _rank_of(group)
+            holding, rank = _holding(evidence.canonical, hand, group), _rank_of(group)
             if evidence.known[seat, group, holding]:
                 continue
             row = evidence.table[seat, group, holding, play * _ROW : (play + 1) * _ROW]
@@ -222,38 +245,38 @@ def _learn_holdings(evidence: Evidence, seat: int, hand: int) -> None:
                 evidence, seat, play, choices & (cards_of(rank) | cards_of(partner(rank))), row
             )
     for group in range(_GROUPS):
-        evidence.known[seat, group, _holding(evidence.alike, hand, group)] = True
+        evidence.known[seat, group, _holding(evidence.canonical, hand, group)] = True
 
 
 @inline_kernel
-def write_odds(evidence: Evidence, seat: int, hand: int, odds: Array) -> None:
-    """For each kind: that the seat is of it and made all its plays, if it now holds `hand`."""
+def write_type_odds(evidence: Evidence, seat: int, hand: int, odds: Array) -> None:
+    """odds[type] = prior(type) * P(the seat's plays | type, it now holds `hand`)."""
     plays, sums = evidence.plays[seat], on_stack(_BYTES_OF_SUMS).view(np.float32)
     for position in range(plays * _ROW):
         sums[position] = 0
     for group in range(_GROUPS):
-        holding = np.uint64(_holding(evidence.alike, hand, group))
+        holding = np.uint64(_holding(evidence.canonical, hand, group))
         if not evidence.known[seat, group, holding]:
-            _learn_holdings(evidence, seat, hand)
+            _fill_rows(evidence, seat, hand)
         rows = evidence.table[seat, group, holding]
         for position in range(plays * _ROW):
             sums[position] += rows[position]
-    for kind in range(KINDS):
-        odds[kind] = PRIOR_ODDS[kind]
+    for kind in range(TYPES):
+        odds[kind] = _PRIOR_ODDS[kind]
     for play in range(plays):
         row = sums[play * _ROW :]
-        slip = SLIP / row[_ODDS + AIMLESS]
-        for kind in range(KINDS):
-            odds[kind] *= (1 - SLIP) * (row[_PLAYED_ODDS + kind] / row[_ODDS + kind]) + slip
+        uniform = _EPSILON / row[_ODDS + _UNIFORM]
+        for kind in range(TYPES):
+            odds[kind] *= (1 - _EPSILON) * (row[_PLAYED_ODDS + kind] / row[_ODDS + kind]) + uniform
 
 
 @inline_kernel
 def likelihood(evidence: Evidence, seat: int, hand: int) -> float:
-    """Of all a seat's plays, if it now holds `hand`."""
+    """P(the seat's plays | it now holds `hand`), up to a constant."""
     if hand & ~evidence.possible[seat]:
         return 0.0
     odds, total = on_stack(_BYTES_OF_ODDS).view(np.float64), 0.0
-    write_odds(evidence, seat, hand, odds)
-    for kind in range(KINDS):
+    write_type_odds(evidence, seat, hand, odds)
+    for kind in range(TYPES):
         total += odds[kind]
     return total

@@ -1,4 +1,4 @@
-"""Valuing a decision over many orders of the stock, so that the real order's luck drops out.
+"""Removing the flips' luck from a result, by valuing each decision over many orders of the stock.
 
 Let a fast reference policy finish the game from any position. A seat's expected points are
 those under the reference alone, plus, for every decision of every player, what the card chosen
@@ -20,7 +20,7 @@ from chinese_ten_env.sim.array import GameArray
 from .playouts import Actor, RolloutPolicy, playout, rollout_choice
 
 GAIN_SCALE = 256
-"""Gains are whole numbers of this many to a point. The number of orders must divide it."""
+"""Gains are integers, in units of 1/256 point. The number of orders must divide it."""
 
 
 @inline_kernel
@@ -45,7 +45,7 @@ def add_gains(
     cards: Array,
     gains: Array,
 ) -> None:
-    """Add to gains[row, seat] what each legal card gains, on average over `orders` stocks."""
+    """Add to gains[row, seat] what `cards` gain over the reference's, as a mean over `orders`."""
     setup, weight = setups[0], GAIN_SCALE // orders
     for index in range(len(rows)):
         row = rows[index]

@@ -1,6 +1,6 @@
-"""Particles: guesses at the hidden hands, each a set of cards for every holder.
+"""Kernels of the particle filter. A particle guesses the hidden cards: a set for each holder.
 
-The holders are the seats, and then the bottom of the stock where another seat has seen that card.
+The holders are the seats, and the bottom of the stock if another seat has seen that card.
 """
 
 from typing import Any
@@ -38,7 +38,7 @@ def _swap(sets: Array, pair: int) -> None:
 
 @kernel
 def force_card(particles: Array, card: int, holder: int, unseen: int, key: Any) -> None:
-    """Swap `card` into the holder's set, or into the stock, wherever it is elsewhere."""
+    """Give `card` to `holder`, or to the stock, by a random swap where a particle disagrees."""
     for index in range(len(particles)):
         sets, place = particles[index], unseen
         for other in range(len(sets)):

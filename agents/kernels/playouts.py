@@ -1,4 +1,4 @@
-"""Playouts: a card, and then the rest of the deal by a rollout policy.
+"""Playouts: play one card, and then let a rollout policy finish the deal.
 
 Numba compiles a kernel once for each kind of argument, and drops the branches for None.
 """
@@ -17,8 +17,7 @@ from chinese_ten_env.engine.turns import act, deal_is_over
 from .card_critic import CardCritic
 from .critic import Critic
 from .hidden import last_flips_luck
-from .kinds import NETWORK
-from .likelihood import SoftPolicy
+from .likelihood import OpponentModel
 from .network import (
     Layers,
     Workspace,
@@ -27,7 +26,7 @@ from .network import (
     sampled_chance,
     sampled_choice,
 )
-from .scripts import COUNTER, GREEDY, script_choice
+from .scripts import COUNTER, GREEDY, NETWORK, script_choice
 
 
 class Actor(NamedTuple):
@@ -36,7 +35,7 @@ class Actor(NamedTuple):
     layers: Layers
     work: Workspace
     temperature: float
-    """Above 0 it draws its card, by the game's key."""
+    """Above 0 it samples its card, seeded by the game's key."""
 
 
 @inline_kernel
@@ -75,7 +74,7 @@ def _play_to_the_end(
     worlds: Array,
     scripts: Array,
     cards: Array,
-    leads: Array,
+    margins: Array,
 ) -> None:
     for index in range(len(worlds)):
         for choice in range(len(cards)):
@@ -90,14 +89,14 @@ def _play_to_the_end(
             else:
                 playout(game, setups[0], card, script, None)
             for seat in range(setups[0].players):
-                leads[choice, index, seat] = margin(game, setups[0], seat)
+                margins[choice, index, seat] = margin(game, setups[0], seat)
 
 
 @kernel
 def _play_to_a_turn(
     actor: Actor, setups: Array, turn: int, games: Array, scripts: Array, cards: Array, luck: Array
 ) -> None:
-    """Picks must be automatic. Adds what each seat's flips took by luck, whose mean is 0."""
+    """Adds the luck of each seat's flips, whose mean is 0, to `luck`. Picks must be automatic."""
     setup = setups[0]
     for row in range(len(games)):
         game, card, lays = games[row], cards[row], games[row].lays
@@ -117,38 +116,38 @@ def _write_chances(
 ) -> None:
     for row in range(len(games)):
         game, setup, card = games[row], setups[0], cards[row]
-        if actor is not None:  # noqa: SIM102
+        if actor is not None:  # noqa: SIM102 (Numba drops only a lone test for None)
             if actor.temperature:
-                heat = actor.temperature
-                chances[row] = sampled_chance(game, setup, actor.layers, actor.work, heat, card)
+                layers, work, temperature = actor
+                chances[row] = sampled_chance(game, setup, layers, work, temperature, card)
                 continue
         chances[row] = rollout_choice(game, setup, script, actor) == card
 
 
 class Playouts(NamedTuple):
-    leads: Array
-    """[card, world, seat]: points less par at the deal's end, or the critic's guess at that."""
+    margins: Array
+    """[card, world, seat]: points less par at the deal's end, or the critic's estimate of that."""
     luck: Array | float = 0.0
-    """The part of them that is owed to flips."""
+    """The part of the margins that the flips' luck explains."""
     ends: Array | None = None
     """[card, world]: the games where the critic took over."""
 
-    def margins(self, seat: int) -> Array:
-        """[card, world], with less noise and the same mean."""
-        return np.asarray((self.leads - self.luck)[..., seat])
+    def without_luck(self, seat: int) -> Array:
+        """The seat's margins[card, world], with the same mean and less variance."""
+        return np.asarray((self.margins - self.luck)[..., seat])
 
 
 @dataclass(frozen=True)
 class RolloutPolicy:
-    """A script, or the rank network, which may leave all after some `rounds` to its critic."""
+    """A script, or a rank network. With a `critic`, a playout stops after `rounds` rounds."""
 
     script: int = GREEDY
     layers: Layers | None = None
     critic: Critic | CardCritic | None = None
     rounds: int = 0
     temperature: float = 0.0
-    reader: SoftPolicy | None = None
-    """How the hidden hands are inferred before the playouts; None is by a rule of thumb."""
+    opponent_model: OpponentModel | None = None
+    """For inferring the hidden hands before the playouts; None means by a heuristic."""
 
     def actor(self) -> Actor | None:
         if self.layers is None:
@@ -156,7 +155,7 @@ class RolloutPolicy:
         return Actor(self.layers, make_workspace(self.layers), self.temperature)
 
     def chances(self, setups: Array, games: Array, cards: Array) -> Array:
-        """For each game, the chance that its mover plays that card."""
+        """For each game, the probability that its mover plays that card."""
         chances = np.empty(len(games))
         _write_chances(self.script, self.actor(), setups, games, cards, chances)
         return chances
@@ -165,30 +164,30 @@ class RolloutPolicy:
         self, setups: Array, worlds: Array, cards: Array, scripts: Array | None = None
     ) -> Array:
         """The mover's margins[card, world]."""
-        return self.play(setups, worlds, cards, scripts).margins(worlds["mover"][0])
+        return self.play(setups, worlds, cards, scripts).without_luck(worlds["mover"][0])
 
     def play(
         self, setups: Array, worlds: Array, cards: Array, scripts: Array | None = None
     ) -> Playouts:
-        """Each card in each world of one position. `scripts[world, seat]` replace the network."""
+        """Play each card out in each world. `scripts[world, seat]` may replace the network."""
         if scripts is None:
             scripts = np.full((len(worlds), SEATS), NETWORK)
         players, is_pick = int(setups["players"][0]), int(worlds["pending"][0] != NO_CARD)
         shape, actor = (len(cards), len(worlds), players), self.actor()
         turn = (int(worlds["lays"][0]) - is_pick) // 2 + self.rounds * players
-        # Near the end playing on is as quick, and exact.
+        # Near the end, playing on is as quick as the critic, and exact.
         if not (actor and self.critic) or turn >= players * (setups["hand_size"][0] - 1):
-            leads, scratch = np.empty(shape), np.empty(1, STATE)
-            _play_to_the_end(self.script, actor, setups, scratch, worlds, scripts, cards, leads)
-            return Playouts(leads)
+            margins, scratch = np.empty(shape), np.empty(1, STATE)
+            _play_to_the_end(self.script, actor, setups, scratch, worlds, scripts, cards, margins)
+            return Playouts(margins)
         games, luck = np.tile(worlds, len(cards)), np.zeros((len(cards) * len(worlds), players))
         _play_to_a_turn(actor, setups, turn, games, scripts, cards.repeat(len(worlds)), luck)
-        leads = self.critic.of_games(actor.layers, setups, games)
-        leads += _over_the_mean(games["points"][:, :players])
+        margins = self.critic.of_games(actor.layers, setups, games)
+        margins += _centred(games["points"][:, :players])
         return Playouts(
-            leads.reshape(shape), _over_the_mean(luck).reshape(shape), games.reshape(shape[:2])
+            margins.reshape(shape), _centred(luck).reshape(shape), games.reshape(shape[:2])
         )
 
 
-def _over_the_mean(by_seat: Array) -> Array:
+def _centred(by_seat: Array) -> Array:
     return np.asarray(by_seat - by_seat.mean(axis=1, keepdims=True))

@@ -12,11 +12,13 @@ from chinese_ten_env.engine.state import NO_CARD, NOBODY, SETUP, STATE, Array, S
 from chinese_ten_env.engine.turns import legal_cards, stock_size
 
 GREEDY, COUNTER = range(2)
+NETWORK = -1
+"""Where a script is expected: the network plays instead."""
 
 
 @inline_kernel
 def greedy_score(game: State, setup: Setup, card: int) -> int:
-    """Any capture beats any discard; captures go by their worth, discards by their cheapness."""
+    """Captures come first, the most valuable on top. Of discards, the cheapest is best."""
     if game.pending != NO_CARD:
         return worth(setup, 1 << game.pending | 1 << card)
     gain = best_worth(setup, card, game.table)
@@ -39,7 +41,7 @@ def mean_value(setup: Setup, cards: int) -> float:
 
 @inline_kernel
 def counter_score(game: State, setup: Setup, card: int) -> float:
-    """Take first what others may take, and discard what they can't. Weights are tuned by play."""
+    """Take first what others may take, and discard what they can't. The numbers are tuned."""
     if game.pending != NO_CARD:
         return float(greedy_score(game, setup, card))
     value = float(setup.values[card])
@@ -52,7 +54,7 @@ def counter_score(game: State, setup: Setup, card: int) -> float:
     if gain >= 0:
         rivals = unseen & cards_of(card >> 2)
         danger = chance_of_any(count(rivals), their_cards, count(unseen))
-        # My own card is safe in my hand, so it counts for less; and a capture spends a safe move.
+        # My own card is safe in my hand, so it counts for less. A capture uses up a safe move.
         return (1.25 + danger) * (gain - 0.6 * value) - 2.5
 
     takers = matches(card, unseen)
@@ -89,7 +91,7 @@ def script_choice(game: State, setup: Setup, script: int) -> int:
     legal = legal_cards(game, setup)
     best, highest = lowest(legal), -1e9
     if script == GREEDY:
-        packed = -(1 << 30)  # The score above the card's number, so that no branch is needed.
+        packed = -(1 << 30)  # 64 * score + (63 - card): one max finds the best, with no branch.
         while legal:
             packed = max(packed, 64 * greedy_score(game, setup, lowest(legal)) + 63 - lowest(legal))
             legal &= legal - 1

@@ -8,8 +8,7 @@ from chinese_ten_env.core.observations import refuse_malformed
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 
-from ..kernels.policy_keys import look_up_rows
-from ..kernels.public_tree import card_classes
+from ..kernels.sequence_form import card_classes, look_up_rows
 from .inference import checked_tensor
 from .weights import Architecture, Weights
 
@@ -20,7 +19,7 @@ class PolicyTable(NamedTuple):
     keys: Array
     """Hashes of the information sets, in rising order."""
     chances: Array
-    """[information set, slot], with slots as in kernels/public_tree.py."""
+    """[information set, slot], with slots as in kernels/sequence_form.py."""
     twins: Array
 
     @classmethod

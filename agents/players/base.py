@@ -1,4 +1,4 @@
-"""What all our players share: checked input, seeds, and choosing by score."""
+"""The base classes of our players, which check the input and draw missing seeds."""
 
 import abc
 from typing import Any
@@ -57,7 +57,7 @@ class Player(abc.ABC):
 
 
 class ScoringPlayer(Player):
-    """A player that gives every legal card a score, and plays the lowest card of the best."""
+    """A player that gives every legal card a score, and plays the best: the lowest, in a tie."""
 
     def preferences(self, observations: Any, masks: Any, seeds: Any = None) -> Scores:
         """Scores[row, card]: higher is better, and -inf is illegal."""
@@ -72,10 +72,10 @@ class ScoringPlayer(Player):
 
 
 class FixedPlayer(ScoringPlayer):
-    """A player whose scores use no seed, so that its policy is known."""
+    """A deterministic player: its scores ignore the seeds."""
 
     def probabilities(self, observations: Any, masks: Any) -> Probabilities:
-        """The chance of each card, as [row, card]."""
+        """The probability of each card, as [row, card]."""
         observations, masks, seeds = self._checked(observations, masks, _no_seeds(masks))
         return one_hot(self._choose(observations, masks, seeds))
 
@@ -84,7 +84,7 @@ class MixedPlayer(Player):
     """A player that draws its card from a policy."""
 
     def probabilities(self, observations: Any, masks: Any) -> Probabilities:
-        """The chance of each card, as [row, card]."""
+        """The probability of each card, as [row, card]."""
         return self._policy(*self._checked(observations, masks, _no_seeds(masks)))
 
     def preferences(self, observations: Any, masks: Any, seeds: Any = None) -> Scores:

@@ -12,12 +12,11 @@ from ..models.weights import Weights, shipped_weights
 from ..text import shell_line
 from ..user_code.copies import Code, import_code
 from .base import Player
-from .network import NetworkPlayer, SampledPlayer
+from .network import NetworkPlayer, SampledPlayer, TablePlayer
 from .population import PopulationPlayer
 from .scripted import RandomPlayer, ScriptedPlayer
 from .search import ExpertPlayer, SearchPlayer
 from .specs import AgentLike, AgentSpec, game_of, parse_spec
-from .table import TablePlayer
 from .user import ScopedAgent, as_agent
 
 

@@ -1,46 +1,33 @@
-"""Players from weights."""
+"""Players from stored weights: a network, its sampled form, and a solved policy."""
 
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
-from chinese_ten_env.core.errors import naming
+from chinese_ten_env.core.errors import InputError, naming
 from chinese_ten_env.sim.agents import Seeds
 
 from ..extras import require_extra
+from ..kernels.playouts import RolloutPolicy
 from ..kernels.scripts import GREEDY, script_scores
 from ..models.features import AUTO_CAPTURE, awaits_pick, rules_signature
 from ..models.inference import RankLogits, logits_from
+from ..models.policy_table import PolicyTable
 from ..models.weights import Weights
-from .base import (
-    FixedPlayer,
-    Masks,
-    MixedPlayer,
-    Observations,
-    Probabilities,
-    Scores,
-    one_hot,
-)
+from .base import FixedPlayer, Masks, MixedPlayer, Observations, Probabilities, Scores, one_hot
 from .guide import Guide
-
-
-def log_probabilities(logits: Scores) -> Scores:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+from .scripted import SCRIPTS, ScriptedPlayer
 
 
 class NetworkPlayer(FixedPlayer):
-    """Plays the network's likeliest card. Its preferences are log-probabilities.
-
-    `kind` is a user's class to run the weights in.
-    """
+    """Plays the network's likeliest card. `kind` is a user's class to run the weights in."""
 
     def __init__(self, name: str, weights: Weights, seed: int | None = 0, kind: Any = None) -> None:
         super().__init__(name, seed)
-        self._weights, self._auto_capture = weights, weights.auto_capture
-        self._own_rules = rules_signature(weights.rules)
+        self.weights, self._own_rules = weights, rules_signature(weights.rules)
         self.logits: Callable[[Observations, Masks], Scores]
         if kind is not None:
             require_extra("train", "A network of your own class")
@@ -49,28 +36,29 @@ class NetworkPlayer(FixedPlayer):
             self.logits = logits_from(weights) if kind is None else UserLogits(kind, weights)
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
-        self._weights.require_observed_rules(self.name, observations, self._own_rules)
+        self.weights.require_observed_rules(self.name, observations, self._own_rules)
         as_trained = observations
-        if not (isinstance(self.logits, RankLogits) or self._weights.any_game):
+        if not (isinstance(self.logits, RankLogits) or self.weights.any_game):
             as_trained = observations.copy()
-            as_trained[:, AUTO_CAPTURE] = self._auto_capture
+            as_trained[:, AUTO_CAPTURE] = self.weights.auto_capture
         logits = self.logits(as_trained, masks)
-        # It never had to pick, so it takes the match worth most, as in its training.
-        if self._auto_capture and (picks := awaits_pick(observations)).any():
+        # A network that was trained with automatic picks takes the most valuable match.
+        if self.weights.auto_capture and (picks := awaits_pick(observations)).any():
             logits[picks] = script_scores(GREEDY, observations[picks], masks[picks])
         return logits
 
     @cached_property
     def guide(self) -> Guide:
-        """Of a rank network."""
-        return Guide.of(self._weights)
+        """Only a rank network has one."""
+        return Guide.of(self.weights)
 
-    def preferences(self, observations: object, masks: object, seeds: object = None) -> Scores:
-        return log_probabilities(super().preferences(observations, masks, seeds))
+    def preferences(self, observations: Any, masks: Any, seeds: Any = None) -> Scores:
+        """Log-probabilities."""
+        return np.asarray(log_softmax(super().preferences(observations, masks, seeds), axis=1))
 
 
 class SampledPlayer(MixedPlayer):
-    """Draws from the softmax of a network's logits over `temperature`."""
+    """Draws its card from softmax(logits / temperature)."""
 
     def __init__(self, network: NetworkPlayer, temperature: float, seed: int | None) -> None:
         super().__init__(network.name, seed)
@@ -79,11 +67,46 @@ class SampledPlayer(MixedPlayer):
     def _policy(self, observations: Observations, masks: Masks, seeds: Seeds) -> Probabilities:
         logits = self.network._scores(observations, masks, seeds).astype(np.float64)
         policy = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
-        if self.network._auto_capture and (picks := awaits_pick(observations)).any():
+        if self.network.weights.auto_capture and (picks := awaits_pick(observations)).any():
             policy[picks] = one_hot(logits[picks].argmax(axis=1))
         return policy / policy.sum(axis=1, keepdims=True)
 
 
+class TablePlayer(MixedPlayer):
+    """A tabular policy, as `solve` writes it."""
+
+    def __init__(self, name: str, weights: Weights, seed: int | None = 0) -> None:
+        super().__init__(name, seed)
+        self.weights, self._own_rules = weights, rules_signature(weights.rules)
+        self._table = PolicyTable.of(weights)
+
+    def _policy(self, observations: Observations, masks: Masks, seeds: Seeds) -> Probabilities:
+        self.weights.require_observed_rules(self.name, observations, self._own_rules)
+        policy = self._table.look_up(observations, masks)
+        if (picks := awaits_pick(observations)).any():
+            best = script_scores(GREEDY, observations[picks], masks[picks]).argmax(axis=1)
+            policy[picks] = one_hot(best)
+        totals = policy.sum(axis=1, keepdims=True)
+        if not totals.all():
+            raise InputError(
+                f"{self.name} has no entry for this position. It needs the whole history of the "
+                "deal, which a typed position lacks."
+            )
+        return policy / totals
+
+
 def unsampled(agent: Any) -> Any:
-    """The network behind a sampled spec; any other agent as it is."""
+    """The network behind a `SampledPlayer`; any other agent as it is."""
     return agent.network if isinstance(agent, SampledPlayer) else agent
+
+
+def compiled_policy(agent: object) -> RolloutPolicy | None:
+    """A script or rank network as kernels play it. None for other agents, and for subclasses."""
+    if type(agent) is ScriptedPlayer:
+        return RolloutPolicy(SCRIPTS[agent.name])
+    temperature = 0.0
+    if type(agent) is SampledPlayer:
+        temperature, agent = agent.temperature, agent.network
+    if type(agent) is NetworkPlayer and isinstance(agent.logits, RankLogits):
+        return RolloutPolicy(GREEDY, agent.logits.layers, temperature=temperature)
+    return None

@@ -15,7 +15,7 @@ from .base import Masks, Observations, Player
 
 
 class PopulationPlayer(Player):
-    """It keeps no state: the member follows from the episode's id."""
+    """It keeps no state: the episode's id seeds the draw of the member."""
 
     def __init__(
         self, name: str, members: Sequence[Agent], weights: Sequence[float], seed: int | None = 0
@@ -27,7 +27,7 @@ class PopulationPlayer(Player):
     def act(
         self, observations: Any, masks: Any, seeds: Any = None, episodes: Any = None
     ) -> NDArray[np.int64]:
-        """Without `episodes` the hand as dealt stands in, so a member still plays a whole deal."""
+        """Without `episodes`, the hand as dealt is the id, so a member still plays a whole deal."""
         observations, masks, seeds = self._checked(observations, masks, seeds)
         if episodes is None:
             return self._choose(observations, masks, seeds)
@@ -55,7 +55,7 @@ class PopulationPlayer(Player):
 
 
 def members_of(agent: Agent) -> list[tuple[float, Agent]]:
-    """The agents that really play for `agent`, with their shares. Most often it is itself."""
+    """A population's (share, member) pairs, flattened. Any other agent is its only member."""
     if not isinstance(agent, PopulationPlayer):
         return [(1.0, agent)]
     return [
@@ -66,7 +66,7 @@ def members_of(agent: Agent) -> list[tuple[float, Agent]]:
 
 
 def is_own_player(agent: Agent) -> bool:
-    """Whether only our code plays for it. Such a player keeps nothing from move to move."""
+    """Whether it runs only our own code, which keeps no state between moves."""
     return all(
         isinstance(each, Player)
         and type(each).__module__.startswith(f"{__package__}.")

@@ -8,11 +8,9 @@ import pytest
 
 from chinese_ten_agents import evaluate, make_agent, tournament, train
 from chinese_ten_agents.global_rngs import seeded_torch
-from chinese_ten_agents.kernels.information_set import InformationSet
-from chinese_ten_agents.kernels.kinds import NETWORK
 from chinese_ten_agents.kernels.playouts import RolloutPolicy
-from chinese_ten_agents.kernels.posterior import weigh_worlds
-from chinese_ten_agents.kernels.scripts import COUNTER, GREEDY
+from chinese_ten_agents.kernels.posterior import InformationSet, weigh_worlds
+from chinese_ten_agents.kernels.scripts import COUNTER, GREEDY, NETWORK
 from chinese_ten_agents.models import RankNetwork
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import Card, Game, GameBatch, InputError, Rules
@@ -25,7 +23,7 @@ FORMATS = Path(__file__).parents[1] / "formats"
 
 def beliefs(observation, players=2):
     position = InformationSet(observation)
-    position.infer(make_agent("expert", players).playouts().reader, np.uint64(0))
+    position.infer(make_agent("expert", players).playouts().opponent_model, np.uint64(0))
     return position
 
 
@@ -165,7 +163,7 @@ def test_weights_that_cannot_be_searched_say_what_they_lack(tmp_path):
 def test_a_users_file_with_a_new_kind_of_name_is_still_theirs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     RankNetwork(3, width=16).save(name)
-    assert make_agent(name)._weights.network.width == 16
+    assert make_agent(name).weights.network.width == 16
 
 
 @pytest.mark.parametrize(

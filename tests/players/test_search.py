@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.kernels import information_set
-from chinese_ten_agents.kernels.information_set import InformationSet
+from chinese_ten_agents.kernels import posterior
 from chinese_ten_agents.kernels.playouts import RolloutPolicy
+from chinese_ten_agents.kernels.posterior import (
+    InformationSet,
+    downweight_passed_cards,
+    list_worlds,
+)
 from chinese_ten_agents.kernels.scripts import COUNTER
-from chinese_ten_agents.kernels.worlds import downweight_passed_cards, list_worlds
-from chinese_ten_agents.players.race import Race
+from chinese_ten_agents.players.search import Race
 from chinese_ten_env import Card, Game
 from chinese_ten_env.core.setups import deal_of
 from chinese_ten_env.core.view import read_game
@@ -47,7 +50,7 @@ def test_the_last_decision_is_exact(seed, monkeypatch):
             expected[card] += world.result()[1] / 24
 
     agent = make_agent("search")
-    monkeypatch.setattr(information_set, "downweight_passed_cards", lambda *_: None)
+    monkeypatch.setattr(posterior, "downweight_passed_cards", lambda *_: None)
     observation, mask = game.observe()
     scores = agent.preferences(observation[None], mask[None])[0]
     assert {card: scores[card] for card in expected} == pytest.approx(expected, abs=1e-4)
@@ -81,7 +84,7 @@ def test_compiled_playouts_agree_with_the_agent_playing_sampled_games(monkeypatc
     played_until(game, 4)
     observation, mask = game.observe()
     position, cards = InformationSet(observation), np.flatnonzero(mask)
-    monkeypatch.setattr(information_set, "downweight_passed_cards", lambda *_: None)
+    monkeypatch.setattr(posterior, "downweight_passed_cards", lambda *_: None)
     position.infer(None, np.uint64(0))
     worlds, chances = position.all_worlds()
     margins = RolloutPolicy(COUNTER).margins(position.setups, worlds, cards)

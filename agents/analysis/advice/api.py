@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from chinese_ten_env.core.cards import Card, card_names
-from chinese_ten_env.core.errors import InputError, unknown, whole_number
+from chinese_ten_env.core.errors import InputError, one_of, unknown, whole_number
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.view import View
 
-from ...players.aims import checked_aim
+from ...players.aims import AIMS
 from ...players.factory import default_agent, make_agent
 from ...players.specs import AgentLike, first_weights, game_of, name_of
 from .estimates import Advice, inferred, value_cards
@@ -47,7 +47,7 @@ def advise(
 def advice_on(
     position: Position, agent: AgentLike, samples: int | None, seed: int, aim: str = "points"
 ) -> Advice:
-    view, rules, aim = position.view, position.rules, checked_aim(aim)
+    view, rules, aim = position.view, position.rules, one_of("aim", aim, AIMS)
     if aim != "points":
         position.require_scores(aim)
     player, seed = make_agent(agent, view.players, rules, seed), whole_number("seed", seed, 0)

@@ -17,8 +17,8 @@ from chinese_ten_env.sim.array import GameArray
 from chinese_ten_env.sim.batch import determinize
 
 from ...evaluation.statistics import student_half_width
-from ...kernels.information_set import InformationSet
-from ...kernels.likelihood import SoftPolicy
+from ...kernels.likelihood import OpponentModel
+from ...kernels.posterior import InformationSet
 from ...players.aims import WinChances
 from .threats import Threats, threats_in
 
@@ -132,7 +132,7 @@ def value_cards(
     return Advice(ranked(view, margins, gains, order), *sampling, aim, wins)
 
 
-def inferred(view: View, reader: SoftPolicy | None, seed: int) -> InformationSet:
+def inferred(view: View, reader: OpponentModel | None, seed: int) -> InformationSet:
     beliefs = InformationSet(view.observation)
     beliefs.infer(reader, stream(seed, "advice", np.zeros(1, np.int64))[0])
     return beliefs

@@ -10,13 +10,12 @@ from chinese_ten_env import Agent, View
 from chinese_ten_env.core.machine import usable_cores
 from chinese_ten_env.core.rules import CompleteRules
 
-from ...kernels.likelihood import SoftPolicy
+from ...kernels.likelihood import OpponentModel
 from ...kernels.playouts import RolloutPolicy
 from ...kernels.scripts import COUNTER
-from ...players.compiled import compiled_policy
 from ...players.factory import default_agent, make_agent
-from ...players.lookahead import LookaheadPlayer
-from ...players.network import NetworkPlayer, unsampled
+from ...players.network import NetworkPlayer, compiled_policy, unsampled
+from ...players.search import SearchPlayer
 from .estimates import SWAPS, Advice, inferred, ranked
 from .threats import threats_in
 from .wording import plays_alike
@@ -29,10 +28,12 @@ _WORK_OF_A_SCRIPT, _WEIGHTS_A_MICROSECOND = 0.25, 2500
 
 def playouts_of(agent: Agent, rules: CompleteRules) -> RolloutPolicy | None:
     """If it is one of our scripts, rank networks or searches."""
-    policy = agent.playouts() if isinstance(agent, LookaheadPlayer) else compiled_policy(agent)
-    if policy and policy.layers and not policy.reader:
+    policy = agent.playouts() if isinstance(agent, SearchPlayer) else compiled_policy(agent)
+    if policy and policy.layers and not policy.opponent_model:
         return replace(unsampled(agent).guide.playouts(), temperature=policy.temperature)
-    return policy and replace(policy, reader=policy.reader or usual_playouts(rules).reader)
+    return policy and replace(
+        policy, opponent_model=policy.opponent_model or usual_playouts(rules).opponent_model
+    )
 
 
 @lru_cache(maxsize=64)
@@ -41,15 +42,15 @@ def usual_playouts(rules: CompleteRules) -> RolloutPolicy:
     return agent.guide.playouts() if isinstance(agent, NetworkPlayer) else RolloutPolicy(COUNTER)
 
 
-def reader_for(agent: Agent, rules: CompleteRules) -> SoftPolicy | None:
+def reader_for(agent: Agent, rules: CompleteRules) -> OpponentModel | None:
     """What infers the hands where `agent` plays on: its own rank network, or else the usual."""
-    return (playouts_of(agent, rules) or usual_playouts(rules)).reader
+    return (playouts_of(agent, rules) or usual_playouts(rules)).opponent_model
 
 
 def quick_advice(
     view: View, policy: RolloutPolicy, seed: int = 0, work: float = HINT_WORK
 ) -> Advice:
-    position = inferred(view, policy.reader, seed)
+    position = inferred(view, policy.opponent_model, seed)
     twins = [next(c for c in view.legal if plays_alike(view, c, card)) for card in view.legal]
     cards, places = np.unique(np.array(twins, np.int64), return_inverse=True)
     samples = int(work / len(cards) / _work_of_a_playout(view, policy))

@@ -16,9 +16,8 @@ from ...evaluation.entrants import Entrant
 from ...evaluation.pairings import Conditions
 from ...evaluation.statistics import student_half_width
 from ...evaluation.workers import Workers, with_threads
-from ...players.compiled import compiled_policy
+from ...players.network import TablePlayer, compiled_policy
 from ...players.population import is_own_player, members_of
-from ...players.table import TablePlayer
 from ..policies import (
     Unpredictable,
     audit,

@@ -6,7 +6,7 @@ from collections import Counter
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.rules import CompleteRules
 
-from ...kernels.public_tree import card_classes
+from ...kernels.sequence_form import card_classes
 
 MAX_INFORMATION_SETS = 15_000_000
 

@@ -15,10 +15,10 @@ from chinese_ten_env.core.errors import InputError, brief, whole_number
 from chinese_ten_env.core.rules import RulesLike, resolve_rules
 
 from ...evaluation.reports import rules_entry
-from ...kernels.policy_keys import write_keys
+from ...kernels.sequence_form import write_keys
 from ...models.policy_table import TABLE_KIND, PolicyTable
 from ...models.weights import Weights
-from ...players.table import TablePlayer
+from ...players.network import TablePlayer
 from .best_response import exact_gain
 from .cfr import CFRPlus
 from .size import require_enumerable

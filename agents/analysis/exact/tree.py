@@ -19,16 +19,17 @@ from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules, tables_kept
 from chinese_ten_env.sim.positions import public_openings
 
-from ...kernels.public_tree import (
+from ...kernels.sequence_form import (
     add_leaf_values,
+    back_up_best,
     card_classes,
     find_sequences,
+    spread_reach,
     write_children,
     write_endings,
     write_left,
     write_legal_slots,
 )
-from ...kernels.sequence_form import back_up_best, spread_reach
 
 Opening = tuple[Card, ...]
 Policy = list[Array]

@@ -32,7 +32,7 @@ from ...kernels.best_response import (
     write_open,
     write_steps,
 )
-from ...kernels.public_tree import card_classes
+from ...kernels.sequence_form import card_classes
 from .tree import Opening
 
 Policy = Callable[[GameArray], Array]

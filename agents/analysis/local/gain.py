@@ -23,9 +23,8 @@ from ...evaluation.statistics import estimate, typical_swing
 from ...global_rngs import seeded_global_rngs
 from ...kernels.luck import GAIN_SCALE, gain_watcher
 from ...kernels.scripts import GREEDY, script_scores
-from ...players.compiled import compiled_policy
 from ...players.factory import default_agent
-from ...players.network import unsampled
+from ...players.network import compiled_policy, unsampled
 from ...players.population import members_of
 from ..policies import Unpredictable, audit, chosen_cards, known_picks, new_seeds
 from .model import Model

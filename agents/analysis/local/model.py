@@ -10,8 +10,7 @@ from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.agents import Agent, AgentFailure, play_out
 from chinese_ten_env.sim.array import GameArray
 
-from ...players.compiled import compiled_policy
-from ...players.network import unsampled
+from ...players.network import compiled_policy, unsampled
 from ..policies import known_picks, located, new_seeds, policy_of
 
 # The gaps that matter here are small, and after two rounds the critic's errors still show.

@@ -10,7 +10,7 @@ from chinese_ten_env.core.view import View
 
 from ...kernels.features import distinct_choices
 from ...players.base import one_hot
-from ...players.race import Race
+from ...players.search import Race
 from .beliefs import Beliefs
 from .model import Model
 
