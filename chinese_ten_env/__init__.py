@@ -42,8 +42,8 @@ pettingzoo.register("aec", _ID, entry_point="chinese_ten_env:env")
 # Without the default wrappers, which would hide action_masks().
 gymnasium.register(
     _ID,
-    entry_point="chinese_ten_env.envs.solo:SoloEnv",
-    vector_entry_point="chinese_ten_env.envs.vector:SoloVectorEnv",
+    entry_point="chinese_ten_env.envs.gymnasium:SoloEnv",
+    vector_entry_point="chinese_ten_env.envs.gymnasium:SoloVectorEnv",
     order_enforce=False,
     disable_env_checker=True,
 )

@@ -12,6 +12,7 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import card_names
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import episode_ids, stream
+from chinese_ten_env.records.writing import BatchRecorder
 from chinese_ten_env.sim.agents import AgentFailure, Watcher, play_out
 from chinese_ten_env.sim.array import GameArray, Rows
 
@@ -22,7 +23,6 @@ from .clock import watched_clock
 from .failures import locate
 from .outcomes import Outcome
 from .pairings import Conditions, Pairing, Seatings
-from .recording import GameLog
 from .timing import Announcer, Timed
 
 # More orders of the stock remove more luck, and cost next to nothing where the agents are slow.
@@ -96,7 +96,7 @@ class Job:
             keys = stream(conditions.seed, "luck", numbers)
             orders = _ORDERS_BESIDE_SEARCH if self.pairing.searches else _STOCK_ORDERS
             watchers.append(gain_watcher(array, self.pairing.base_policy, orders, keys, gains))
-        if log := conditions.record and GameLog(array):
+        if log := conditions.record and BatchRecorder(array):
             watchers.append(log.watch)
 
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32

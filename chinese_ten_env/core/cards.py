@@ -14,8 +14,8 @@ SUITS = "CDHS"
 SUIT_SYMBOLS = "♣♦♥♠"
 DECK_SIZE = 52
 
-_NAMES = [rank + suit for rank in RANKS for suit in SUITS]
-_NUMBERS = {spelling: n for n, name in enumerate(_NAMES) for spelling in (name, name[::-1])}
+NAMES = [rank + suit for rank in RANKS for suit in SUITS]
+_NUMBERS = {spelling: n for n, name in enumerate(NAMES) for spelling in (name, name[::-1])}
 # Phones add a variation selector after a suit's symbol, and pasted text has invisible marks.
 _SYMBOLS_TO_LETTERS = str.maketrans(
     SUIT_SYMBOLS + "♧♢♡♤❤◆◇二三四五六七八九十",
@@ -80,7 +80,7 @@ class Card(int):
 
     @property
     def name(self) -> str:
-        return _NAMES[self]
+        return NAMES[self]
 
     @property
     def is_red(self) -> bool:
@@ -123,7 +123,7 @@ def _names_in(text: str) -> list[str]:
 
 
 def card_names(cards: Iterable[int]) -> str:
-    return " ".join(_NAMES[card] for card in cards)
+    return " ".join(NAMES[card] for card in cards)
 
 
 def to_bits(cards: Iterable[int]) -> int:

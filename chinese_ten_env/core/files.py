@@ -30,6 +30,8 @@ def read_text(path: str | os.PathLike[str], max_bytes: int) -> str:
         raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} {NOT_UTF8}") from None
+    if "\0" in text:  # UTF-16 without a byte order mark, or no text at all.
+        raise InputError(f"{path} {NOT_UTF8}")
     if len(text) > max_bytes:
         raise InputError(f"{path} is over the limit of {max_bytes:,} bytes. Is it the right file?")
     return text

@@ -10,7 +10,7 @@ from ..engine import dealing, matching
 from ..engine.calls import deal_one
 from ..engine.layout import MAX_DEALS
 from ..engine.state import ALL_CARDS, REWARDS, SETUP, STATE, Array
-from .cards import DECK, RANKS, Card, card_names, from_bits, parse_cards, to_bits
+from .cards import NAMES, RANKS, Card, card_names, from_bits, parse_cards, to_bits
 from .errors import InputError, brief, flag, one_of, whole_number
 from .rules import PRESETS, SWITCHES, CompleteRules, Rules
 
@@ -42,15 +42,15 @@ def rules_of(setups: Array) -> CompleteRules:
     setup = setups[0]
     players = int(setup["players"])
     settings = {name: setup[name].item() for name in ("hand_size", "red_five_bonus", *SWITCHES)}
-    settings["values"] = dict(zip((c.name for c in DECK), setup["values"].tolist(), strict=True))
-    settings["ranks"] = "".join(RANKS[card.rank] for card in deck_in(setups)[::4])
+    settings["values"] = dict(zip(NAMES, setup["values"].tolist(), strict=True))
+    settings["ranks"] = "".join(RANKS[card.rank] for card in _cards_in_deck(setups)[::4])
     rules = Rules(**settings).for_players(players)
     presets = [Rules(name).for_players(players) for name in PRESETS if players in PRESETS[name]]
     nearest = min(presets, key=lambda preset: len(rules.differences(preset)))
     return Rules(nearest.preset, **settings).for_players(players)
 
 
-def deck_in(setups: Array) -> tuple[Card, ...]:
+def _cards_in_deck(setups: Array) -> tuple[Card, ...]:
     return from_bits(ALL_CARDS & ~int(setups["absent"][0]))
 
 
@@ -106,21 +106,21 @@ def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:
     if isinstance(hands, str) or not isinstance(hands, Sequence) or len(hands) != players:
         raise InputError(f"The deal needs a list of {players} hands, one for each player.")
 
-    stock_size = players * hand_size
+    needed, stock_size = _cards_in_deck(setups), players * hand_size
     parts = [("The stock", parse_cards(deal["stock"]), stock_size)]
     parts += [(f"Hand {seat}", parse_cards(hand), hand_size) for seat, hand in enumerate(hands)]
-    parts += [("The table", parse_cards(deal["table"]), len(deck_in(setups)) - 2 * stock_size)]
+    parts += [("The table", parse_cards(deal["table"]), len(needed) - 2 * stock_size)]
     deck = [card for _, cards, _ in parts for card in cards]
 
-    copies = Counter(deck)
-    repeated = card_names(card for card in DECK if copies[card] > 1)
-    missing = card_names(card for card in deck_in(setups) if not copies[card])
-    foreign = card_names(sorted(copies.keys() - set(deck_in(setups))))
-    kinds = {"repeats": repeated, "lacks": missing, "adds": foreign}
-    faults = [f"{verb} {cards}" for verb, cards in kinds.items() if cards]
-    if faults:
+    if tuple(sorted(deck)) != needed:
+        wrong = {
+            "repeats": {card for card, copies in Counter(deck).items() if copies > 1},
+            "lacks": set(needed) - set(deck),
+            "adds": set(deck) - set(needed),
+        }
+        faults = [f"{verb} {card_names(sorted(cards))}" for verb, cards in wrong.items() if cards]
         raise InputError(
-            f"The deal {' and '.join(faults)}. Give each of the {len(deck_in(setups))} cards once."
+            f"The deal {' and '.join(faults)}. Give each of the {len(needed)} cards once."
         )
     for name, cards, size in parts:
         if len(cards) != size:
@@ -139,14 +139,11 @@ def deal_deck(games: Array, setups: Array, deck: Sequence[int]) -> None:
     deal_one(games, setups)
 
 
-def deal_of(games: Array, setups: Array) -> dict[str, Any]:
-    """The current deal of the first of `games` as it was dealt, in the form that `reset` takes."""
-    names = [DECK[card].name for card in games["deck"][0, : len(deck_in(setups))]]
-    hand_size = int(setups["hand_size"][0])
-    stock_size = int(setups["players"][0]) * hand_size
-    starts = range(stock_size, 2 * stock_size, hand_size)
+def deal_of(deck: Sequence[int], rules: CompleteRules) -> dict[str, Any]:
+    """The inverse of `deck_of`: a game's deck as the deal that `reset` takes."""
+    names, stock, hand = [NAMES[card] for card in deck], rules.stock_size, rules.hand_size
     return {
-        "hands": [names[start : start + hand_size] for start in starts],
-        "table": names[2 * stock_size :],
-        "stock": names[:stock_size],
+        "hands": [names[start : start + hand] for start in range(stock, 2 * stock, hand)],
+        "table": names[2 * stock : 2 * stock + rules.table_size],
+        "stock": names[:stock],
     }

@@ -4,13 +4,13 @@ import numpy as np
 
 from .dealing import deal_out, start_episode
 from .episodes import finish_deal, forfeit, step
-from .intrinsics import count, finish_streaming, lowest, nth_card, on_stack, read_cards, stream
+from .intrinsics import count, finish_streaming, nth_card, on_stack, read_cards, stream
 from .jit import atomic_kernel, kernel, noalias_kernel
 from .layout import OBSERVATION_SIZE
 from .observing import blank_observation, observe
 from .rng import draw_below
 from .state import NO_CARD, NOBODY, Array, Setup, State
-from .turns import act, deal_is_over, lay, legal_cards, seat_after, take, taken_by
+from .turns import deal_is_over, lay, legal_cards, seat_after, take
 
 ILLEGAL = -2
 
@@ -142,26 +142,6 @@ def observe_one(games: Array, setups: Array, seat: int, out: Array, mask: Array)
     blank = on_stack(OBSERVATION_SIZE)
     blank_observation(setups[0], blank)
     observe(games[0], setups[0], seat, blank, out, mask)
-
-
-@kernel
-def recover_actions(
-    games: Array, copies: Array, setups: Array, actions: Array, counts: Array
-) -> None:
-    """Write each finished game's actions, found by replaying its copy from the deal."""
-    for row in range(len(games)):
-        finished, game = games[row], copies[row]
-        deal_out(game, setups[0])
-        while game.lays < finished.lays or game.pending != finished.pending:
-            if game.pending != NO_CARD:
-                card = lowest(taken_by(finished, game.pending))
-            else:
-                card = 0
-                while finished.laid_at[card] != game.lays + 1:
-                    card += 1
-            actions[row, counts[row]] = card
-            counts[row] += 1
-            act(game, setups[0], card)
 
 
 @kernel

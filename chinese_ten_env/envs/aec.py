@@ -1,7 +1,7 @@
 """The PettingZoo environment."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,7 @@ from ..core.setups import OPTIONS, deal_option, fixed_options, forfeits
 from ..engine import calls
 from ..engine.calls import step_and_write_standings, write_standings
 from ..engine.state import NOBODY
-from ..records import Recorder, RecordWriter
-from ..records.record import agent_names
+from ..records.writing import Recorder, RecordWriter, agent_names
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
 from ..sim.game import Game, card_number, why_illegal
 from . import spaces
@@ -98,7 +97,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         deal, options = deal_option(options), options or {}
-        names = self.possible_agents
+        names: Sequence[str] = self.possible_agents
         if self._writer is not None:
             names = agent_names(options.get("names", names), len(names))
         # The first seed is drawn here, not in __init__, so that copies of a new environment differ.

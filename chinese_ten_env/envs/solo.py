@@ -1,23 +1,204 @@
-"""The Gymnasium environment: one learner against any agents. The vector ones share its base."""
+"""Games with one learner each, whose opponents move by themselves.
+
+The Gymnasium environment, its vector and Stable-Baselines3's vector are thin layers on this.
+"""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from inspect import signature
+from itertools import count
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from ..core.errors import InputError
-from ..core.setups import OPTIONS, fixed_options, refuse_change
+from ..core.errors import InputError, brief, unknown, whole_number
+from ..core.machine import checked_size, usable_cores
+from ..core.rules import RulesLike, resolve_rules
+from ..core.seeding import agent_seeds, checked_seed, deal_keys, episode_ids, stream
+from ..core.setups import (
+    OPTIONS,
+    deal_deck,
+    deal_option,
+    deck_of,
+    fixed_options,
+    forfeits,
+    make_setup,
+    refuse_change,
+)
+from ..engine.state import NOBODY
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
-from ..sim.array import IllegalAction, Rows
-from ..sim.game import card_number
-from . import spaces
-from .solo_games import Opponents, SoloGames
+from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent, takes_episodes
+from ..sim.array import Cards, GameArray, Rows
+from .spaces import NO_EPISODE, as_info, checked_dtype, observation_space, standings
 
 METADATA: dict[str, Any] = {"name": "chinese_ten_solo_v0", **RENDER_METADATA}
+
+Opponents = Agent | Sequence[Agent] | None
+
+_RANDOM = RandomPlay()
+
+
+def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
+    agents: list[Any] = [_RANDOM if opponents is None else opponents] * (players - 1)
+    if isinstance(opponents, list | tuple):
+        agents = list(opponents)
+    if len(agents) != players - 1:
+        raise InputError(
+            f"{players} players need one opponent for all seats or a list of {players - 1}, "
+            f"not of {len(agents)}."
+        )
+    return [checked_agent(agent, "An opponent") for agent in agents]
+
+
+class SoloGames:
+    """A list of `opponents` is in order of play, starting at the seat after the learner's."""
+
+    def __init__(
+        self,
+        size: int,
+        /,
+        players: int = 2,
+        rules: RulesLike = "standard",
+        deals: int = 1,
+        reward: str = "points",
+        auto_capture: bool = False,
+        illegal: str = "raise",
+        opponents: Opponents = None,
+        seat: int | None = None,
+        dtype: DTypeLike = "float32",
+        **others: Any,
+    ) -> None:
+        for name in others:
+            raise unknown("option", name, list(signature(SoloGames).parameters)[1:-1])
+        complete = resolve_rules(rules, players)
+        setups = make_setup(complete, deals, reward, auto_capture)
+        self._forfeit = forfeits(illegal)
+        self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, players - 1)
+        self.dtype = checked_dtype(dtype)
+
+        size = checked_size("num_envs", size, self.dtype.itemsize)
+        self.array = GameArray.dealt(np.zeros(size, np.uint64), setups, complete, usable_cores())
+        self.seats = np.zeros(size, np.int64)
+        self.started = False
+        self._owed = np.zeros(size)  # Each learner's rewards since its last step.
+        self._agent_keys = np.zeros(size, np.uint64)
+        self._draws = np.zeros(size, np.int64)
+        self._episode_keys = np.zeros(size, np.uint64)
+        self._is_seeded = np.zeros(size, np.bool_)
+        self._agents: dict[int, Agent] = {}
+        # Keys of `_agents` by [game, place after the learner], in this episode and in the next.
+        self._seated, self._seated_next = np.zeros((2, size, complete.players - 1), np.int64)
+        self.set_opponents([(self.array.all_rows, opponents)])
+        self._seated[:] = self._seated_next
+
+    def set_opponents(self, choices: Iterable[tuple[Rows, Opponents]]) -> None:
+        """Give each set of games its opponents, from each game's next episode."""
+        checked = [(rows, _opponent_list(each, self.array.players)) for rows, each in choices]
+        with self.array.lock:
+            keys = {id(agent): key for key, agent in self._agents.items()}
+            unused = count(max(self._agents, default=-1) + 1)
+            for rows, agents in checked:
+                for place, agent in enumerate(agents):
+                    self._seated_next[rows, place] = key = keys.setdefault(id(agent), next(unused))
+                    self._agents[key] = agent
+            in_use = np.union1d(self._seated, self._seated_next).tolist()
+            self._agents = {key: self._agents[key] for key in in_use}
+
+    def opponents_of(self, row: int) -> Opponents:
+        """A game's next opponents: one agent if it takes every seat, or else a tuple."""
+        keys = self._seated_next[row].tolist()
+        agents = tuple(self._agents[key] for key in keys)
+        return agents[0] if len(set(keys)) == 1 else agents
+
+    def seed(self, rows: Rows, seed: int | None) -> None:
+        """Seed the deals, seats and opponents of `rows`, each game differently."""
+        seed, indices = checked_seed(seed), np.arange(len(rows))
+        self.array.games["key"][rows] = deal_keys(seed, indices)
+        self._agent_keys[rows] = stream(seed, "agents", indices)
+        self._draws[rows], self._is_seeded[rows] = 0, True
+
+    def reset(
+        self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
+        """Start new episodes, and play up to the learner's first decision."""
+        deal = deal_option(options)
+        deck = None if deal is None else deck_of(deal, self.array.setups)
+        with self.array.lock:
+            if seed is not None:
+                self.seed(rows, seed)
+            elif len(unseeded := rows[~self._is_seeded[rows]]):
+                self.seed(unseeded, None)  # Not when made, so that copies of a new one differ.
+            self.array.start(rows)
+            if deck is not None:
+                for row in rows:
+                    deal_deck(self.array.games[row:], self.array.setups, deck)
+            self._episode_keys[rows] = seeds = self._next_seeds(rows)
+            drawn = seeds % self.array.players
+            self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
+            self._seated[rows], self._owed[rows] = self._seated_next[rows], 0
+            self.started = True
+            self._play_opponents(rows)
+
+    def step(self, rows: Rows, actions: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Play the learners' cards and the replies. Returns the learners' rewards, and done.
+
+        What a learner earned before its first decision is paid with its first step.
+        """
+        with self.array.lock:
+            # After an opponent's error it is still that opponent's turn, which must not be played.
+            if not self.started or (self.array.games["mover"][rows] != self.seats[rows]).any():
+                raise InputError(NO_EPISODE)
+            self._advance(rows, self.array.checked_cards(rows, actions, self._forfeit))
+            self._play_opponents(rows)
+            rewards = self._owed[rows]
+            self._owed[rows] = 0
+            return rewards, self.array.games["mover"][rows] == NOBODY
+
+    def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
+        """The learners' observations and masks."""
+        if not self.started:
+            raise InputError(NO_EPISODE)
+        with self.array.lock:
+            return self.array.observe(rows, self.seats[rows])
+
+    def infos(self, rows: Rows) -> dict[str, NDArray[np.int64]]:
+        """The learners' infos, as one array for each key."""
+        seats = self.seats[rows]
+        own = standings(self.array.games, self.array.setups)[rows, seats]
+        return {**as_info(*own.T), "seat": seats}
+
+    def _advance(self, rows: Rows, cards: Cards) -> None:
+        rewards, _ = self.array.apply(rows, cards)
+        self._owed[rows] += rewards[self.array.all_rows[: len(rows)], self.seats[rows]]
+
+    def _play_opponents(self, rows: Rows) -> None:
+        while True:
+            movers = self.array.games["mover"][rows]
+            waiting = (movers != NOBODY) & (movers != self.seats[rows])
+            if not len(rows := rows[waiting]):
+                return
+            places = (movers[waiting] - self.seats[rows]) % self.array.players
+            keys = self._seated[rows, places - 1]
+            for key, agent in self._agents.items():
+                if len(own := rows[keys == key]):
+                    self._play_opponent(agent, own)
+
+    def _play_opponent(self, agent: Agent, rows: Rows) -> None:
+        episodes = None
+        if takes_episodes(agent):  # Only if needed: they slow a single game's step.
+            episodes = episode_ids(self._episode_keys[rows], self.array.games["mover"][rows])
+        try:
+            self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows), episodes))
+        except AgentFailure as failure:
+            self.started, cause = False, failure.__cause__
+            if cause is None or isinstance(cause, InputError):
+                cause = InputError(f"The opponent {brief(agent)} made a bad move: {failure.reason}")
+            raise cause from None
+
+    def _next_seeds(self, rows: Rows) -> NDArray[np.int64]:
+        self._draws[rows] += 1
+        return agent_seeds(self._agent_keys[rows], self._draws[rows])
 
 
 @fixed_options(*OPTIONS - {"opponents"})
@@ -63,53 +244,11 @@ class SoloBase:
         return observations.astype(self._games.dtype, copy=False), infos
 
 
-class SoloEnv(SoloBase, gymnasium.Env[NDArray[Any], Any]):
-    """What `gymnasium.make("chinese_ten/ChineseTen-v0")` returns. `SoloGames` has the options."""
-
-    metadata = dict(METADATA)  # noqa: RUF012
-
-    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self._make_games(1, render_mode, options)
-        self.observation_space = spaces.observation_space(self._games.dtype)
-        self.action_space = spaces.action_space()
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[Any], dict[str, Any]]:
-        self._games.reset(self._rows, seed, options)
-        super().reset(seed=None if seed is None else int(seed))
-        return self._observation_and_info()
-
-    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        try:
-            rewards, done = self._games.step(self._rows, [card_number(action)])
-        except IllegalAction as error:
-            raise InputError(error.reason) from None
-        observation, info = self._observation_and_info()
-        return observation, float(rewards[0]), bool(done[0]), False, info
-
-    def action_masks(self) -> NDArray[np.bool_]:
-        return super().action_masks()[0]
-
-    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
-        """Always set an option here. Otherwise the outermost wrapper would keep the value."""
-        return super().set_wrapper_attr(name, value, force=force or name in OPTIONS)
-
-    def render(self) -> Any:
-        return self._render(self._rows)[0]
-
-    def _observation_and_info(self) -> tuple[NDArray[Any], dict[str, Any]]:
-        observations, infos = self._report(self._rows)
-        masks = infos.pop("action_mask")
-        info = {key: values.item() for key, values in infos.items()}
-        return observations[0], {**info, "action_mask": masks[0]}
-
-
 def _is_ours(env: Any) -> bool:
     """Recognised by its metadata or, for games in other processes, by its observation space."""
     name = (getattr(env, "metadata", None) or {}).get("name")
     space = getattr(env, "observation_space", None)
-    return name == METADATA["name"] or spaces.observation_space() == space
+    return name == METADATA["name"] or observation_space() == space
 
 
 def forward_options(wrapper_class: Any, set_opponents: Callable[[Any, Opponents], None]) -> None:
@@ -134,11 +273,3 @@ def forward_options(wrapper_class: Any, set_opponents: Callable[[Any, Opponents]
             refuse_change(name)
 
     wrapper_class.__setattr__ = assign
-
-
-for kind in (gymnasium.Wrapper, VectorWrapper):
-    forward_options(kind, lambda wrapper, agents: setattr(wrapper.env, "opponents", agents))
-for vector in (SyncVectorEnv, AsyncVectorEnv):
-    forward_options(
-        vector, lambda envs, agents: envs.set_attr("opponents", [agents] * envs.num_envs)
-    )

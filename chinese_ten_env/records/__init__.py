@@ -1,8 +1,8 @@
 """Games as lines of JSON: writing them, reading them, and turning them into arrays."""
 
-from .arrays import to_arrays
-from .files import RecordError, RecordWriter, read_record, read_records
-from .record import Record, Recorder, Result
+from .reading import RecordError, read_record, read_records, to_arrays
+from .record import Record, Result
+from .writing import Recorder, RecordWriter
 
 __all__ = [
     "Record",

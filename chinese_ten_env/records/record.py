@@ -1,22 +1,26 @@
-"""`Record`: one game as it was played, made from a `Game` and replayed as one."""
+"""`Record`: one game as it was played. Replaying it, and its line of JSON (docs/records.md)."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.cards import DECK, Card
-from ..core.errors import InputError, brief, naming, whole_number
-from ..core.rules import CompleteRules
-from ..core.setups import deal_deck, deal_of, deck_of, make_setup
+from ..core.cards import DECK, Card, card_names, parse_cards
+from ..core.errors import InputError, check_version, naming, whole_number
+from ..core.rules import CompleteRules, Rules
+from ..core.setups import MAX_MATCH, deal_deck, deck_of, make_setup
 from ..engine import calls
 from ..engine.state import NOBODY
 from ..sim.game import Game
 
-MAX_NAME_LENGTH = 500
+RECORD_VERSION = 1
+
+_BY_NAME = {card.name: card for card in DECK}
 
 
 class Result(NamedTuple):
@@ -35,7 +39,7 @@ class Record:
 
     rules: CompleteRules
     deals: tuple[Mapping[str, Any], ...] = field(repr=False, hash=False)
-    """Each deal that was begun, in the form that `reset` takes."""
+    """Each deal that was begun, as `reset` takes it, with lists of card names."""
     agents: tuple[str, ...]
     actions: tuple[Card, ...] = field(repr=False)
     result: Result | None
@@ -58,47 +62,6 @@ class Record:
         """Each decision in turn: a copy of the game before it, and the card chosen."""
         for card, (game, _) in zip(self.actions, replay(self), strict=False):
             yield game.clone(), card
-
-
-class Recorder:
-    """Builds the `Record` of a `Game`, from its first decision on."""
-
-    def __init__(self, game: Game, agents: Iterable[object]) -> None:
-        if game._games["lays"][0] or game._games["deals_done"][0]:
-            raise InputError("This game has begun. Make the Recorder before the first move.")
-        self._game = game
-        self._agents = tuple(agent_names(agents, game.players))
-        self._deals = [deal_of(game._games, game._setups)]
-        self._actions: list[Card] = []
-
-    def note(self, action: int) -> None:
-        """Call this after each `game.apply(action)` that succeeds."""
-        game = self._game
-        self._actions.append(DECK[action])
-        if game._games["deals_done"][0] == len(self._deals) and not game.done:
-            self._deals.append(deal_of(game._games, game._setups))
-
-    def record(self) -> Record:
-        """The game so far."""
-        game = self._game
-        return Record(
-            rules=game.rules,
-            deals=tuple(self._deals),
-            agents=self._agents,
-            actions=tuple(self._actions),
-            result=result_of(game),
-            auto_capture=bool(game._setups["auto_capture"][0]),
-            match_length=int(game._setups["deals"][0]),
-        )
-
-
-def agent_names(agents: Iterable[object], players: int) -> list[str]:
-    """A name for each seat, as text that JSON can hold."""
-    names = list(agents) if isinstance(agents, Iterable) and not isinstance(agents, str) else []
-    if len(names) != players:
-        raise InputError(f"Give a list of {players} names, one for each seat, not {brief(agents)}.")
-    # A path that is not valid Unicode holds surrogates.
-    return [str(name)[:MAX_NAME_LENGTH].encode(errors="replace").decode() for name in names]
 
 
 def replay(record: Record, reward: str = "points") -> Iterator[tuple[Game, NDArray[np.float64]]]:
@@ -146,7 +109,7 @@ def result_of(game: Game) -> Result | None:
     return Result(game.points, tuple((earlier + penalty).tolist()), int(state["forfeiter"]))
 
 
-def check(record: Record) -> None:
+def _check(record: Record) -> None:
     """Replay `record`, and refuse it unless every move is legal and the result is its own."""
     if len(record.agents) != record.players:
         raise InputError(f"It names {len(record.agents)} agents for {record.players} players.")
@@ -168,3 +131,111 @@ def _same_result(stated: Result, found: Result) -> bool:
         and len(stated.margins) == len(found.margins)
         and all(abs(a - b) < 0.01 for a, b in zip(stated.margins, found.margins, strict=True))
     )
+
+
+_Cards = str | list[str | int]
+
+
+class _DealJson(msgspec.Struct):
+    hands: list[_Cards]
+    table: _Cards
+    stock: _Cards
+
+
+class _ResultJson(msgspec.Struct):
+    points: tuple[int, ...]
+    margins: tuple[float, ...]
+    forfeit: int | None = None
+
+
+class _RecordJson(msgspec.Struct, kw_only=True):
+    version: int = RECORD_VERSION
+    rules: dict[str, Any]
+    auto_capture: bool = False
+    match_length: int = 1
+    agents: tuple[str, ...]
+    deals: list[_DealJson]
+    actions: _Cards
+    result: _ResultJson | None
+
+
+def encode(record: Record) -> bytes:
+    """The record's line, with its line end."""
+    text = " ".join
+    line = _RecordJson(
+        rules=_rules_json(record.rules),
+        auto_capture=record.auto_capture,
+        match_length=record.match_length,
+        agents=record.agents,
+        deals=[
+            _DealJson(list(map(text, deal["hands"])), text(deal["table"]), text(deal["stock"]))
+            for deal in record.deals
+        ],
+        actions=card_names(record.actions),
+        result=record.result and _ResultJson(*record.result),
+    )
+    return msgspec.json.encode(line) + b"\n"
+
+
+@lru_cache(maxsize=32)
+def _rules_json(rules: CompleteRules) -> dict[str, Any]:
+    """Complete rules in short: the preset, the players, and what differs from the preset."""
+    preset = Rules(rules.preset).for_players(rules.players)
+    changed = {name: getattr(rules, name) for name in rules.differences(preset)}
+    if "values" in changed:
+        changed["values"] = {c: n for c, n in rules.values.items() if n != preset.values[c]}
+    return Rules(rules.preset, players=rules.players, **changed).to_dict()
+
+
+def _number(text: str) -> float:
+    # Data frames write 55 back as 55.0.
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+_DECODER = msgspec.json.Decoder(float_hook=_number)
+
+
+def decode(line: str) -> Record:
+    """The record on a line, checked by replaying it."""
+    try:
+        data = _DECODER.decode(line)
+        if not isinstance(data, dict) or "version" not in data:
+            raise InputError("It is not a game record: it has no version.")
+        check_version("record's", data["version"], RECORD_VERSION)
+        game = msgspec.convert(data, _RecordJson)
+    except msgspec.ValidationError as error:
+        raise InputError(f"It is not a game record: {error}.") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        fault = "cut off" if "truncated" in str(error) else "not valid JSON"
+        raise InputError(f"It is {fault}. A game is one whole line of JSON.") from None
+    record = Record(
+        rules=_rules(msgspec.json.encode(game.rules)),
+        deals=tuple(map(_deal, game.deals)),
+        agents=game.agents,
+        actions=_cards(game.actions),
+        result=Result(*msgspec.structs.astuple(game.result)) if game.result else None,
+        auto_capture=game.auto_capture,
+        match_length=whole_number("match_length", game.match_length, 1, MAX_MATCH),
+    )
+    _check(record)
+    return record
+
+
+@lru_cache(maxsize=32)
+def _rules(settings: bytes) -> CompleteRules:
+    return CompleteRules.stored(msgspec.json.decode(settings))
+
+
+def _deal(deal: _DealJson) -> dict[str, Any]:
+    table, stock, *hands = (
+        [card.name for card in _cards(cards)] for cards in (deal.table, deal.stock, *deal.hands)
+    )
+    return {"hands": hands, "table": table, "stock": stock}
+
+
+def _cards(cards: str | Sequence[Any]) -> tuple[Card, ...]:
+    try:  # Our own spelling, which nearly every line has, needs no parsing.
+        return tuple(_BY_NAME[name] for name in (cards.split() if type(cards) is str else cards))
+    except KeyError:
+        return parse_cards(cards)

@@ -10,8 +10,20 @@ from PIL import Image
 
 from ..core.cards import Card
 from ..core.view import Move
-from .canvas import GOLD, GREEN, MUTED, SALMON, SHADE, WHITE, Box, Canvas
-from .faces import MARGIN, back, card_height, face
+from .canvas import (
+    GOLD,
+    GREEN,
+    MARGIN,
+    MUTED,
+    SALMON,
+    SHADE,
+    WHITE,
+    Box,
+    Canvas,
+    back,
+    card_height,
+    face,
+)
 from .scene import Scene, Seat
 from .words import points_text
 

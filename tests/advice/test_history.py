@@ -28,7 +28,7 @@ def typed(game):
         )
     return {
         "hand": view.hand,
-        "opening": deal_of(game._games, game._setups)["table"],
+        "opening": deal_of(game._games["deck"][0], game.rules)["table"],
         "history": words[: -1 if view.pending is not None else None],
         "pending": view.pending,
         "bottom": view.bottom,

@@ -85,7 +85,7 @@ def legal_names(mask):
 
 def dealt_cards(game):
     """The current deal as it was dealt, in the form that `reset` takes."""
-    return deal_of(game._games, game._setups)
+    return deal_of(game._games["deck"][0], game.rules)
 
 
 def arranged_deal(players, hands=(), table="", stock="", seed=0):

@@ -34,7 +34,7 @@ def played_until(game, cards_in_stock):
 def test_the_last_decision_is_exact(seed, monkeypatch):
     """With inference ruled out, every order of the four unseen cards is played by hand."""
     game = Game(seed=seed, auto_capture=True)
-    deal = deal_of(game._games, game._setups)
+    deal = deal_of(game._games["deck"][0], game.rules)
     actions = played_until(game, 3)
     unseen = [card.name for card in game.view().unseen]
     expected = dict.fromkeys(game.legal_actions(), 0.0)

@@ -5,7 +5,8 @@ import pytest
 
 from chinese_ten_env import InputError
 from chinese_ten_env.records import RecordError, read_record, read_records
-from chinese_ten_env.records.lines import MAX_LINE_BYTES, encode
+from chinese_ten_env.records.reading import MAX_LINE_LENGTH
+from chinese_ten_env.records.record import encode
 
 from .games import recorded
 
@@ -33,7 +34,7 @@ FAULTS = [
     (lambda line: "hello", "not valid JSON"),
     (lambda line: "[" * 100_000, "JSON"),
     (lambda line: "[1]", "no version"),
-    (lambda line: line + " " * MAX_LINE_BYTES * 2, "over the limit"),
+    (lambda line: line + " " * MAX_LINE_LENGTH * 2, "over the limit"),
     (edited(version=lambda _: 2), "record's version is 2.*Upgrade"),
     (edited(version=lambda _: "1"), "not the text '1'. Write 1 without quotes"),
     (edited(version=lambda _: 0), "at least 1, not 0"),

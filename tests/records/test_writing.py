@@ -13,7 +13,9 @@ from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.records import Recorder, RecordWriter, read_record, read_records
-from chinese_ten_env.records.lines import MAX_LINE_BYTES, encode, record_lines
+from chinese_ten_env.records.reading import MAX_LINE_LENGTH
+from chinese_ten_env.records.record import encode
+from chinese_ten_env.records.writing import BatchRecorder
 from chinese_ten_env.sim.array import GameArray
 
 from .games import SETTINGS, play_episode, recorded
@@ -45,7 +47,7 @@ def test_an_unfinished_game_is_kept_without_a_result(path):
 
 def test_the_longest_match_fits_in_a_line():
     record, _ = recorded(2, "main-merah", 20)
-    assert len(encode(record)) * 1000 / 20 < MAX_LINE_BYTES / 2
+    assert len(encode(record)) * 1000 / 20 < MAX_LINE_LENGTH / 2
 
 
 def test_a_recorder_refuses_a_game_that_has_begun():
@@ -53,25 +55,28 @@ def test_a_recorder_refuses_a_game_that_has_begun():
         Recorder(recorded(moves=1)[1][-1], ["a", "b"])
 
 
-@pytest.mark.parametrize("auto_capture", [False, True])
-@pytest.mark.parametrize(("players", "preset"), [(2, "standard"), (4, "taiwan"), (3, "main-merah")])
-def test_a_batch_is_recorded_with_the_actions_really_taken(path, players, preset, auto_capture):
+@pytest.mark.parametrize(
+    ("players", "preset", "deals", "auto_capture"),
+    [(2, "standard", 1, False), (4, "taiwan", 1, True), (3, "main-merah", 3, False)],
+)
+def test_a_batch_is_recorded_as_it_was_played(path, players, preset, deals, auto_capture):
     rules, chance = Rules(preset).for_players(players), np.random.default_rng(0)
-    setups = make_setup(rules, auto_capture=auto_capture)
+    setups = make_setup(rules, deals, auto_capture=auto_capture)
     tables = GameArray.dealt(deal_keys(0, np.arange(200)), setups, rules)
     taken, forfeited = [[] for _ in range(200)], set()
-    with pytest.raises(InputError, match="finished games"):
-        record_lines(tables, [])
+    recorder = BatchRecorder(tables)
     while len(rows := np.flatnonzero(tables.mover >= 0)):
         masks = tables.observe(rows)[1]
         cards = (chance.random(masks.shape) * masks).argmax(axis=1)
         cheats = chance.random(len(rows)) < 0.01
-        tables.apply(rows, np.where(cheats, masks.argmin(axis=1), cards))
+        cards[cheats] = masks.argmin(axis=1)[cheats]
+        recorder.watch(rows, cards)
+        tables.apply(rows, cards)
         forfeited |= set(rows[cheats])
         for row, card in zip(rows[~cheats], cards[~cheats], strict=True):
             taken[row].append(card)
     names = [[f"{row}/{seat}" for seat in range(players)] for row in range(200)]
-    RecordWriter(path).write_lines(record_lines(tables, names))
+    RecordWriter(path).write_lines(recorder.lines(names))
     records = list(read_records(path))
     assert [list(record.actions) for record in records] == taken
     assert [list(record.agents) for record in records] == names

@@ -6,7 +6,7 @@ import pytest
 from chinese_ten_env import Card, Game, Rules
 from chinese_ten_env.core.cards import DECK
 from chinese_ten_env.rendering import render_game
-from chinese_ten_env.rendering.faces import face
+from chinese_ten_env.rendering.canvas import face
 from chinese_ten_env.rendering.picture import HEIGHT, WIDTH, Painter, draw_scene
 from chinese_ten_env.rendering.scene import scene_of
 

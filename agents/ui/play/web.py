@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from chinese_ten_env import Card, InputError
 from chinese_ten_env.core.errors import one_of, whole_number
 from chinese_ten_env.core.setups import MAX_MATCH
-from chinese_ten_env.records.lines import encode
+from chinese_ten_env.records.record import encode
 
 from ...players.factory import default_agent
 from .. import table as shared_table

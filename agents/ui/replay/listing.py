@@ -4,7 +4,7 @@ from pathlib import Path
 
 from chinese_ten_env import InputError
 from chinese_ten_env.records import Record, RecordError, read_records
-from chinese_ten_env.records.files import MAX_BAD_FIRST_LINES
+from chinese_ten_env.records.reading import MAX_BAD_FIRST_LINES
 from chinese_ten_env.rendering.words import points_text
 
 from ...text import printable

@@ -1,23 +1,67 @@
-"""The native Gymnasium vector environment, behind `gymnasium.make_vec`."""
+"""The Gymnasium environment, one learner against any agents, and its native vector."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from ..core.cards import DECK_SIZE
 from ..core.errors import InputError, unknown, whole_number
 from ..core.seeding import checked_seed
-from ..core.setups import fixed_options, refuse_change
-from ..sim.array import Rows, action_array
+from ..core.setups import OPTIONS, fixed_options, refuse_change
+from ..sim.array import IllegalAction, Rows, action_array
+from ..sim.game import card_number
 from . import spaces
-from .solo import METADATA, SoloBase
+from .solo import METADATA, SoloBase, forward_options
 
 Observations = NDArray[Any]
 Flags = NDArray[np.bool_]
+
+
+class SoloEnv(SoloBase, gymnasium.Env[NDArray[Any], Any]):
+    """What `gymnasium.make("chinese_ten/ChineseTen-v0")` returns. `SoloGames` has the options."""
+
+    metadata = dict(METADATA)  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        self._make_games(1, render_mode, options)
+        self.observation_space = spaces.observation_space(self._games.dtype)
+        self.action_space = spaces.action_space()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        self._games.reset(self._rows, seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        return self._observation_and_info()
+
+    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        try:
+            rewards, done = self._games.step(self._rows, [card_number(action)])
+        except IllegalAction as error:
+            raise InputError(error.reason) from None
+        observation, info = self._observation_and_info()
+        return observation, float(rewards[0]), bool(done[0]), False, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return super().action_masks()[0]
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Always set an option here. Otherwise the outermost wrapper would keep the value."""
+        return super().set_wrapper_attr(name, value, force=force or name in OPTIONS)
+
+    def render(self) -> Any:
+        return self._render(self._rows)[0]
+
+    def _observation_and_info(self) -> tuple[NDArray[Any], dict[str, Any]]:
+        observations, infos = self._report(self._rows)
+        masks = infos.pop("action_mask")
+        info = {key: values.item() for key, values in infos.items()}
+        return observations[0], {**info, "action_mask": masks[0]}
 
 
 @fixed_options("autoreset_mode", "max_episode_steps")
@@ -146,3 +190,11 @@ class SoloVectorEnv(SoloBase, VectorEnv[Observations, Any, Any]):
 def _with_presence(infos: dict[str, Any], present: Flags) -> dict[str, Any]:
     """Gymnasium pairs each key with `_key`, which says in which games it is set."""
     return infos | {f"_{key}": present.copy() for key in infos}
+
+
+for kind in (gymnasium.Wrapper, VectorWrapper):
+    forward_options(kind, lambda wrapper, agents: setattr(wrapper.env, "opponents", agents))
+for vector in (SyncVectorEnv, AsyncVectorEnv):
+    forward_options(
+        vector, lambda envs, agents: envs.set_attr("opponents", [agents] * envs.num_envs)
+    )
