@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .analysis.advice.api import advise
+    from .analysis.advice import advise
     from .analysis.exact.solve import solve
     from .arena.exploit import exploit
     from .arena.sweep import sweep
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .evaluation.duplicate import evaluate
     from .players.factory import make_agent
     from .training.run import train
+    from .ui.play import play
+    from .ui.replay import replay
 
 __all__ = [
     "advise",
@@ -21,7 +23,9 @@ __all__ = [
     "evaluate",
     "exploit",
     "make_agent",
+    "play",
     "record_games",
+    "replay",
     "solve",
     "sweep",
     "tournament",
@@ -30,12 +34,14 @@ __all__ = [
 
 # Loaded on first use, so that --help is quick and torch is imported only for training.
 _HOMES = {
-    "advise": ".analysis.advice.api",
+    "advise": ".analysis.advice",
     "benchmark": ".evaluation.benchmark",
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",
     "make_agent": ".players.factory",
+    "play": ".ui.play",
     "record_games": ".evaluation.data_set",
+    "replay": ".ui.replay",
     "solve": ".analysis.exact.solve",
     "sweep": ".arena.sweep",
     "tournament": ".arena.tournament",

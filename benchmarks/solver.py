@@ -12,7 +12,7 @@ from functools import partial
 import pyspiel
 
 from chinese_ten_agents import exploit, solve, train
-from chinese_ten_agents.analysis.exact.cfr import CFRPlus
+from chinese_ten_agents.analysis.exact.solve import CFRPlus
 from chinese_ten_agents.analysis.exact.tree import Tree
 from chinese_ten_env import Rules
 from chinese_ten_env.openspiel import PolicyAgent
@@ -55,7 +55,8 @@ def by_histories() -> None:
     theirs = terminals(leduc.new_initial_state()) / seconds_each(
         peer.evaluate_and_update_policy, 100
     )
-    histories = solver.tree.count_histories()
+    _, kinds, endings, *_ = solver.tree.leaves
+    histories = int(endings[:, -1].sum(axis=(1, 2))[kinds].sum())  # Deals, with their choices.
     own = histories / seconds_each(solver.iterate, 100)
     print(f"Terminal histories a second: OpenSpiel on Leduc {theirs:,.0f}")
     print(f"  ours on short {own:,.0f}, of {histories:,}: {own / theirs:,.0f}x")

@@ -1,1 +1,1 @@
-"""What a position or a policy is worth: advice and best responses."""
+"""Advice on a position, and best responses to a policy."""

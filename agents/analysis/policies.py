@@ -1,4 +1,4 @@
-"""Asking any agent for its policy, and checking that it plays by it."""
+"""Asking any agent for its policy, and checking that it really plays by that policy."""
 
 import time
 from collections.abc import Callable
@@ -27,25 +27,35 @@ _COPIES = 8
 
 
 class Unpredictable(InputError):
-    """An agent's cards don't follow from the positions that it is asked about."""
+    """An agent's play depends on more than the position, such as memory or hidden chance."""
 
 
 def known_picks(agent: Agent) -> str | None:
-    """How it picks, "dearest" or "uniform", if it is ours and so ignores `auto_capture` too."""
+    """How one of our players picks: "greedy" or "uniform". None for any other agent."""
     kinds = set[str | None]()
     for _, member in members_of(agent):
         kind, network = type(member), unsampled(member)  # A subclass may do anything.
-        is_dearest = kind in (ScriptedPlayer, TablePlayer, SearchPlayer, ExpertPlayer) or (
+        is_greedy = kind in (ScriptedPlayer, TablePlayer, SearchPlayer, ExpertPlayer) or (
             kind in (NetworkPlayer, SampledPlayer) and network.weights.auto_capture
         )
-        kinds.add("dearest" if is_dearest else "uniform" if kind is RandomPlayer else None)
+        kinds.add("greedy" if is_greedy else "uniform" if kind is RandomPlayer else None)
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
-    """The agent's checked `probabilities` for each game's mover; None if it offers none."""
+def chosen_cards(
+    agent: Agent, name: str, array: GameArray, seeds: Array, episodes: Array | None = None
+) -> Array:
+    """One card for each game's mover."""
+    try:
+        return ask(agent, array, array.all_rows, seeds, episodes)
+    except AgentFailure as failure:
+        raise located(failure, agent, name, array) from failure
+
+
+def policy_of(agent: Any, name: str, array: GameArray, seeds: Callable[[], Array]) -> Array:
+    """Probabilities[game, card]. An agent without that method gives one card, with `seeds()`."""
     if not hasattr(agent, "probabilities"):
-        return None
+        return one_hot(chosen_cards(agent, name, array, seeds()))
     observations, masks = array.observe(array.all_rows)
     if is_own_player(agent):
         return np.asarray(agent.probabilities(observations, masks))
@@ -67,28 +77,12 @@ def stated_policy(agent: Any, name: str, array: GameArray) -> Array | None:
     )
 
 
-def chosen_cards(
-    agent: Agent, name: str, array: GameArray, seeds: Array, episodes: Array | None = None
-) -> Array:
-    """One card for each game's mover."""
-    try:
-        return ask(agent, array, array.all_rows, seeds, episodes)
-    except AgentFailure as failure:
-        raise located(failure, agent, name, array) from failure
-
-
-def policy_of(agent: Agent, name: str, array: GameArray, seeds: Callable[[], Array]) -> Array:
-    """Chances[game, card]. An agent that states none is asked for one card, with `seeds()`."""
-    stated = stated_policy(agent, name, array)
-    return one_hot(chosen_cards(agent, name, array, seeds())) if stated is None else stated
-
-
 def new_seeds(array: GameArray, rng: np.random.Generator) -> Array:
     return rng.integers(1 << 63, size=len(array.games))
 
 
 def require_possible(name: str, array: GameArray, policy: Array, cards: Array) -> None:
-    """Of an agent that states no policy: it chose `cards`, and another time by `policy`."""
+    """Refuse an agent that chose `cards`, but other cards, as in `policy`, another time."""
     for row in np.flatnonzero(policy[array.all_rows, cards] == 0).tolist():
         raise Unpredictable(
             f"{name} is not deterministic: at {array.game(row).view()} it played "
@@ -100,10 +94,10 @@ def require_possible(name: str, array: GameArray, policy: Array, cards: Array) -
 def audit(
     entrant: Entrant, member: int, conditions: Conditions, deals: int, may_use_seeds: bool
 ) -> float:
-    """Refuse an agent that plays real games otherwise than it answers for single positions.
+    """Play games of self-play, then ask a new copy about each position alone, and compare.
 
-    That shows up memory, chance, a style drawn by the constructor, and `probabilities` that `act`
-    does not follow. Returns the seconds that it took to answer for one position.
+    That catches memory, chance, a style drawn by the constructor, and `probabilities` that `act`
+    does not follow. Returns the seconds that the agent takes for one position.
     """
     rules, name, rng = conditions.rules, entrant.name, np.random.default_rng(conditions.seed)
 
@@ -146,9 +140,9 @@ def audit(
 
 
 def _could_be_drawn(policy: Array, cards: Array, episodes: Array) -> bool:
-    """Count how often the likeliest card was played, the next likeliest and so on.
+    """Test how often the likeliest card was played, the next likeliest and so on.
 
-    The counts are split by what the episode's choice before was, so that memory shows too. By
+    The counts are split by the episode's previous choice, so that memory shows too. By
     Bernstein's inequality, a true policy fails a count less than once in ten million times.
     """
     order = np.argsort(-policy, axis=1, kind="stable")
@@ -160,5 +154,6 @@ def _could_be_drawn(policy: Array, cards: Array, episodes: Array) -> bool:
 
 
 def located(failure: AgentFailure, agent: Agent, name: str, array: GameArray) -> InputError:
+    """The error for a failure, naming the position that caused it."""
     row, reason = locate(failure, agent, array)
     return InputError(f"{name} failed at {array.game(row).view()}. {reason}")

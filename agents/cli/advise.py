@@ -1,11 +1,15 @@
 """`chinese-ten advise`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.table import Table
 
+from ..text import printable
 from ..ui.console import console
+from ..ui.results import add_row, plain_table
 from .options import AGENT_HELP, JsonFile, Seed, json_output
 
 
@@ -91,46 +95,71 @@ def command(
     Example: chinese-ten advise --hand "AH 7D 10H 5S KC 2C" --table "9C 3H 3S QD"
     Example: chinese-ten advise --record games.jsonl --game 1 --move 5
     """
-    from chinese_ten_env import InputError
+    from ..analysis.advice import advise
 
-    from ..analysis.advice.api import advice_on, advice_report, typed_game
-    from ..analysis.advice.history import read_past
-    from ..analysis.advice.position import typed_position
-    from ..analysis.advice.recorded import recorded_position
-    from ..analysis.advice.standing import read_standing
-    from ..analysis.advice.typed_cards import TypedCards, read_card, read_cards
-    from ..players.factory import default_agent
-    from ..ui.advice import print_advice
-
-    typed = {"hand": hand, "table": table, "pile": pile, "gone": gone, "pending": pending}
-    settings = {"bottom": bottom, "players": players, "seat": seat, "rules": rules}
-    past = {"opening": opening, "history": history, "match": match, "earlier": earlier}
-    given = [f"--{name}" for name, value in (typed | settings | past).items() if value is not None]
-    chosen = None
-    if record is not None:
-        if given:
-            raise InputError(f"A record holds the whole position. Drop {', '.join(given)}.")
-        position, chosen = recorded_position(record, 1 if game is None else game, move)
-    elif game is not None or move is not None:
-        raise InputError("--game and --move choose a point in a record. Give --record FILE.")
-    elif hand is None and pending is None:
-        raise InputError("Give a position with --hand and --table, or a record with --record.")
-    else:
-        cards = TypedCards(
-            hand=read_cards("--hand", " ".join(hand or ())),
-            table=read_cards("--table", " ".join(table or ())),
-            piles=tuple(read_cards("--pile", text) for text in pile or ()),
-            gone=read_cards("--gone", " ".join(gone or ())),
-            pending=read_card("--pending", pending),
-            bottom=read_card("--bottom", bottom),
-            past=read_past(opening, " ".join(history) if history else None),
-            standing=read_standing(match, earlier or ()),
-        )
-        position = typed_position(cards, *typed_game(agent, players, rules), seat)
-
-    name = default_agent(position.rules) if agent is None else agent
+    position: dict[str, Any] = {"hand": hand, "table": table, "piles": pile, "gone": gone}
+    position |= {"pending": pending, "bottom": bottom, "opening": opening, "history": history}
+    position |= {"players": players, "seat": seat, "rules": rules, "match": match}
+    position |= {"earlier": earlier, "record": record, "game": game, "move": move}
     write_json = json_output(json_file, "advise", record)
     with console(stderr=True).status("Playing the cards out"):
-        advice = advice_on(position, name, samples, seed, aim)
-    print_advice(console(), position, advice, name, chosen)
-    write_json(advice_report(position, advice, name, seed))
+        advice = advise(position, agent, samples=samples, seed=seed, aim=aim)
+    out = console()
+    out.print(*advice["position"], _table(advice), sep="\n")
+    out.print(advice["reason"], style="bold")
+    out.print(printable("\n".join(_small_print(advice))))
+    write_json(advice)
+
+
+def _table(advice: dict[str, Any]) -> Table:
+    best, is_play = advice["cards"][0], advice["cards"][0]["effect"] is not None
+    margin = "margin" if advice["points_known"] else "from here"
+    figures = [margin, "wins" if "win" in best else "95% interval", "gap", "95% interval"]
+    table = plain_table(["play", "at once"] if is_play else ["take"], figures)
+    for row in advice["cards"]:
+        mean, interval = _figures(row["margin"], row["ci95"])
+        gap = _figures(row["gap"], row["gap_ci95"])
+        if "win" in row:
+            interval, gap = f"{row['win']:.1%}", _figures(row["win_gap"], row["win_gap_ci95"], "%")
+        words = [_face(row["card"]), *[row["effect"]] * is_play]
+        add_row(table, *words, mean, interval, *(("best", "") if row is best else gap))
+    return table
+
+
+def _figures(mean: float, interval: list[float], kind: str = "f") -> tuple[str, str]:
+    return f"{mean:+z.1{kind}}", " to ".join(f"{end:+z.1{kind}}" for end in interval)
+
+
+def _face(name: str) -> str:
+    from chinese_ten_env import Card
+    from chinese_ten_env.rendering.words import face
+
+    return face(Card(name))
+
+
+def _small_print(advice: dict[str, Any]) -> Iterator[str]:
+    from ..players.aims import AIMS
+
+    agent = advice["agent"]
+    yield f"In the record, {_face(advice['chosen'])} was chosen.\n" if advice["chosen"] else ""
+    if advice["points_known"]:
+        yield "Margin: your points less par at the end of this deal."
+    else:
+        yield (
+            "Your points so far are unknown, so this is not the deal's margin. From here: the "
+            "points you will take, less an equal share of those still in play. For the margin, "
+            "give your own cards with --pile."
+        )
+    if advice["aim"] != "points":
+        yield f"Wins: your chance of {AIMS[advice['aim']]}. A tie counts its share."
+    layouts = "random layouts of the unseen cards"
+    if advice["inferred"]:
+        layouts = "layouts of the unseen cards, drawn by how the others have played"
+    yield (
+        f"Each card was played out on the same {advice['samples']:,} {layouts}, with {agent} "
+        "playing every seat, yours too. The gap compares cards layout by layout. "
+        "The intervals cover the sampling, not opponents who play otherwise."
+    )
+    if advice["cut_short"]:
+        yield f"{agent} is slow, so sampling stopped early. Set --samples to wait for more."
+    yield from advice["notes"]

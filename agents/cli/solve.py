@@ -1,5 +1,6 @@
 """`chinese-ten solve`."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,13 +29,31 @@ def command(
     Example: chinese-ten solve --rules short --out nash.safetensors
     """
     from ..analysis.exact.solve import solve
-    from ..ui.exploitability import CONVERGENCE_HEADING, convergence_line, solve_lines
-
-    def show(row: dict[str, Any]) -> None:
-        heading = f"{CONVERGENCE_HEADING}\n" if row["iterations"] == 1 else ""
-        console().print(heading + convergence_line(row))
 
     write_json = json_output(json_file, "solve", out)
-    result = solve(rules, out, target=target, iterations=iterations, progress=show)
-    console().print(printable("\n".join(solve_lines(result, target))), soft_wrap=True)
+    result = solve(rules, out, target=target, iterations=iterations, progress=_show_row)
+    console().print(printable("\n".join(_lines(result, target))), soft_wrap=True)
     write_json(result)
+
+
+def _show_row(row: Mapping[str, Any]) -> None:
+    if row["iterations"] == 1:
+        console().print("iterations   seconds       value  exploitability")
+    line = "{iterations:>10,}  {seconds:>8.1f}  {value:>+10.5f}  {exploitability:>14.6f}"
+    console().print(line.format_map(row))
+
+
+def _lines(result: Mapping[str, Any], target: float) -> Iterator[str]:
+    yield (
+        f"Seat 0's margin is {result['value']:+.4f}, and the policy can be exploited by "
+        f"{result['exploitability']:.6f} points a deal."
+    )
+    solved = result["convergence"][-1]["exploitability"]
+    if result["exploitability"] > solved + 1e-6:
+        yield f"With automatic picks it is {solved:.6f}. The rest comes from picks between fives."
+    if solved > target:
+        yield f"That is above the target of {target:g}. Raise --iterations."
+    if result["out"]:
+        yield f"It is saved as {result['out']}, an agent for these rules."
+    else:
+        yield "To keep it as an agent, add --out nash.safetensors."

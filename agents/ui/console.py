@@ -8,23 +8,26 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    Progress,
-    TaskProgressColumn,
-    TextColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 from ..text import printable
 
 
 def console(stderr: bool = False) -> Console:
-    """A console that reads no markup into what it prints."""
+    """A console that prints text as it is, with no markup."""
     stream = sys.stderr if stderr else sys.stdout
     # Off a terminal there is no width to fit, and a cut name or figure would be lost.
     width = None if stream.isatty() else 200
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def print_cards(out: Console, line: str, style: str = "") -> None:
+    """Print a line in which card names such as 10♥ are coloured."""
+    text = Text(printable(line), style)
+    text.highlight_regex("(10|[2-9AJQK])[♦♥]", "bold red3 on bright_white")
+    text.highlight_regex("(10|[2-9AJQK])[♣♠]", "bold grey0 on bright_white")
+    out.print(text)
 
 
 def progress_bar() -> Progress:

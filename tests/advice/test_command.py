@@ -1,5 +1,6 @@
 import pytest
 
+from chinese_ten_agents import advise
 from chinese_ten_env import Game
 from chinese_ten_env.records import Recorder, RecordWriter
 from chinese_ten_env.rendering.words import face, faces
@@ -53,6 +54,9 @@ def test_a_point_in_a_record(advise_command, tmp_path):
     assert "deal 2 of 2" in text
     assert f"Hand: {faces(finished.game_at(39).view().hand)} Table" in text
     assert f"In the record, {face(finished.actions[39])} was chosen" in text
+
+    advice = advise({"record": path, "game": 2, "move": 40}, "greedy", samples=32)
+    assert (advice["chosen"], advice["reason"] in text) == (finished.actions[39].name, True)
 
     _, text = advise_command("--record", path, *FEW)
     assert f"Hand: {faces(unfinished.game_at(5).view().hand)} Table" in text

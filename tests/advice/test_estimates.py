@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import make_agent
-from chinese_ten_agents.analysis.advice import estimates
-from chinese_ten_agents.analysis.advice.estimates import value_cards
-from chinese_ten_agents.analysis.advice.position import typed_position
-from chinese_ten_agents.analysis.advice.typed_cards import TypedCards
+from chinese_ten_agents.analysis.advice import estimates, read_position
 from chinese_ten_env import Game, InputError, sample_game
 from chinese_ten_env.core.cards import to_bits
+from chinese_ten_env.engine import layout
 
 GREEDY = make_agent("greedy")
+
+
+def value_cards(position, agent, samples=None, seed=0):
+    return estimates.value_cards(read_position(position), agent, samples, seed)
 
 
 def greedy_move(game):
@@ -27,6 +29,13 @@ def late_game(seed, deals=1, deals_done=0):
     while game.view().pending is not None:
         greedy_move(game)
     return game
+
+
+def without_history(view):
+    """So that all layouts are equally likely."""
+    observation = view.observation.copy()
+    observation[layout.LAID_AT : layout.VALUES] = 0
+    return observation
 
 
 def exact_margin(view, card):
@@ -49,10 +58,10 @@ def test_margins_and_gaps_agree_with_every_layout_played_out(deals, deals_done):
     errors = []
     for seed in range(12):
         view = late_game(seed, deals, deals_done).view()
-        advice = value_cards(view, GREEDY, samples=400, seed=seed)
+        advice = value_cards(without_history(view), GREEDY, samples=400, seed=seed)
         exact = {card: exact_margin(view, card) for card in view.legal}
         assert {row.card for row in advice.cards} == set(exact)
-        for card, margin, gap in advice.cards:
+        for card, margin, gap, *_ in advice.cards:
             errors.append((abs(margin.mean - exact[card]), margin.half_width))
             exact_gap = exact[card] - exact[advice.cards[0].card]
             assert abs(gap.mean - exact_gap) <= 2 * gap.half_width + 1e-9
@@ -70,9 +79,9 @@ def test_common_layouts_make_a_gap_more_precise_than_two_margins():
 def test_without_piles_the_margin_is_of_the_points_in_play():
     view = late_game(0).view()
     gone = sum(view.piles, ())
-    position = typed_position(TypedCards(view.hand, view.table, gone=gone), 2)
-    partial = value_cards(position.view, GREEDY, 64, points_known=position.points_known)
-    whole = value_cards(view, GREEDY, 64)
+    cards = {"hand": view.hand, "table": view.table, "players": 2}
+    partial = value_cards(cards | {"gone": gone}, GREEDY, 64)
+    whole = value_cards(cards | {"piles": view.piles}, GREEDY, 64)
     lead = (view.points[0] - view.points[1]) / 2
     assert lead != 0
     for part, full in zip(partial.cards, whole.cards, strict=True):

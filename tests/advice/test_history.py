@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import advise, make_agent
-from chinese_ten_agents.analysis.advice.api import _position, advice_on
-from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
+from chinese_ten_agents.analysis.advice import read_position
+from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice, value_cards
 from chinese_ten_agents.cli import main
 from chinese_ten_env import Game, InputError, Rules
 from chinese_ten_env.core.setups import deal_of
@@ -43,7 +43,7 @@ def test_a_typed_history_gives_the_games_own_observation(players, rules):
     for seed in range(6):
         game, agent = Game(players, rules, seed=seed), make_agent("random", seed=seed)
         while not game.done:
-            assert (_position(typed(game), None).view.observation == game.observe()[0]).all()
+            assert (read_position(typed(game)).view.observation == game.observe()[0]).all()
             picks += game.view().pending is not None
             game.apply(choice(agent, game))
     assert picks
@@ -55,8 +55,8 @@ def test_advice_and_hints_read_the_same_hands_and_a_bare_position_reads_none():
         game.apply(choice(agent, game))
     view = game.view()
     positions = {"hand": view.hand, "table": view.table, "piles": view.piles}, typed(game)
-    bare, told = (advice_on(_position(p, None), "counter", 1500, 0) for p in positions)
-    hint = quick_advice(view, usual_playouts(view.rules))
+    bare, told = (value_cards(read_position(p), make_agent("counter"), 1500) for p in positions)
+    hint = quick_advice(view, default_playouts(view.rules))
     assert told.threats.held == pytest.approx(hint.threats.held, abs=0.07)
     assert bare.threats.held != pytest.approx(hint.threats.held, abs=0.2)
     assert [advise(each, samples=16)["inferred"] for each in positions] == [False, True]
@@ -126,7 +126,7 @@ def test_a_history_keeps_to_forced_captures(hand, history, held):
 
 @pytest.mark.parametrize("earlier", [[150, 60], [[150, 60]], np.array([[150, 60]]), "150 60"])
 def test_one_earlier_deal_may_be_given_in_any_shape(earlier):
-    view = _position(TYPED | {"match": 3, "earlier": earlier}, None).view
+    view = read_position(TYPED | {"match": 3, "earlier": earlier}).view
     assert (view.deals_done, tuple(view.total_points)) == (1, (150, 60 + 3))
 
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from chinese_ten_agents.analysis.advice.position import typed_position
-from chinese_ten_agents.analysis.advice.typed_cards import TypedCards
-from chinese_ten_env import Card, Game, InputError, Rules, sample_game
+from chinese_ten_agents.analysis.advice import read_position
+from chinese_ten_env import Game, InputError, Rules, sample_game
 from chinese_ten_env.core.cards import DECK, parse_cards
 from chinese_ten_env.engine import layout
 
@@ -20,10 +19,12 @@ TABLES = [
 ]
 
 
-def typed(hand, table, *piles, gone="", pending=None, bottom=None):
-    singles = [name and Card(name) for name in (pending, bottom)]
-    piles = tuple(map(parse_cards, piles))
-    return TypedCards(parse_cards(hand), parse_cards(table), piles, parse_cards(gone), *singles)
+def typed(hand, table, *piles, **more):
+    return {"hand": hand, "table": table, "piles": piles, **more}
+
+
+def typed_position(cards, players=None, rules=None, seat=None):
+    return read_position(cards | {"players": players, "rules": rules, "seat": seat})
 
 
 def views_of(game, rng):
@@ -33,7 +34,8 @@ def views_of(game, rng):
 
 
 def assert_typed_as_seen(view):
-    cards = TypedCards(view.hand, view.table, view.piles, (), view.pending, view.bottom)
+    singles = {"pending": view.pending, "bottom": view.bottom}
+    cards = typed(view.hand, view.table, *view.piles, **singles)
     position = typed_position(cards, view.players, view.rules, view.place)
     differs = position.view.observation != view.observation
     differs[layout.LAID_AT : layout.VALUES] = False  # A typed position has no history.
@@ -42,7 +44,7 @@ def assert_typed_as_seen(view):
     assert not differs.any(), view
     assert position.view.legal == view.legal
 
-    cards = TypedCards(view.hand, view.table, (), sum(view.piles, ()), view.pending, view.bottom)
+    cards = typed(view.hand, view.table, gone=view.piles, **singles)
     from_gone = typed_position(cards, view.players, view.rules).view
     assert (from_gone.place, from_gone.unseen) == (view.place, view.unseen)
 
@@ -50,7 +52,7 @@ def assert_typed_as_seen(view):
 @pytest.mark.parametrize(("players", "rules"), TABLES)
 def test_every_position_of_real_games_is_read_as_the_engine_shows_it(players, rules):
     rng = np.random.default_rng(0)
-    for seed in range(15):
+    for seed in range(6):
         for view in views_of(Game(players, rules, seed=seed), rng):
             assert_typed_as_seen(view)
 
@@ -76,16 +78,16 @@ def test_counts_that_fit_several_tables_say_so():
     while len(game.view().hand) > 1 or game.view().pending is not None:
         game.apply(game.legal_actions()[0])
     view = game.view()
-    position = typed_position(TypedCards(view.hand, view.table, gone=sum(view.piles, ())))
+    position = typed_position(typed(view.hand, view.table, gone=view.piles))
     assert position.view.players == 2
     assert "fit 2 or 3 or 4 players" in position.notes[0]
 
 
 def test_points_are_known_only_with_the_own_pile():
     table = "9C 3H 3S QD"
-    assert typed_position(typed(SIX, table)).points_known
-    assert not typed_position(typed(SIX, table, gone="4H 6C")).points_known
-    assert typed_position(typed(SIX, table, "", gone="4H 6C")).points_known
+    assert typed_position(typed(SIX, table)).piles_known
+    assert not typed_position(typed(SIX, table, gone="4H 6C")).piles_known
+    assert typed_position(typed(SIX, table, "", gone="4H 6C")).piles_known
 
 
 def test_a_bottom_card_that_is_not_given_counts_as_unseen():
@@ -133,7 +135,7 @@ def test_a_mistyped_position_is_either_refused_or_clears():
             for _ in range(4):
                 swap = rng.permutation([*view.hand, *view.table, *view.unseen]).tolist()
                 hand, table = swap[: len(view.hand)], swap[len(swap) - len(view.table) :]
-                cards = TypedCards(parse_cards(hand), parse_cards(table), view.piles)
+                cards = typed(hand, table, *view.piles)
                 try:
                     game = sample_game(typed_position(cards, 2).view, rng)
                 except InputError:

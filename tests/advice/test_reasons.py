@@ -6,8 +6,8 @@ from math import comb
 import pytest
 
 from chinese_ten_agents import advise, make_agent
-from chinese_ten_agents.analysis.advice.estimates import value_cards
-from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
+from chinese_ten_agents.analysis.advice import read_position
+from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice, value_cards
 from chinese_ten_agents.analysis.advice.wording import reason
 from chinese_ten_env import Game
 from chinese_ten_env.rendering.words import face
@@ -17,7 +17,7 @@ from ..records.games import recorded
 
 def test_threats_are_the_chances_of_holding_or_flipping_a_rank():
     view = Game(4, seed=0).view()
-    threats = value_cards(view, make_agent("greedy"), 4000).threats
+    threats = value_cards(read_position(view), make_agent("greedy"), 4000).threats
     for rank in range(13):
         unseen, wanted = len(view.unseen), sum(card.rank == rank for card in view.unseen)
         held, laid = (1 - comb(unseen - wanted, n) / comb(unseen, n) for n in (18, 21))
@@ -40,7 +40,7 @@ def test_a_capture_that_nobody_else_can_make_is_left_for_later():
 @pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (4, "taiwan")])
 def test_every_position_has_a_short_reason_that_names_no_unseen_card(players, rules):
     states = recorded(players, rules)[1]
-    policy = usual_playouts(states[0].rules)
+    policy = default_playouts(states[0].rules)
     for view in (game.view() for game in states[:-1]):
         advice = quick_advice(view, policy, work=0)
         text = reason(view, advice)

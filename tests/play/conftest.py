@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from chinese_ten_agents.ui.play.server import listen, make_server
+from chinese_ten_agents.ui.play.web import listen, make_server
 
 
 @pytest.fixture

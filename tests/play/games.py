@@ -1,10 +1,13 @@
 """What the tests of both front ends share."""
 
-from chinese_ten_agents.ui.play.session import Session
+from chinese_ten_agents.players.specs import parse_spec
+from chinese_ten_agents.ui.play.session import Session, Setup
+from chinese_ten_env.core.rules import resolve_rules
 
 
-def sit(players=2, rules="standard", against=("greedy",), seed=0, **options):
-    return Session(against, players, rules, seed=seed, adviser="greedy", **options)
+def sit(players=2, rules="standard", against=("greedy",), seed=0, deals=1, **options):
+    specs = [*map(parse_spec, against)] * ((players - 1) // len(against))
+    return Session(Setup(specs, resolve_rules(rules, players), deals), seed=seed, **options)
 
 
 def finish_deal(session):

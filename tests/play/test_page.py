@@ -252,7 +252,8 @@ def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve, screen):
         page.select_option("#choose-win-by", "deals")
         page.click("#leave-game")
         page.wait_for_selector("#opponents .seat:nth-child(3)")
-        assert session.setup[::2] == (["greedy", "greedy", "random"], 3)
+        assert [spec.name for spec in session.setup.against] == ["greedy", "greedy", "random"]
+        assert session.setup.deals == 3
         click(page, "#show-rules")
         for fact in ("red fives", "bottom card", "most deals above par"):
             assert fact in page.inner_text("#rules")

@@ -8,7 +8,7 @@ from functools import partial
 import httpx
 import pytest
 
-from chinese_ten_agents.ui.play.server import listen
+from chinese_ten_agents.ui.play.web import listen
 from chinese_ten_env import InputError
 from chinese_ten_env.records import read_records
 
@@ -50,7 +50,7 @@ def test_no_response_names_a_hidden_card_or_the_seed(serve, client, players, rul
             response = send(client, address, state, "next-deal")
         else:
             response = send(client, address, state, "play", state["legal"][0])
-    assert len(session.scores) == 2
+    assert len(session.points) == 2
 
 
 def test_of_many_requests_on_one_state_only_one_counts(serve, client):

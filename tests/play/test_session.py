@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from chinese_ten_agents.ui.play.rules_text import rules_text
+from chinese_ten_agents.ui.play.session import Setup
 from chinese_ten_agents.ui.table.scores import Scores
 from chinese_ten_env import Card, Game, InputError, Rules
 from chinese_ten_env.core.setups import bonus
@@ -21,7 +22,7 @@ def test_each_deal_of_a_match_is_seen_to_its_end_and_recorded(players, rules, tm
         finish_deal(session)
         view = session.view
         assert (view.hand, view.table, sum(map(len, view.piles))) == ((), (), 52)
-        assert len(view.history) == 2 * players * session.rules.hand_size
+        assert len(view.history) == 2 * players * session.setup.rules.hand_size
         assert session.deal_number == deal
         if deal < 3:
             session.next_deal()
@@ -29,10 +30,10 @@ def test_each_deal_of_a_match_is_seen_to_its_end_and_recorded(players, rules, tm
 
     (record,) = read_records(path)
     assert record.agents[:2] == ("greedy", "human")
-    standings = session.results.standings
+    rows = {row["name"]: row["cells"] for row in session.scores.match_table()["rows"]}
     margins = record.result.margins
-    assert [standing.margin for standing in standings] == [*margins[1:], margins[0]]
-    assert tuple(standing.deals_won for standing in standings) == session.view.deals_won
+    assert [float(rows[name][1]) for name in session.names] == [*margins[1:], margins[0]]
+    assert tuple(int(rows[name][2]) for name in session.names) == session.view.deals_won
 
 
 def test_the_opening_is_worked_out_from_the_view():
@@ -114,10 +115,10 @@ def test_a_record_folder_that_vanishes_blocks_nothing_and_loses_nothing(tmp_path
     (tmp_path / "folder").touch()
     finish_deal(session)
     session.new_game()
-    assert "Games not recorded: 1" in session.keeper.problem
+    assert "Games not recorded: 1" in session.records.problem
     (tmp_path / "folder").unlink()
     finish_deal(session)
-    assert session.keeper.problem is None
+    assert session.records.problem is None
     assert len(list(read_records(tmp_path / "folder" / "games.jsonl"))) == 2
 
 
@@ -131,12 +132,12 @@ def test_a_record_folder_that_vanishes_blocks_nothing_and_loses_nothing(tmp_path
 def test_the_winner_is_named_by_the_rule_in_force(win_by, outcome):
     by_deal = [(85, 125, 30), (85, 75, 80)]
     scores = Scores(("You", "b", "c"), by_deal, Rules().for_players(3), 2, win_by, for_you=True)
-    assert scores.outcomes() == [
+    assert scores.deal_result()["outcomes"] == [
         "You win the deal: 85 points, 5 above par. You are 1st of 3.",
         outcome,
     ]
-    assert scores.deal_table()["rows"][0]["name"] == outcome.split()[0]
-    first = scores._replace(by_deal=by_deal[:1]).outcomes()
+    assert scores.deal_result()["rows"][0]["name"] == outcome.split()[0]
+    first = scores._replace(by_deal=by_deal[:1]).deal_result()["outcomes"]
     assert first == [
         "You win the deal: 85 points, 5 above par. You are 2nd of 3; b is highest, with 125."
     ]
@@ -144,7 +145,7 @@ def test_the_winner_is_named_by_the_rule_in_force(win_by, outcome):
 
 def test_the_rules_text_follows_the_rules():
     def text(rules, players=2):
-        return " ".join(rules_text(rules.for_players(players), 1, "points"))
+        return " ".join(rules_text(Setup([], rules.for_players(players))))
 
     assert "when three of a rank lie on the table" in text(Rules())
     assert "30 for A♠" in text(Rules(), 3)

@@ -7,8 +7,8 @@ import sys
 import pytest
 from rich.console import Console
 
+from chinese_ten_agents import make_agent, play
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.ui.play.session import Session
 from chinese_ten_agents.ui.play.terminal import play_in_terminal
 from chinese_ten_env import Game
 from chinese_ten_env.records import read_records
@@ -56,7 +56,7 @@ def test_a_match_shows_every_move_once_and_no_hidden_card(transcript, players):
     text = transcript(session, answer)
     assert len(re.findall(r"(?m)^  \S.* (?:play|flip)s? \S+(?: and .*)?$", text)) == 2 * 48
     assert re.search(r"You (play|flip) \S+ Take \S+ or", text)
-    total = sum(points[0] for points in session.scores)
+    total = sum(points[0] for points in session.points)
     assert re.search(f"the match, with .*{total}", text)
 
 
@@ -133,8 +133,16 @@ def test_bad_options_get_a_short_error(capsys, monkeypatch, arguments, reason):
     assert reason in text
 
 
+def test_python_plays_as_the_command_does(monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.stdin", io.StringIO("AC\nAD\nAH\nAS\n9C\n9D\n9H\n9S\n" * 6))
+    result = play(lambda view: view.legal[0], rules="mini", record=tmp_path / "games.jsonl")
+    (record,) = read_records(tmp_path / "games.jsonl")
+    assert result == {"points": [list(record.result.points)], "recorded": 1}
+
+
 def test_a_hint_that_fails_leaves_the_game_going(transcript):
-    session = Session(["greedy"], seed=0, adviser="missing.safetensors")
+    session = sit()
+    session.hint = lambda: make_agent("missing.safetensors")
     text = transcript(session, typing("hint", session.view.legal[0].name, "quit"))
     assert "No hint." in text
     assert len(session.view.hand) == 11

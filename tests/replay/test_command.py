@@ -1,8 +1,10 @@
+import json
 import re
 
 import pytest
 from PIL import Image
 
+import chinese_ten_agents
 import chinese_ten_env
 from chinese_ten_env.records import RecordWriter, read_record
 
@@ -81,6 +83,13 @@ def test_names_cannot_drive_the_terminal(replay, games):
         assert "\x1b" not in output
         assert r"\x1b[2J[bold]" in output
         assert r"a\nb" in output
+
+
+def test_python_gets_the_replay_as_plain_data(replay, games):
+    shown = chinese_ten_agents.replay(games, 3, agent="counter")
+    assert json.loads(json.dumps(shown)) == shown
+    assert [frame["move"] for frame in shown["frames"]] == [1, 2, 3, None]
+    assert shown["frames"][0]["verdict"] in replay(games, "--game", 3, "--agent", "counter")[1]
 
 
 def test_a_gif_has_a_frame_for_each_decision_and_the_end(replay, games, tmp_path):

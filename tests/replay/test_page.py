@@ -1,7 +1,7 @@
 import pytest
 
+from chinese_ten_agents.ui.replay.export import page_of
 from chinese_ten_agents.ui.replay.frames import replay_of
-from chinese_ten_agents.ui.replay.page import page_of
 
 from ..browser import SCREENS, chromium, open_page, unseen_parts
 from ..records.games import recorded

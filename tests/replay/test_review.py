@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import advise
-from chinese_ten_agents.analysis.advice.quick import quick_advice, usual_playouts
+from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice
 from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_env import Game, InputError
 from chinese_ten_env.core.view import opening_piles
@@ -57,7 +57,10 @@ def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
         ]
         losses[game.mover].append((max(legal) - card, bool(frame.cost)))
         if card != max(legal):
-            assert f"prefers {face(max(legal))}, by {max(legal) - card}.0 points" in frame.summary
+            assert (
+                f"prefers {face(max(legal))}, by {max(legal) - card}.0 points"
+                in frame.opinion.verdict
+            )
     for own in losses:
         assert [costly for _, costly in sorted(own, reverse=True)[:4]] == [True] * 3 + [False]
 
@@ -73,7 +76,7 @@ def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
 def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_points(agent, remark):
     story = replay_of(recorded(2, "red-frog", moves=8)[0], agent=agent)
     assert "with ppo playing on" in story.explanation
-    assert remark in story.frames[0].summary
+    assert remark in story.frames[0].opinion.verdict
     assert story.headline.startswith("Costliest: move ")
 
 
@@ -93,7 +96,7 @@ def test_a_networks_marks_hold_up_on_other_samples():
     assert len(story.costliest) >= 2
     for frame in story.costliest:
         view = states[frame.move - 1].view()
-        gap = quick_advice(view, usual_playouts(view.rules), seed=9).of(frame.chosen).gap
+        gap = quick_advice(view, default_playouts(view.rules), seed=9).of(frame.chosen).gap
         assert frame.cost == pytest.approx(-gap.mean, abs=1, rel=0.2)
     close = [f for f in decisions(story) if f.opinion.labels[f.chosen].startswith(("≈", "best"))]
     assert close
@@ -115,7 +118,7 @@ def test_captions_account_for_every_point():
 
 def test_a_seats_replay_judges_only_that_seat(record):
     for frame in decisions(replay_of(record, seat=1, agent="counter")):
-        assert (frame.opinion is not None) == (frame.scene.mover == 1)
+        assert bool(frame.opinion.labels) == (frame.scene.mover == 1)
         assert [seat.hand is None for seat in frame.scene.seats] == [True, False, True]
 
 

@@ -5,9 +5,25 @@ from chinese_ten_env.core.cards import is_sweep, partner
 from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.rendering.words import OTHER, face, faces, rank_face, take_text
 
-from .estimates import Advice, CardAdvice
+from .estimates import Advice, CardAdvice, plays_alike
+from .position import Position
 
+# Below these probabilities a card is called fairly safe, and the others probably lack a rank.
 _SAFE, _PROBABLY_LACKING = 0.35, 0.25
+
+
+def position_lines(position: Position) -> list[str]:
+    view, rules = position.view, position.rules
+    task = "play" if view.pending is None else f"pick a match for {face(view.pending)}"
+    deal = f", deal {view.deals_done + 1} of {view.deals}" if view.deals > 1 else ""
+    seat = f"the player in place {view.place}" if deal else f"seat {view.place}"
+    points = f"{view.points[0]} points" if position.piles_known else "points unknown"
+    return [
+        f"{view.players} players, {rules.name}{deal}: {seat} to {task}.",
+        f"Hand:  {faces(view.hand) or 'empty'}",
+        f"Table: {faces(view.table) or 'empty'}",
+        f"Pile:  {points}, par {rules.par:.4g}",
+    ]
 
 
 def effect(view: View, card: Card) -> str:
@@ -15,17 +31,14 @@ def effect(view: View, card: Card) -> str:
     return take_text(card, view.matches(card), OTHER)
 
 
-def cost_label(row: CardAdvice, is_best: bool) -> str:
-    """A card's cost against the best. ≈ marks one that is within the noise."""
-    if is_best or row.gap == (0, 0):
-        return "best"
-    return f"{'≈' if row.may_be_best else '−'}{-row.gap.mean:z.1f}"
-
-
-def plays_alike(view: View, one: Card, other: Card) -> bool:
-    """Whether only their suits differ."""
-    special = view.rules.red_five_bonus and one.name[0] == "5" and one.is_red != other.is_red
-    return one.rank == other.rank and view.value(one) == view.value(other) and not special
+def cost_labels(advice: Advice) -> dict[Card, str]:
+    """Each card's cost against the best. ≈ marks a cost that is within the noise."""
+    return {
+        row.card: f"{'≈' if row.gap.interval[1] >= 0 else '−'}{-row.gap.mean:z.1f}"
+        if any(row.gap)
+        else "best"
+        for row in advice.cards
+    }
 
 
 def reason(view: View, advice: Advice) -> str:
@@ -40,43 +53,43 @@ def reason(view: View, advice: Advice) -> str:
             f"Take {face(best)}, for {_points(_gain(view, view.pending, best))}. "
             "The same cards can take whichever match stays, so leave the one worth less."
         )
-    if advice.wins:
-        rival = max(others, key=lambda card: advice.of(card).margin.mean)
-        return f"Play {face(best)}: {_deed(view, advice, best)}. {_chances(advice, best, rival)}"
-    obvious = max(view.legal, key=lambda card: _appeal(view, card))
-    rival = others[0] if plays_alike(view, obvious, best) else obvious
-    return f"Play {face(best)}: {_deed(view, advice, best)}. {_comparison(view, advice, rival)}"
+    play = f"Play {face(best)}: {_outcome(view, advice, best)}."
+    if advice.cards[0].win:
+        rival = max(map(advice.of, others), key=lambda row: row.margin.mean)
+        return f"{play} {_win_comparison(advice.cards[0], rival)}"
+    obvious = max(view.legal, key=lambda card: _greedy_score(view, card))
+    other = others[0] if plays_alike(view, obvious, best) else obvious
+    return f"{play} {_comparison(view, advice, other)}"
 
 
 def reason_against(view: View, advice: Advice, chosen: Card) -> str:
-    """The same for a card that has been chosen, and is not the best."""
+    """Why the best card beats the one that was chosen."""
     best = advice.cards[0].card
     if view.pending is not None:
         return f"Taking {face(best)} was better: the same cards can take whichever match stays."
-    return (
-        f"Better was {face(best)}: {_deed(view, advice, best)}. {_comparison(view, advice, chosen)}"
-    )
+    better = f"Better was {face(best)}: {_outcome(view, advice, best)}."
+    return f"{better} {_comparison(view, advice, chosen)}"
 
 
-def _chances(advice: Advice, best: Card, rival: Card) -> str:
-    own, other, points = advice.wins[best], advice.wins[rival], advice.of(rival).gap.mean
-    more = "less" if points > 0 else "more"
-    close = ", which is too close to call" if other.gap.interval[1] >= 0 else ""
+def _win_comparison(best: CardAdvice, rival: CardAdvice) -> str:
+    assert best.win and rival.win and rival.win_gap  # noqa: PT018
+    close = ", which is too close to call" if rival.win_gap.interval[1] >= 0 else ""
     return (
-        f"It wins {own.chance.mean:.1%} of the time and {face(rival)} {other.chance.mean:.1%}"
-        f"{close}. On average it scores {abs(points):.1f} points {more}."
+        f"It wins {best.win.mean:.1%} of the time and {face(rival.card)} {rival.win.mean:.1%}"
+        f"{close}. On average it scores {abs(rival.gap.mean):.1f} points "
+        f"{'less' if rival.gap.mean > 0 else 'more'}."
     )
 
 
 def _comparison(view: View, advice: Advice, rival: Card) -> str:
     row = advice.of(rival)
     lead = f"It is {-row.gap.mean:.1f} points ahead of {face(rival)}"
-    if row.may_be_best or row.gap.mean > -0.05:
+    if row.gap.interval[1] >= 0 or row.gap.mean > -0.05:
         lead = f"It is too close to call against {face(rival)}"
     return f"{lead}, {_drawback(view, advice, rival)}."
 
 
-def _deed(view: View, advice: Advice, card: Card) -> str:
+def _outcome(view: View, advice: Advice, card: Card) -> str:
     if taken := _taken(view, card):
         verb = "sweeps" if len(taken) > 1 else "takes"
         return f"it {verb} {faces(taken)} for {_points(_gain(view, card, *taken))}"
@@ -87,7 +100,7 @@ def _deed(view: View, advice: Advice, card: Card) -> str:
 
 
 def _drawback(view: View, advice: Advice, rival: Card) -> str:
-    """What the layouts say of `rival`, beside the best card."""
+    """Why `rival` is worse than the best card, as far as the table shows it."""
     best = advice.cards[0].card
     own, theirs = _taken(view, best), _taken(view, rival)
     if own and theirs and own[0].rank == theirs[0].rank:
@@ -97,14 +110,14 @@ def _drawback(view: View, advice: Advice, rival: Card) -> str:
         return f"as {face(theirs[0])} is {safe} to take later: {_risk(view, advice, theirs[0])}"
     if own:
         gain, risk = _gain(view, rival, *theirs) if theirs else 0, _risk(view, advice, own[0])
-        deed = f"takes {_points(gain)} but " if gain else ""
-        return f"which {deed}would leave {face(own[0])} on the table, where {risk}"
+        takes = f"takes {_points(gain)} but " if gain else ""
+        return f"which {takes}would leave {face(own[0])} on the table, where {risk}"
     if theirs:
         now, risk = _points(_gain(view, rival, *theirs)), _risk(view, advice, theirs[0])
         rank = theirs[0].rank
-        dearest = max((view.value(card) for card in view.unseen if card.rank == rank), default=0)
-        if dearest > view.value(theirs[0]):
-            kept = f"if kept, it may take {_one_of_rank(rank)} worth {dearest}"
+        highest = max((view.value(card) for card in view.unseen if card.rank == rank), default=0)
+        if highest > view.value(theirs[0]):
+            kept = f"if kept, it may take {_one_of_rank(rank)} worth {highest}"
             return f"which takes {face(theirs[0])} for {now} now; {kept}"
         return f"which takes {face(theirs[0])} for {now} now; if that waits, {risk}"
     worth = f" with its {_points(view.value(rival))}" if view.value(rival) else ""
@@ -112,11 +125,11 @@ def _drawback(view: View, advice: Advice, rival: Card) -> str:
 
 
 def _chance(advice: Advice, card: Card) -> float:
-    return float(advice.threats.laid[partner(card.rank)])
+    return advice.threats.laid[partner(card.rank)]
 
 
 def _risk(view: View, advice: Advice, card: Card) -> str:
-    """Of a card on the table, until the mover's next turn."""
+    """Who can take a card that lies on the table, before the mover's next turn."""
     chance, taker = _chance(advice, card), partner(card.rank)
     if not chance:
         return "nobody else can take it this round"
@@ -138,8 +151,7 @@ def _gain(view: View, *captured: Card) -> int:
     return sum(map(view.value, captured)) + bonus(captured, view.rules) * (view.players - 1)
 
 
-def _appeal(view: View, card: Card) -> int:
-    """As `greedy` sees it: the capture worth most, or else the cheapest discard."""
+def _greedy_score(view: View, card: Card) -> int:
     taken = _taken(view, card)
     return 1 + _gain(view, card, *taken) if taken else -view.value(card)
 

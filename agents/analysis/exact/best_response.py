@@ -1,4 +1,4 @@
-"""The exact best response to any agent, with suits kept apart unless it can't tell them apart."""
+"""Exact exploitability: what each seat's best response gains on an agent."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,12 +27,19 @@ from ..policies import (
     policy_of,
     require_possible,
 )
-from .size import NotEnumerable, fits_whole, require_enumerable
-from .tree import Opening, count_openings, draw_openings, openings
+from .size import (
+    NotEnumerable,
+    Opening,
+    count_openings,
+    draw_openings,
+    fits_whole,
+    openings,
+    require_enumerable,
+)
 from .walk import Walk
 
 DEFAULT_OPENINGS = 20
-# An agent whose picks must be asked is followed through every order of the cards.
+# An agent whose picks are unknown must be asked about them in every order of the cards.
 MAX_ORDERS = factorial(12)
 # One wrong card refutes an agent that states no policy, so more deals find rarer slips.
 _DEALS_TO_AUDIT, _DEALS_TO_AUDIT_STATED = 4096, 1024
@@ -46,10 +53,10 @@ def audited_gain(
     threads: int,
     progress: Callable[[float], object],
 ) -> dict[str, Any]:
-    """As `exact_gain`, for an agent that first has to show that it plays as it answers."""
+    """As `exact_gain`, after checking that a user's agent plays real games by the same policy."""
     rules, seed, auto_capture = conditions.rules, conditions.seed, conditions.auto_capture
     agent = entrant.agent(rules, seed)
-    _tables(agent, entrant.name, rules, most_openings, seed, auto_capture)  # Refuse at once.
+    _tables(agent, entrant.name, rules, most_openings, seed, auto_capture)  # Check the size first.
     for index, (_, member) in enumerate(members_of(agent)):
         is_stated = hasattr(member, "probabilities")
         if takes_episodes(member) and not is_stated:
@@ -75,21 +82,21 @@ def exact_gain(
     progress: Callable[[float], object] = lambda share: None,
     auto_capture: bool = False,
 ) -> dict[str, Any]:
-    """`gain`, `ci95`, `by_seat` and more.
+    """The keys that the method "exact" adds to the result of `exploit`.
 
-    A game that is too large whole is measured on `most_openings` tables, unless that is None.
+    A game that is too large to walk whole is sampled: `most_openings` tables, unless that is None.
     """
     tables = _tables(agent, name, rules, most_openings, seed, auto_capture)
     members, rng = members_of(agent), np.random.default_rng(seed)
     policies = [(share, partial(_ask, member, name, rng)) for share, member in members]
-    merge_suits = all(_is_blind_to_suits(member, rules) for _, member in members)
+    merge_suits = all(_ignores_suits(member, rules) for _, member in members)
     walk = Walk(rules, policies, known_picks(agent), auto_capture, merge_suits)
     # Our own players keep no state, and their kernels release the GIL.
-    is_shared = all(compiled_policy(each) or type(each) is TablePlayer for _, each in members)
-    with with_threads(Workers(), threads if is_shared else 1) as workers:
+    use_threads = all(compiled_policy(each) or type(each) is TablePlayer for _, each in members)
+    with with_threads(Workers(), threads if use_threads else 1) as workers:
         margins, gains = walk.margins_and_gains(tables, workers, progress)
-    gain, half_width, unseen = float(gains.mean()), 0.0, 1 - len(tables) / count_openings(rules)
-    if unseen:  # Drawn without replacement.
+    gain, half_width, all_openings = float(gains.mean()), 0.0, count_openings(rules)
+    if unseen := 1 - len(tables) / all_openings:  # The correction for a finite population.
         half_width = float(student_half_width(gains.mean(axis=1)) * unseen**0.5)
     return {
         "gain": gain,
@@ -97,14 +104,14 @@ def exact_gain(
         "by_seat": gains.mean(axis=0).tolist(),
         "self_play": margins.mean(axis=0).tolist(),
         "openings": len(tables),
-        "all_openings": count_openings(rules),
+        "all_openings": all_openings,
     }
 
 
 def _tables(
     agent: Agent, name: str, rules: CompleteRules, most: int | None, seed: int, auto_capture: bool
 ) -> list[Opening]:
-    require_enumerable(rules, False, "Use a shorter deck, such as --rules short.")
+    require_enumerable(rules, merge_suits=False)
     orders = 0 if auto_capture or known_picks(agent) else factorial(2 * rules.stock_size)
     if most is None or (fits_whole(rules) and orders * count_openings(rules) <= MAX_ORDERS):
         return openings(rules)
@@ -118,7 +125,7 @@ def _tables(
     return tables
 
 
-def _is_blind_to_suits(agent: Agent, rules: CompleteRules) -> bool:
+def _ignores_suits(agent: Agent, rules: CompleteRules) -> bool:
     """True of a solved policy, and of a sampled rank network if no opening table allows a sweep."""
     compiled = compiled_policy(agent)
     is_sampled = bool(compiled and compiled.temperature and known_picks(agent))
@@ -126,6 +133,7 @@ def _is_blind_to_suits(agent: Agent, rules: CompleteRules) -> bool:
 
 
 def _ask(agent: Agent, name: str, rng: np.random.Generator, array: GameArray) -> Array:
+    """An agent that states no policy is asked some positions twice, to catch it using chance."""
     policy = policy_of(agent, name, array, lambda: new_seeds(array, rng))
     if not hasattr(agent, "probabilities"):
         rows = rng.permutation(len(policy))[: max(int(_SHARE_ASKED_TWICE * len(policy)), 512)]

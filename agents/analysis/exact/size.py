@@ -1,37 +1,66 @@
-"""How large a game's tree is, counted without building it."""
+"""A game's opening tables and information sets, counted without building its tree."""
 
 import functools
 from collections import Counter
+from itertools import combinations
+from math import comb
 
+import numpy as np
+
+from chinese_ten_env.core.cards import Card
 from chinese_ten_env.core.errors import InputError
-from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.rules import CompleteRules, tables_kept
 
 from ...kernels.sequence_form import card_classes
 
 MAX_INFORMATION_SETS = 15_000_000
 
+Opening = tuple[Card, ...]
 Shape = tuple[int, ...]
 """The sizes of the classes of cards, in rising order."""
 
 
 class NotEnumerable(InputError):
-    """A game that has no exact answer here."""
+    """The game is too large, or has a rule that the exact methods lack."""
 
 
-def require_enumerable(rules: CompleteRules, merge_suits: bool, advice: str) -> None:
-    """With suits apart it is enough that one opening table's tree fits."""
+def openings(rules: CompleteRules) -> list[Opening]:
+    """The opening tables that can be dealt, all equally likely."""
+    return [table for table in combinations(rules.deck, rules.table_size) if _is_kept(table, rules)]
+
+
+def count_openings(rules: CompleteRules) -> int:
+    deck, size = rules.deck, rules.table_size
+    return tables_kept((), deck, size) if rules.redeal else comb(len(deck), size)
+
+
+def draw_openings(rules: CompleteRules, most: int, rng: np.random.Generator) -> list[Opening]:
+    """Up to `most` distinct random openings, without listing them all."""
+    drawn, wanted = dict[Opening, None](), min(most, count_openings(rules))
+    while len(drawn) < wanted:
+        table = tuple(map(Card, sorted(rng.choice(rules.deck, rules.table_size, replace=False))))
+        if _is_kept(table, rules):
+            drawn[table] = None
+    return list(drawn)
+
+
+def _is_kept(table: Opening, rules: CompleteRules) -> bool:
+    return not rules.redeal or bool(tables_kept(table, (), 0))
+
+
+def require_enumerable(rules: CompleteRules, merge_suits: bool) -> None:
+    """The solver merges suits, and needs the whole tree. A best response needs one opening's."""
+    advice = "Use a shorter deck, such as --rules short."
     if (size := information_sets(rules, merge_suits, merge_suits)) > MAX_INFORMATION_SETS:
-        counted = (
-            "up to suits" if merge_suits else "for each opening table" * bool(rules.table_size)
-        )
+        counted = " up to suits" if merge_suits else " for each opening" * bool(rules.table_size)
         raise NotEnumerable(
-            f"This game is too large: it has {size:.2g} information sets {counted}".rstrip()
-            + f", and the limit is {MAX_INFORMATION_SETS:,}. {advice}"
+            f"This game is too large: it has {size:.2g} information sets{counted}, and the limit "
+            f"is {MAX_INFORMATION_SETS:,}. {advice}"
         )
     if rules.players > 3 or rules.bottom_card:
         fault = "bottom_card" if rules.bottom_card else "4 players"
         raise NotEnumerable(
-            f"Exact answers are for 2 or 3 players who see no stock card, not {fault}. {advice}"
+            f"There is no exact answer with {fault}. Use other rules or fewer players."
         )
 
 
@@ -42,7 +71,7 @@ def fits_whole(rules: CompleteRules) -> bool:
 
 
 def information_sets(rules: CompleteRules, merge_suits: bool, all_openings: bool = True) -> int:
-    """Those with two cards or more in hand."""
+    """The information sets at which the mover holds two cards or more."""
     classes = Counter(card_classes(rules, merge_suits)[list(rules.deck)].tolist())
     nodes = _draws(tuple(sorted(classes.values())), rules.table_size)
     if not all_openings:
@@ -64,7 +93,7 @@ def _after_a_lay(nodes: Counter[Shape]) -> Counter[Shape]:
 
 @functools.cache
 def _draws(shape: Shape, cards: int) -> Counter[Shape]:
-    """What can be left when so many cards are drawn, and by how many distinct draws."""
+    """Each shape that drawing this many cards can leave, with its number of distinct draws."""
     if not shape:
         return Counter([] if cards else [()])
     left = Counter[Shape]()

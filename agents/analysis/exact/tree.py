@@ -1,22 +1,23 @@
-"""A two-player short deck in sequence form, up to suits and with automatic picks.
+"""A two-player short deck in sequence form, with twins merged and automatic picks.
 
-The order in which the cards are laid settles both the hands and the result. So a deal's chance is
-a constant times the product of the seats' reaches, and one pass over the public histories values a
-policy. The last choice and the forced turns after it are summed once for each table and set of
-cards left, which thousands of histories share.
+The order in which the cards are laid determines both the hands and the result. So a deal's
+probability is a constant times the product of the seats' reach probabilities, and one pass over the
+public histories evaluates a policy. Thousands of histories share a table and a set of cards left,
+so the last choice and the forced turns after it are summed once for each such ending.
+kernels/sequence_form.py defines the terms.
 """
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import comb, factorial, prod
+from math import factorial, prod
 
 import numpy as np
 
-from chinese_ten_env.core.cards import Card, from_bits
+from chinese_ten_env.core.cards import from_bits
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.core.rules import CompleteRules, tables_kept
+from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.sim.positions import public_openings
 
 from ...kernels.sequence_form import (
@@ -30,8 +31,8 @@ from ...kernels.sequence_form import (
     write_left,
     write_legal_slots,
 )
+from .size import Opening, openings
 
-Opening = tuple[Card, ...]
 Policy = list[Array]
 """For each turn, chances[information set, slot]."""
 
@@ -46,31 +47,7 @@ class Turn:
     hands: Array
     legal: Array
     parents: Array
-    """Each one's sequence at its owner's turn before; in the first round, its place in `priors`."""
-
-
-def openings(rules: CompleteRules) -> list[Opening]:
-    """The opening tables that can be dealt, all equally likely."""
-    return [table for table in combinations(rules.deck, rules.table_size) if _stands(table, rules)]
-
-
-def count_openings(rules: CompleteRules) -> int:
-    deck, size = rules.deck, rules.table_size
-    return tables_kept((), deck, size) if rules.redeal else comb(len(deck), size)
-
-
-def draw_openings(rules: CompleteRules, most: int, rng: np.random.Generator) -> list[Opening]:
-    """Distinct ones, without listing them all."""
-    drawn, wanted = dict[Opening, None](), min(most, count_openings(rules))
-    while len(drawn) < wanted:
-        table = tuple(map(Card, sorted(rng.choice(rules.deck, rules.table_size, replace=False))))
-        if _stands(table, rules):
-            drawn[table] = None
-    return list(drawn)
-
-
-def _stands(table: Opening, rules: CompleteRules) -> bool:
-    return not rules.redeal or bool(tables_kept(table, (), 0))
+    """Each one's sequence at its owner's previous turn; in round one, its place in `priors`."""
 
 
 class Tree:
@@ -98,7 +75,7 @@ class Tree:
         self._add_endings()
 
     def reach(self, number: int, policy: Array, earlier: Sequence[Array]) -> Array:
-        """A turn's sequences' reach, by their owner's policy, from that of the `earlier` turns."""
+        """The reach of each sequence of turn `number`, given the reaches of the `earlier` turns."""
         reach = np.empty(policy.shape)
         before = self.priors[number] if number < 2 else earlier[number - 2].ravel()
         spread_reach(before, self.turns[number].parents, policy, reach)
@@ -113,11 +90,11 @@ class Tree:
     def leaf_values(self, seat: int, reaches: Sequence[Array]) -> Array:
         """The counterfactual value of each sequence at the seat's last choice."""
         values = np.zeros(reaches[seat - self.players].shape)
-        add_leaf_values(seat, *self._leaves, reaches[-1 - seat].ravel(), values.ravel())
+        add_leaf_values(seat, *self.leaves, reaches[-1 - seat].ravel(), values.ravel())
         return values
 
     def back_up(self, seat: int, values: Array, step: Callable[[int, Array, Array], None]) -> float:
-        """From leaf values to the seat's margin. `step(turn, values, before)` adds to `before`."""
+        """The seat's margin from leaf `values`. `step(turn, values, before)` backs up one turn."""
         for number in reversed(range(seat, len(self.turns), self.players)):
             earlier = number - self.players
             before = np.zeros(
@@ -139,11 +116,6 @@ class Tree:
             margins[seat] = np.vdot(values, reaches[seat - self.players])
             gains[seat] = max(self.back_up(seat, values, best) - margins[seat], 0.0)  # Rounding.
         return margins, gains
-
-    def count_histories(self) -> int:
-        """The complete deals, with their choices, that one pass covers."""
-        _, kinds, endings, *_ = self._leaves
-        return int(endings[:, -1].sum(axis=(1, 2))[kinds].sum())
 
     def _add_turn(self, games: Array, hand_size: int) -> None:
         first, hands = self._hands(games, hand_size)
@@ -171,18 +143,18 @@ class Tree:
         )
         sequences = self._sequences(first_single, singles, len(self.turns) - 2)
         margins = self.rules.margin(last.games["points"][:, :players])
-        self._leaves = margins, kinds, endings, last.first, first_single, sequences
+        self.leaves = margins, kinds, endings, last.first, first_single, sequences
 
     def _children(self, games: Array) -> Array:
         cards = int(self._left(games[:1])[0]).bit_count()
-        room = len(games) * cards * (cards - 1)  # Pages that stay unused cost nothing.
+        room = len(games) * cards * (cards - 1)  # An upper bound. Unused memory pages are free.
         children, parents, played = (np.empty(room, t) for t in (games.dtype, np.int32, np.int8))
         made = write_children(games, self.setups, self.twins, children, parents, played)
         self._steps.append((parents[:made], played[:made]))
         return children[:made]
 
     def _sequences(self, first: Array, hands: Array, then: int) -> Array:
-        """For hands at the newest nodes, the sequences at turn `then` that left them."""
+        """For each of `hands` at the newest nodes, its holder's sequence at the turn `then`."""
         nodes = np.arange(len(first) - 1, dtype=np.int32)
         for parents, _ in reversed(self._steps[then + 1 :]):
             nodes = parents[nodes]

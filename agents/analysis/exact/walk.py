@@ -1,11 +1,12 @@
 """Every seat's best response, by one depth-first walk over the public histories.
 
-Each node carries every hand's reach down, and its counterfactual value up. The order in which the
-cards are laid settles the deal, so all deals have one chance, which is applied at the root.
+The walk carries each possible hand's reach probability down, and its counterfactual value up. The
+order in which the cards are laid determines the deal, so all deals are equally likely, and that
+probability is applied once, at the root.
 
-Once nobody has a card to choose, and the agent's picks follow from the table alone, the rest is
-summed once for each table and set of cards left. There the responder takes the dearest match.
-That is best: a card dearer by d, left on the table, can bring it at most d later.
+An ending starts where nobody has a card to choose, and the agent's picks depend on the table alone.
+Each ending is summed once for each table and set of cards left. In it the responder takes the most
+valuable match. That is best: leaving a card worth d more can gain it at most d later.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -33,10 +34,10 @@ from ...kernels.best_response import (
     write_steps,
 )
 from ...kernels.sequence_form import card_classes
-from .tree import Opening
+from .size import Opening
 
 Policy = Callable[[GameArray], Array]
-"""Chances[game, card] for each game's mover."""
+"""Probabilities[game, card] for each game's mover."""
 
 _REACHES_AT_ONCE = 1 << 16
 _ENDINGS_KEPT = 50_000
@@ -53,10 +54,10 @@ class Nodes(NamedTuple):
     left: Array
     """[node, place]: the cards not yet laid, with twins side by side."""
     reach: Array
-    """[node, hand, member]: the chance that its holder is that member, and played this way."""
+    """[node, hand, member]: P(the hand's holder is that member, and made these plays)."""
 
     def at(self, rows: Array) -> "Nodes":
-        """`rows` are distinct, and rise."""
+        """`rows` must be distinct and sorted."""
         return self if len(rows) == len(self.games) else Nodes(*(a.take(rows, 0) for a in self))
 
 
@@ -67,9 +68,9 @@ class Hands(NamedTuple):
     """[hand, place]: whether it has that card of those left."""
     owners: Array
     sources: Array
-    """[place, hand]: what each hand after the next lay was before it, if that card is laid."""
+    """[place, hand after the next lay]: that hand before the lay, if this card is laid."""
     deals: Array
-    """[deal, seat]: the hands that can be held together, once none has over one card."""
+    """[deal, seat]: the hands that can be held together. Empty while a hand has two cards."""
 
 
 @cache
@@ -90,7 +91,7 @@ def hands_after(lays: int, players: int, hand_size: int) -> Hands:
 class Walk:
     """`members` are a population's shares and policies. One is drawn for a seat's whole deal.
 
-    `picks` is "dearest" or "uniform" if all members pick that way, and None to ask them.
+    `picks` is "greedy" or "uniform" if all members pick that way, and None to ask them.
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class Walk:
         return margins, np.maximum(best - margins, 0)  # Rounding may leave it just below.
 
     def _values(self, nodes: Nodes, is_job: bool = False) -> Array:
-        """[node, hand]: its worth to a responder; then each seat's margin in self-play."""
+        """[node, column]: each hand's value to a responder, then each seat's self-play margin."""
         lays, (size, hands, members) = self._lays(nodes.left), nodes.reach.shape
         # Jobs begin at the opening tables, or if there is only one, after the first turn.
         if not is_job and lays == (0 if self._rules.table_size else 2):
@@ -142,16 +143,18 @@ class Walk:
         values, is_pick = np.empty((size, hands + self._rules.players)), nodes.games["pending"] >= 0
         step = max(_REACHES_AT_ONCE // (hands * members), 1)
         for value_of, chosen in (
-            (self._ended, ~is_open),
-            (self._picked, is_open & is_pick),
-            (self._laid, is_open & ~is_pick),
+            (self._at_an_ending, ~is_open),
+            (self._before_a_pick, is_open & is_pick),
+            (self._before_a_lay, is_open & ~is_pick),
         ):
-            for rows in _batches(np.flatnonzero(chosen), size if value_of == self._ended else step):
+            for rows in _batches(
+                np.flatnonzero(chosen), size if value_of == self._at_an_ending else step
+            ):
                 values[rows] = value_of(nodes.at(rows))
         return values
 
-    def _laid(self, nodes: Nodes) -> Array:
-        """Before a play or a flip."""
+    def _before_a_lay(self, nodes: Nodes) -> Array:
+        """The values of nodes before a play or a flip."""
         lays, classes = self._lays(nodes.left), self._twins[nodes.left]
         # Twins lead to the same game, so only the first is walked.
         is_first = np.diff(classes, prepend=0) != 0
@@ -160,7 +163,7 @@ class Walk:
         sources = self._hands(lays).sources
         return self._branch(nodes, nodes.left, is_first, children, sources, mover, lays + 1)
 
-    def _picked(self, nodes: Nodes) -> Array:
+    def _before_a_pick(self, nodes: Nodes) -> Array:
         lays, (cards, offered) = self._lays(nodes.left), self._matches(nodes.games)
         children = np.where(offered, offered.cumsum().reshape(offered.shape) - 1, -1)
         sources = np.tile(np.arange(nodes.reach.shape[1]), (4, 1))
@@ -177,9 +180,9 @@ class Walk:
         mover: int,
         lays: int,
     ) -> Array:
-        """One step on, by cards[node, option], to where `lays` cards are laid.
+        """Try each of cards[node, option], after which `lays` cards are laid, and back values up.
 
-        `children[node, option]` counts the options that are walked; -1 is no option.
+        `children[node, option]` is the option's index among those walked, or -1 if it is absent.
         """
         before, owners = self._hands(self._lays(nodes.left)).owners, self._hands(lays).owners
         players, (parents, options) = self._rules.players, np.argwhere(is_walked).T.copy()
@@ -208,7 +211,7 @@ class Walk:
         """
         hands = self._hands(self._lays(nodes.left))
         is_own = hands.owners == mover
-        held, legal = self._sets(nodes.games, nodes.left, hands.holds[is_own])
+        held, legal = self._hands_and_legal(nodes.games, nodes.left, hands.holds[is_own])
         chances = np.empty((*legal.shape, cards.shape[1], len(self._members)))
         chances[:] = (legal[:, :, None] >> cards[:, None] & 1)[..., None]
         for member, (_, policy) in enumerate(self._members):
@@ -220,7 +223,7 @@ class Walk:
                 chances[node, hand, :, member] = np.take_along_axis(answer, cards[node], axis=1)
         return legal, chances
 
-    def _ended(self, nodes: Nodes) -> Array:
+    def _at_an_ending(self, nodes: Nodes) -> Array:
         players, hands = self._rules.players, self._hands(self._lays(nodes.left))
         margins = self._rules.margin(nodes.games["points"][:, :players])
         values = np.zeros((len(margins), len(hands.holds) + players))
@@ -229,7 +232,7 @@ class Walk:
         return values * factorial(nodes.left.shape[1] - hands.holds[hands.deals[0]].sum())
 
     def _further(self, games: Array, left: Array) -> tuple[Array, Array]:
-        """Each node's kind, and the mean points to come as `add_endings` takes them."""
+        """The `kinds` and `further` of `add_endings`: each node's ending, and its mean points."""
         keys, known = np.empty(len(games), np.int64), self._endings
         write_ending_keys(games, self._setups, keys)
         distinct, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
@@ -240,20 +243,21 @@ class Walk:
         return kinds, np.array([known[key] for key in distinct.tolist()])
 
     def _sum_up(self, games: Array, left: Array) -> Array:
+        """The `further` of endings that are not known yet."""
         lays, size, players = self._lays(left), left.shape[1], self._rules.players
         if not size:
             return np.zeros((len(games), 1, 2, players))
 
-        # First any pick: weights[way, 0 or 1, seat], as `further` has them.
+        # First each way to make a pending pick, with weights[way, responds or not, seat].
         cards, offered = self._matches(games)
         is_pick = games["pending"] >= 0
         worth = np.where(offered, self._setups["values"][0][cards].astype(np.int64), -1)
-        dearest = worth.argmax(axis=1)[:, None] == _SUITS
-        is_way = np.where(is_pick[:, None], offered, dearest)
-        usual = is_way / is_way.sum(axis=1, keepdims=True) if self._picks == "uniform" else dearest
+        greedy = worth.argmax(axis=1)[:, None] == _SUITS
+        is_way = np.where(is_pick[:, None], offered, greedy)
+        usual = is_way / is_way.sum(axis=1, keepdims=True) if self._picks == "uniform" else greedy
         origins = is_way.nonzero()[0]
         weights = np.ones((len(origins), 2, players)) * usual[is_way][:, None, None]
-        weights[:, 0, (lays - 1) // 2 % players] = dearest[is_way]
+        weights[:, 0, (lays - 1) // 2 % players] = greedy[is_way]
         ways, picking = games.take(origins), is_pick[origins]
         ways[picking] = self._step(games, origins[picking], cards[is_way][picking])
 
@@ -275,11 +279,13 @@ class Walk:
 
     def _matches(self, games: Array) -> tuple[Array, Array]:
         """[node, suit]: the cards of the rank that a pending card takes, and if each is offered."""
-        _, legal = self._sets(games, np.empty((0, 0), np.int64), np.empty((1, 0), np.bool_))
+        _, legal = self._hands_and_legal(
+            games, np.empty((0, 0), np.int64), np.empty((1, 0), np.bool_)
+        )
         cards = np.log2(legal | 1).astype(np.int64) // 4 * 4 + _SUITS
         return cards, (legal >> cards & 1).astype(np.bool_)
 
-    def _sets(self, games: Array, left: Array, holds: Array) -> Array:
+    def _hands_and_legal(self, games: Array, left: Array, holds: Array) -> Array:
         sets = np.empty((2, len(games), len(holds)), np.int64)
         write_hands(games, self._setups, left, holds, sets)
         return sets

@@ -7,17 +7,21 @@ from chinese_ten_env.core.cards import partner
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.rendering.words import faces, listed, points_text, rank_face
 
+from .session import Setup
 
-def rules_text(rules: CompleteRules, deals: int, win_by: str) -> list[str]:
-    """Paragraphs."""
+
+def rules_text(setup: Setup) -> list[str]:
+    """As paragraphs."""
+    _, rules, deals, win_by = setup
     ranks = sorted({card.rank for card in rules.deck})
+    own = [rank for rank in ranks if partner(rank) == rank]
     short = f"The deck has only the ranks {_ranks(ranks, 'and')}. " * rules.is_short
     forced = " If a card in your hand can take, you must play such a card." * rules.must_capture
     paragraphs = [
         f"{short}Each player gets {rules.hand_size} cards. On your turn, play one. Then the top of "
         "the stock is flipped for you. Each of the two takes a matching card from the table, and "
         f"both go to your pile; with no match it stays there.{forced}",
-        _matching(ranks),
+        _matching(ranks, own),
         f"Cards that score: {_values(rules)}. They add up to {rules.total}.",
         "The deal ends when the hands are empty. Par, an equal share, is "
         f"{points_text(rules.par)}. Your margin is your points less par, "
@@ -32,7 +36,6 @@ def rules_text(rules: CompleteRules, deals: int, win_by: str) -> list[str]:
         paragraphs.append(
             "The last player in the order sees the stock's bottom card, and flips it at the end."
         )
-    own = [rank for rank in ranks if partner(rank) == rank]
     if own and rules.table_size >= 4 and not rules.redeal:
         paragraphs.append(
             f"If all four cards of {_ranks(own, 'or')} are on the opening table, they go to the "
@@ -47,9 +50,9 @@ def rules_text(rules: CompleteRules, deals: int, win_by: str) -> list[str]:
     return paragraphs
 
 
-def _matching(ranks: list[int]) -> str:
+def _matching(ranks: list[int], own: list[int]) -> str:
+    """`own` are the ranks that match themselves."""
     pairs = [f"{rank_face(r)} and {rank_face(partner(r))}" for r in ranks if r < partner(r)]
-    own = [rank for rank in ranks if partner(rank) == rank]
     text = f"Cards match when they add up to ten: {', '.join(pairs)}. " if pairs else ""
     if own:
         text += (

@@ -1,16 +1,14 @@
 """Playing in the terminal."""
 
 import contextlib
-import re
 import sys
+from functools import partial
 
 from rich.console import Console
-from rich.text import Text
 
 from chinese_ten_env import Card, InputError, Move, View
 from chinese_ten_env.core.cards import parse_cards
 from chinese_ten_env.core.errors import brief
-from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.core.view import opening_piles, opening_table, stock_left
 from chinese_ten_env.rendering.words import (
     OTHER,
@@ -23,19 +21,14 @@ from chinese_ten_env.rendering.words import (
 )
 
 from ...analysis.advice.wording import effect, reason
-from ...text import printable
+from ..console import print_cards
 from ..results import add_row, plain_table
-from .keeping import on_hangup
+from ..table.scores import gain_text
 from .rules_text import rules_text
-from .session import Session
+from .session import Session, on_hangup
 
 HELP = "Type a card, such as 10h, or: hint, piles, rules, quit."
 _HINT_CARDS = 3
-_CARD_STYLES = {"♦♥": "bold red3 on bright_white", "♣♠": "bold grey0 on bright_white"}
-
-
-class _Quit(Exception):
-    pass
 
 
 def play_in_terminal(session: Session, out: Console) -> None:
@@ -46,7 +39,7 @@ def play_in_terminal(session: Session, out: Console) -> None:
     with on_hangup(_leave):
         try:
             _Terminal(session, out).run()
-        except (_Quit, EOFError, KeyboardInterrupt):
+        except (EOFError, KeyboardInterrupt):
             session.save()  # First, since the terminal may be gone.
             out.print("\nYou left the table.")
         finally:
@@ -59,8 +52,8 @@ def _leave() -> None:
 
 class _Terminal:
     def __init__(self, session: Session, out: Console) -> None:
-        self._session, self._out = session, out
-        self._rules, self._names = session.rules, session.names
+        self._session, self._out, self._say = session, out, partial(print_cards, out)
+        self._rules, self._names = session.setup.rules, session.names
 
     def run(self) -> None:
         session, rules = self._session, self._rules
@@ -76,9 +69,9 @@ class _Terminal:
 
     def _play_deal(self) -> None:
         session, view = self._session, self._session.view
-        if session.deals > 1:
+        if session.setup.deals > 1:
             self._out.print()
-            self._out.rule(f"Deal {session.deal_number} of {session.deals}", style="dim")
+            self._out.rule(f"Deal {session.deal_number} of {session.setup.deals}", style="dim")
         for name, pile in zip(self._names, opening_piles(view), strict=True):
             if pile:
                 self._say(f"The dealer's four, {faces(pile)}, go to {name}.")
@@ -106,8 +99,7 @@ class _Terminal:
             elif answer.lower() in ("piles", "pile", "p"):
                 self._show_piles(view)
             elif answer.lower() in ("rules", "r"):
-                setup = self._session.setup
-                self._say("\n".join(rules_text(setup.rules, setup.deals, setup.win_by)))
+                self._say("\n".join(rules_text(self._session.setup)))
             elif not answer and only is not None:
                 return only
             elif not answer or answer.lower() == "help":
@@ -124,19 +116,15 @@ class _Terminal:
         except UnicodeDecodeError:
             answer = "\N{REPLACEMENT CHARACTER}"
         if not sys.stdin.isatty():
-            self._say(answer[:80])  # A transcript reads as if it had been typed.
+            self._say(answer[:80])  # Echo it, so that a transcript reads as if it was typed.
         if answer.lower() in ("quit", "exit"):
-            raise _Quit
+            _leave()
         return answer
 
     def _show_move(self, view: View, move: Move) -> None:
         verbs = OTHER if move.seat else YOU
         line = f"  {self._names[move.seat]} {move_text(move, verbs, ' and ')}"
-        if move.taken:
-            line += f": +{sum(map(view.value, (move.card, *move.taken)))}"
-        if paid := bonus((move.card, *move.taken), self._rules):
-            line += f", and {paid} from each player for the red fives"
-        self._say(line)
+        self._say(f"{line}: {gain_text(view, move)}" if move.taken else line)
 
     def _show_position(self, view: View) -> None:
         if view.pending is not None:
@@ -167,26 +155,18 @@ class _Terminal:
             self._say(f"No hint. {error}", "yellow")
             return
         self._say(f"Hint: {reason(view, advice)}", "cyan")
-        for card, _, gap in advice.cards[1:_HINT_CARDS]:
+        for card, _, gap, *_ in advice.cards[1:_HINT_CARDS]:
             self._say(f"  {face(card)} costs {-gap.mean:z.1f} ± {gap.half_width:.1f}")
 
     def _show_result(self) -> None:
-        results = self._session.results
-        figures = results.deal_table()
-        table = plain_table(["place", "player"], figures["headings"])
-        for row in figures["rows"]:
+        result = self._session.scores.deal_result()
+        table = plain_table(["place", "player"], result["headings"])
+        for row in result["rows"]:
             add_row(table, row["place"], row["name"], *row["cells"])
         self._out.print(table)
-        for outcome in results.outcomes():
-            self._say(outcome, "bold")
-        if self._session.keeper.problem:
-            self._say(self._session.keeper.problem, "yellow")
-
-    def _say(self, line: str, style: str = "") -> None:
-        text = Text(printable(line), style)
-        for suits, card_style in _CARD_STYLES.items():
-            text.highlight_regex(re.compile(f"(10|[2-9AJQK])[{suits}]"), card_style)
-        self._out.print(text)
+        self._say("\n".join(result["outcomes"]), "bold")
+        if problem := self._session.records.problem:
+            self._say(problem, "yellow")
 
 
 def _one_card(answer: str) -> Card:

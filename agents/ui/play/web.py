@@ -1,33 +1,37 @@
-"""The web table's routes. They serve its own page only, and may change with it."""
+"""The web table's server, on loopback. Its routes serve its own page, and may change with it."""
 
 import logging
+import os
 import secrets
+import socket
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import resources
 from typing import Any, Literal
 
+import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from pydantic import BaseModel
+from rich.console import Console
 
-from chinese_ten_env import Card, InputError
-from chinese_ten_env.core.errors import one_of, whole_number
-from chinese_ten_env.core.setups import MAX_MATCH
+from chinese_ten_env import Card, Game, InputError
+from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.records.record import encode
 
+from ...analysis.advice.estimates import default_playouts, quick_advice
+from ...analysis.advice.wording import reason
 from ...players.factory import default_agent
 from .. import table as shared_table
-from ..replay.frames import Slideshow, replay_of
-from ..replay.page import page_of
-from ..replay.review import Judge
-from .menu import Menu
-from .page_state import page_hint, page_review, page_state
-from .session import Session
+from ..console import console
+from ..replay.export import page_of
+from ..replay.frames import Replay, replay_of
+from .page_state import Menu, page_hint, page_review, page_state
+from .session import OpponentFailed, Session, on_hangup
 
+LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 4096
-
-_LOCAL_HOSTS = ("127.0.0.1", "localhost")
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -56,8 +60,8 @@ class SharedTable:
     """One session for every tab. A command counts only if it was made on the current state."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._menu = session, Menu(session.first_setup)
-        self._reviewed: tuple[str, Slideshow] | None = None
+        self._session, self._menu = session, Menu(session.setup)
+        self._reviewed: tuple[str, Replay] | None = None
         self._lock = threading.Lock()
         # Random, so that a page left over from an earlier server can't match by chance.
         self._game = self._version = secrets.token_hex(8)
@@ -72,20 +76,18 @@ class SharedTable:
             if command.version != self._version:
                 return 409, self._state(problem="The game had moved on. This is how it stands.")
             try:
-                action = self._checked(command)
-            except InputError as error:
-                return 400, self._state(problem=str(error))
+                status, news = 200, self._run(command)
+            except Exception as error:
+                if isinstance(error, InputError) and not isinstance(error, OpponentFailed):
+                    return 400, self._state(problem=str(error))  # Nothing has changed.
+                # An agent's error may name its cards, so only the terminal gets it.
+                _log.error("Error: %s", error, exc_info=not isinstance(error, InputError))
+                status, news = 500, {"problem": "That failed. The terminal says why."}
             if command.do not in ("hint", "review"):
                 self._version = secrets.token_hex(8)
             if command.do == "new-game":
                 self._game = self._version
-            try:
-                news = action() or {}
-            except Exception as error:
-                # An agent's error may name its cards, so only the terminal gets it.
-                _log.error("Error: %s", error, exc_info=not isinstance(error, InputError))
-                return 500, self._state(problem="That failed. The terminal says why.")
-            return 200, self._state(**news)
+            return status, self._state(**news)
 
     def replay_page(self) -> str:
         with self._lock:
@@ -95,52 +97,63 @@ class SharedTable:
         with self._lock:
             return encode(self._session.finished_deals()[0])
 
-    def _replay(self) -> Slideshow:
+    def _replay(self) -> Replay:
         """The deal that has just ended, as the person saw it, with their moves judged."""
         if self._reviewed is None or self._reviewed[0] != self._version:
-            session = self._session
-            record, seat = session.finished_deals()
-            judge = Judge(default_agent(session.rules), session.playouts)
-            self._reviewed = (
-                self._version,
-                replay_of(record, deal=len(record.deals), seat=seat, judge=judge),
-            )
+            record, seat = self._session.finished_deals()
+            replay = replay_of(record, len(record.deals), seat, default_agent(record.rules))
+            self._reviewed = self._version, replay
         return self._reviewed[1]
 
-    def _checked(self, command: Command) -> Callable[[], Any]:
+    def _run(self, command: Command) -> dict[str, Any]:
+        """Returns what the page needs besides the state."""
         session = self._session
-        if command.do == "new-game":
-            setup = self._menu.setup(**command.setup.model_dump()) if command.setup else None
-            if setup:
-                whole_number("The number of deals", setup.deals, 1, MAX_MATCH)
-                one_of("way to win", setup.win_by, ("points", "deals"))
-            return lambda: session.new_game(setup)
-        if command.do == "review":
-            session.finished_deals()
-            return lambda: {"review": page_review(self._replay())}
-        if command.do == "next-deal":
-            if session.over or not session.deal_over:
-                raise InputError("No deal is waiting to start.")
-            return session.next_deal
-        if not session.view.legal:
-            raise InputError("It is not your turn.")
         if command.do == "hint":
-            return lambda: {"hint": page_hint(session.view, session.hint())}
-        card = session.legal_card(Card(command.card))
-        return lambda: session.play(card)
+            return {"hint": page_hint(session)}
+        if command.do == "review":
+            return {"review": page_review(self._replay())}
+        if command.do == "new-game":
+            chosen = command.setup
+            session.new_game(self._menu.setup(**chosen.model_dump()) if chosen else None)
+        elif command.do == "next-deal":
+            session.next_deal()
+        else:
+            session.play(Card(command.card))
+        return {}
 
     def _state(self, **news: Any) -> dict[str, Any]:
-        menu = {"games": self._menu.games, "chosen": self._menu.chosen(self._session.setup)}
-        return {
-            "game": self._game,
-            "version": self._version,
-            "menu": menu,
-            **page_state(self._session),
-            **news,
-        }
+        menu = self._menu.state(self._session.setup)
+        ids = {"game": self._game, "version": self._version}
+        return {**ids, "menu": menu, **page_state(self._session), **news}
 
 
-def make_app(session: Session) -> FastAPI:
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, whole_number("port", port, 0, 65535)))
+    except OSError as error:
+        raise InputError(
+            f"Can't listen on port {port}: {os.strerror(error.errno or 0)}. "
+            "Choose another with --port, or --port 0 for any free one."
+        ) from None
+
+
+def serve(session: Session, listener: socket.socket, out: Console) -> None:
+    """Serve until Ctrl-C."""
+    with console(stderr=True).status("Preparing hints"):
+        for rules in "standard", "short":  # Compile both kinds of playouts, so that no hint has to.
+            view = Game(2, rules, seed=0).view()
+            reason(view, quick_advice(view, default_playouts(view.rules), work=0))
+    server, address = make_server(session), f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+    with on_hangup(lambda: setattr(server, "should_exit", True)):
+        try:
+            with suppress(KeyboardInterrupt):
+                out.print(f"Open {address} in your browser. Ctrl-C closes the table.")
+                server.run([listener])
+        finally:
+            session.save()
+
+
+def make_server(session: Session) -> uvicorn.Server:
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(openapi_url=None)
     table = SharedTable(session)
@@ -174,10 +187,8 @@ def make_app(session: Session) -> FastAPI:
 
     @app.get("/replay.html")
     def replay() -> Response:
-        # The page states the rest of its own policy.
-        return HTMLResponse(
-            table.replay_page(), headers={"Content-Security-Policy": "frame-ancestors 'none'"}
-        )
+        headers = {"Content-Security-Policy": "frame-ancestors 'none'"}  # The page has the rest.
+        return HTMLResponse(table.replay_page(), headers=headers)
 
     @app.get("/game.jsonl")
     def download() -> Response:
@@ -190,14 +201,14 @@ def make_app(session: Session) -> FastAPI:
             raise HTTPException(404)
         return Response(file[0], media_type=file[1])
 
-    return app
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
 
 
 def _refusal(request: Request) -> Response | None:
-    """Keeps out other sites that the person has open, those that rename themselves too."""
+    """Refuse other sites' requests (the Host check stops DNS rebinding), and large bodies."""
     host = request.headers.get("host", "").lower()
     origin = request.headers.get("origin", f"http://{host}")
-    if host.partition(":")[0] not in _LOCAL_HOSTS or origin != f"http://{host}":
+    if host.partition(":")[0] not in (LOOPBACK, "localhost") or origin != f"http://{host}":
         return JSONResponse({"detail": "Open the table at the address in the terminal."}, 403)
     length = request.headers.get("content-length", "")
     if request.method == "POST" and not (length.isdecimal() and int(length) <= MAX_REQUEST_BYTES):

@@ -1,59 +1,43 @@
-"""A record as a row of frames: one before each decision, and one at the end of each deal."""
+"""A record as a row of frames: one before each move, and one at the end of each deal."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from chinese_ten_env import Card, Game
+from chinese_ten_env import Card, Game, Move, View
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.view import opening_piles
 from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.scene import Scene, scene_of
-from chinese_ten_env.rendering.words import faces, points_text
+from chinese_ten_env.rendering.words import OTHER, face, faces, lay_text, points_text, take_text
 
-from ...players.factory import make_agent
-from ...players.specs import AgentLike, name_of
-from ...text import printable, short_names
-from ..table import LONGEST_NAME
-from ..table.scores import Scores, ranked_table
-from .deeds import deed_text
-from .review import Judge, Opinion, review
+from ...players.specs import AgentLike, parse_spec
+from ..table import seat_names
+from ..table.scores import Scores, gain_text, ranked_table
+from .review import Judge, Opinion
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     scene: Scene
-    deed: str
-    """What happens in it."""
+    caption: str
+    dealers_four: Sequence[Card]
     move: int | None = None
-    """The decision's number in the whole game, from 1; None at a deal's end."""
+    """The move's number in the whole game, from 1; None at a deal's end."""
     chosen: Card | None = None
-    opinion: Opinion | None = None
-    dealers_four: tuple[Card, ...] = ()
+    opinion: Opinion = Opinion({})
     result: dict[str, Any] | None = None
 
     @property
-    def caption(self) -> str:
-        return f"Move {self.move}: {self.deed}" if self.move else self.deed
-
-    @property
     def cost(self) -> float:
-        """0 unless it is marked."""
-        return self.opinion.cost if self.opinion and self.opinion.costly else 0.0
+        return self.opinion.cost
 
     @property
     def costly_title(self) -> str:
         return f"move {self.move}, {self.cost:.1f} points"
 
-    @property
-    def summary(self) -> str:
-        verdict = f" {self.opinion.verdict}" if self.opinion else ""
-        return f"{'Costly! ' if self.cost else ''}{self.caption}{verdict}"
 
-
-@dataclass(frozen=True)
-class Slideshow:
+class Replay(NamedTuple):
     title: str
-    frames: tuple[Frame, ...]
+    frames: list[Frame]
     explanation: str
     """What the figures mean; empty if no move is judged."""
 
@@ -70,78 +54,81 @@ class Slideshow:
 
 def replay_of(
     record: Record,
-    *,
     deal: int | None = None,
     seat: int | None = None,
     agent: AgentLike | None = None,
-    judge: Judge | None = None,
     seed: int = 0,
-) -> Slideshow:
+) -> Replay:
     """The whole game or one deal, with all cards or as `seat` saw it, judged by `agent`."""
     if deal is not None:
         whole_number("--deal", deal, 1, len(record.deals))
     if seat is not None:
         whole_number("--seat", seat, 0, record.players - 1)
+    moves = [(move, game, card) for move, (game, card) in enumerate(record.positions(), 1)]
+    shown = {move for move, game, _ in moves if deal in (None, game.view().deals_done + 1)}
+    opinions, explanation = {}, ""
     if agent is not None:
-        player, name = (
-            make_agent(agent, record.players, record.rules, seed),
-            _one_line(name_of(agent)),
-        )
-        judge = Judge.of(player, short_names([name], 2 * LONGEST_NAME)[name], record.rules)
+        judge = Judge(parse_spec(agent), record.rules, seed)
+        # Judging another seat's cards would show its hand.
+        judged = [each for each in moves if each[0] in shown and seat in (None, each[1].mover)]
+        opinions, explanation = judge.review(judged), judge.explanation
 
-    positions = [(move, game, card) for move, (game, card) in enumerate(record.positions(), 1)]
-    shown = {move for move, game, _ in positions if deal in (None, game.view().deals_done + 1)}
-    opinions: dict[int, Opinion] = {}
-    if judge:  # A figure for each of another seat's cards would show that hand.
-        judged = [each for each in positions if each[0] in shown and seat in (None, each[1].mover)]
-        opinions = dict(zip((each[0] for each in judged), review(judge, judged, seed), strict=True))
-
-    names, frames, by_deal = short_seat_names(record), [], []
-    for move, game, card in positions:
-        # In a match the engine would deal on at once.
+    names, frames, by_deal = seat_names(record.agents), [], []
+    for move, game, card in moves:
         after = game.clone()
         after.apply(card, stop_at_deal_end=True)
         if after.done:
             by_deal.append(after.view(0).points)
         if move not in shown:
             continue
-        four, note = _dealers_four(game, names)
-        deed = note + deed_text(game, after, names)
-        frames.append(
-            Frame(scene_of(game, seat, names), deed, move, card, opinions.get(move), four)
-        )
+        four, note = _dealers_four(game.view(0), names)
+        caption = f"Move {move}: {note}{names[game.mover or 0]} {_move_text(game, after)}."
+        opinion = opinions.get(move, Opinion({}))
+        frames.append(Frame(scene_of(game, seat, names), caption, four, move, card, opinion))
         if after.done:
-            scores = Scores(names, tuple(by_deal), record.rules, record.match_length)
-            result = {"outcomes": scores.outcomes(), **scores.deal_table()}
-            outcome = " ".join(
-                ["Match over." if scores.match_is_over else "Deal over.", *result["outcomes"]]
-            )
-            frames.append(
-                Frame(scene_of(after, seat, names), outcome, dealers_four=four, result=result)
-            )
+            scores = Scores(names, by_deal, record.rules, record.match_length)
+            result, ended = scores.deal_result(), "Match" if scores.match_is_over else "Deal"
+            caption = " ".join([f"{ended} over.", *result["outcomes"]])
+            frames.append(Frame(scene_of(after, seat, names), caption, four, result=result))
     cut_short = record.result is None or record.result.forfeit is not None
     if cut_short and deal in (None, len(record.deals)):
         frames.append(_early_end(record, seat, names))
-    return Slideshow(" vs ".join(names), tuple(frames), judge.explanation if judge else "")
+    return Replay(" vs ".join(names), frames, explanation)
 
 
-def _dealers_four(game: Game, names: list[str]) -> tuple[tuple[Card, ...], str]:
-    """Its cards, and before a deal's first move a sentence on them."""
-    view = game.view(0)
+def _move_text(before: Game, after: Game) -> str:
+    """What the chosen card took, and the flip that followed."""
+    earlier, view = before.view(0), after.view(0)
+    is_pick = earlier.pending is not None
+    first, *flip = view.history[len(earlier.history) - is_pick :]
+    return ", then ".join([_lay_text(view, first, is_pick), *(_lay_text(view, m) for m in flip)])
+
+
+def _lay_text(view: View, move: Move, is_pick: bool = False) -> str:
+    laid = lay_text(move.card, move.flipped, OTHER)
+    if move.card == view.pending:
+        return f"{laid}, which matches {faces(view.matches(move.card), ' or ')}"
+    if not move.taken:
+        return f"{laid}, which stays"
+    took, gain = take_text(move.card, move.taken, OTHER), gain_text(view, move)
+    return f"{took} with {face(move.card)} ({gain})" if is_pick else f"{laid} and {took} ({gain})"
+
+
+def _dealers_four(view: View, names: list[str]) -> tuple[list[Card], str]:
+    """The cards that the dealer took from the opening table, and before move one a note on them."""
     for name, pile in zip(names, opening_piles(view), strict=True):
         if pile:
-            note = (
-                f"The dealer's four, {faces(pile)}, went to {name}: +{sum(map(view.value, pile))}. "
-            )
-            return tuple(pile), "" if view.history else note
-    return (), ""
+            points = sum(map(view.value, pile))
+            note = f"The dealer's four, {faces(pile)}, went to {name}: +{points}. "
+            return pile, "" if view.history else note
+    return [], ""
 
 
 def _early_end(record: Record, seat: int | None, names: list[str]) -> Frame:
     game = record.game_at(len(record.actions))
-    scene, four = scene_of(game, seat, names), _dealers_four(game, names)[0]
+    scene, four = scene_of(game, seat, names), _dealers_four(game.view(0), names)[0]
     if record.result is None or record.result.forfeit is None:
-        return Frame(scene, "The game was left here.", dealers_four=four)
+        return Frame(scene, "The game was left here.", four)
     points, margins, offender = record.result
     unplayed = " and of each one to come" * (len(record.deals) < record.match_length)
     outcome = (
@@ -152,30 +139,7 @@ def _early_end(record: Record, seat: int | None, names: list[str]) -> Frame:
         [str(own), points_text(margin, signed=True)]
         for own, margin in zip(points, margins, strict=True)
     ]
-    result = {
-        "outcomes": [outcome],
-        **ranked_table(["points taken", "margin"], names, rows, margins),
-    }
+    table = ranked_table(["points taken", "margin"], names, rows, margins)
+    result = {"outcomes": [outcome], **table}
     listed = ", ".join(f"{name} {row[1]}" for name, row in zip(names, rows, strict=True))
-    return Frame(scene, f"{outcome} Margins: {listed}.", dealers_four=four, result=result)
-
-
-def seat_names(record: Record) -> list[str]:
-    """The agents' names, with the seat added where two are alike."""
-    return _with_seats([_one_line(name) for name in record.agents])
-
-
-def short_seat_names(record: Record) -> list[str]:
-    short = short_names(names := [_one_line(name) for name in record.agents], LONGEST_NAME)
-    return _with_seats([short[name] for name in names])
-
-
-def _with_seats(names: list[str]) -> list[str]:
-    return [
-        name if name.strip() and names.count(name) == 1 else f"{name} (seat {seat})"
-        for seat, name in enumerate(names)
-    ]
-
-
-def _one_line(name: str) -> str:
-    return printable(name).replace("\n", "\\n")
+    return Frame(scene, f"{outcome} Margins: {listed}.", four, result=result)

@@ -1,37 +1,40 @@
-"""Stepping through a game in the terminal."""
+"""Listing a file's games, and stepping through one, in the terminal."""
 
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from rich.console import Console
-from rich.text import Text
 
 from chinese_ten_env import Card, InputError
 from chinese_ten_env.core.errors import brief
-from chinese_ten_env.rendering.scene import scene_text
-from chinese_ten_env.rendering.words import face
+from chinese_ten_env.records import Record, RecordError, read_records
+from chinese_ten_env.records.reading import MAX_BAD_FIRST_LINES
+from chinese_ten_env.rendering.words import face, points_text
 
-from .frames import Frame, Slideshow
+from ...text import printable
+from ..console import console, print_cards, show_error
+from ..table import seat_names
 
 HELP = "Enter: next, b: back, a number: that move, c: next costly move, e: end, q: quit."
 _CARD_NAME = re.compile(r"\b[A2-9TJQK][CDHS]\b")
-_CARD_STYLES = {"♦♥": "bold red3 on bright_white", "♣♠": "bold grey0 on bright_white"}
 
 
-def step_through(replay: Slideshow, out: Console) -> None:
-    """Follow commands from standard input. With nobody to give any, print the whole game."""
-    frames, at = replay.frames, 0
+def step_through(replay: dict[str, Any], out: Console) -> None:
+    """Show a result of `replay` by typed commands. If nobody can type, print all of it."""
+    frames, at, out.soft_wrap = replay["frames"], 0, True
     typed = sys.stdin is not None and sys.stdin.isatty()
-    _say(out, replay.title, "bold")
-    if replay.explanation:
-        _say(out, f"{replay.headline}.", "bold")
-        _say(out, replay.explanation)
+    print_cards(out, replay["title"], "bold")
+    if replay["explanation"]:
+        print_cards(out, f"{replay['headline']}.", "bold")
+        print_cards(out, replay["explanation"])
     _show(out, frames[0])
-    # Output that goes to a file or a pager would take the prompt with it.
+    # If the output goes to a file or a pager, nobody would see a prompt.
     unattended = sys.stdin is None or (typed and not sys.stdout.isatty())
     if typed and not unattended:
-        _say(out, HELP, "dim")
+        print_cards(out, HELP, "dim")
     try:
         while not unattended:
             answer = input("> " if typed else "").strip().lower()
@@ -40,7 +43,7 @@ def step_through(replay: Slideshow, out: Console) -> None:
             try:
                 at = _destination(frames, at, answer)
             except InputError as error:
-                _say(out, str(error), "yellow")
+                print_cards(out, str(error), "yellow")
             else:
                 _show(out, frames[at])
     except (EOFError, UnicodeDecodeError):
@@ -50,13 +53,13 @@ def step_through(replay: Slideshow, out: Console) -> None:
     if unattended:
         for frame in frames[at + 1 :]:
             _show(out, frame)
-    if costly := replay.costliest:
-        _say(out, "\nThe costliest moves:", "bold")
+    if costly := sorted((f for f in frames if f["cost"]), key=lambda frame: -frame["cost"]):
+        print_cards(out, "\nThe costliest moves:", "bold")
         for frame in costly:
-            _say(out, f"  {frame.cost:.1f} points. {frame.summary.removeprefix('Costly! ')}")
+            print_cards(out, "  {cost:.1f} points. {caption} {verdict}".format_map(frame))
 
 
-def _destination(frames: Sequence[Frame], at: int, answer: str) -> int:
+def _destination(frames: Sequence[dict[str, Any]], at: int, answer: str) -> int:
     last = len(frames) - 1
     if answer in ("", "n", "next"):
         return min(at + 1, last)
@@ -65,13 +68,11 @@ def _destination(frames: Sequence[Frame], at: int, answer: str) -> int:
     if answer in ("e", "end"):
         return last
     if answer in ("c", "costly"):
-        marked = [index for index, frame in enumerate(frames) if frame.cost]
+        marked = [index for index, frame in enumerate(frames) if frame["cost"]]
         if not marked:
-            raise InputError(
-                "No move is marked as costly. That takes an --agent, and a clear cost."
-            )
+            raise InputError("No move is marked as costly. Moves are judged only with --agent.")
         return next((index for index in marked if index > at), marked[0])
-    moves = {str(frame.move): index for index, frame in enumerate(frames) if frame.move}
+    moves = {str(frame["move"]): index for index, frame in enumerate(frames) if frame["move"]}
     if answer in moves:
         return moves[answer]
     if answer.isdigit() and moves:
@@ -79,29 +80,41 @@ def _destination(frames: Sequence[Frame], at: int, answer: str) -> int:
     raise InputError(f"{brief(answer)} is no command. {HELP}")
 
 
-def _show(out: Console, frame: Frame) -> None:
-    out.print()
-    # The scene's last line, whose turn it is, gives way to what was then done.
-    _say(
-        out,
-        _CARD_NAME.sub(
-            lambda name: face(Card(name[0])), scene_text(frame.scene).rpartition("\n")[0]
-        ),
-    )
-    _say(out, frame.summary, "bold yellow" if frame.cost else "bold")
-    if frame.result and len(frame.result["headings"]) > 2:
-        for row in frame.result["rows"]:
-            figures = map(" ".join, zip(frame.result["headings"], row["cells"], strict=True))
-            _say(out, f"  {row['place']} {row['name']}: {', '.join(figures)}")
-    if frame.opinion and len(frame.opinion.labels) > 1:
-        _say(
-            out,
-            "  " + ", ".join(f"{face(card)} {text}" for card, text in frame.opinion.labels.items()),
-        )
+def _show(out: Console, frame: dict[str, Any]) -> None:
+    print_cards(out, "\n" + _CARD_NAME.sub(lambda name: face(Card(name[0])), frame["position"]))
+    mark, style = ("Costly! ", "bold yellow") if frame["cost"] else ("", "bold")
+    print_cards(out, f"{mark}{frame['caption']} {frame['verdict']}".rstrip(), style)
+    if (result := frame["result"]) and len(result["headings"]) > 2:
+        for row in result["rows"]:
+            figures = map(" ".join, zip(result["headings"], row["cells"], strict=True))
+            print_cards(out, f"  {row['place']} {row['name']}: {', '.join(figures)}")
+    if len(labels := frame["labels"]) > 1:
+        print_cards(out, "  " + ", ".join(f"{face(Card(card))} {labels[card]}" for card in labels))
 
 
-def _say(out: Console, message: str, style: str = "") -> None:
-    text = Text(message, style)
-    for suits, colours in _CARD_STYLES.items():
-        text.highlight_regex(f"(10|[2-9AJQK])[{suits}]", colours)
-    out.print(text, soft_wrap=True)
+def list_games(path: Path) -> None:
+    """Print each game's number and margins, and each bad line's fault."""
+    out, good, bad = console(), 0, 0
+
+    def report(error: RecordError) -> None:
+        nonlocal bad
+        bad += 1
+        show_error(str(error))
+        if not good and bad == MAX_BAD_FIRST_LINES:
+            raise InputError(f"No game was found at the start of {path}. Is it the right file?")
+
+    for good, record in enumerate(read_records(path, report), 1):
+        out.print(f"{good + bad}  {record.rules.name}: {_outcome(record)}", soft_wrap=True)
+    if bad:
+        raise InputError(f"Bad lines: {bad:,}. Good games, which you can still use: {good:,}.")
+    if not good:
+        out.print(printable(f"{path} holds no games."), soft_wrap=True)
+
+
+def _outcome(record: Record) -> str:
+    names, result = seat_names(record.agents, sys.maxsize), record.result
+    if result is None:
+        return f"{', '.join(names)}; unfinished"
+    margins = (points_text(margin, signed=True) for margin in result.margins)
+    text = ", ".join(f"{name} {margin}" for name, margin in zip(names, margins, strict=True))
+    return text if result.forfeit is None else f"{text}; {names[result.forfeit]} forfeited"

@@ -1,24 +1,26 @@
-"""Who has won, and every point on the way."""
+"""Scores as tables and sentences, for play and for replays."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from chinese_ten_env import Move, View
 from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.rendering.words import listed, points_text
 
 _PLACES = ("1st", "2nd", "3rd", "4th")
 
 
-class Standing(NamedTuple):
-    """One seat's results over the finished deals."""
-
-    points: int
-    margin: float
-    deals_won: int
+def gain_text(view: View, move: Move) -> str:
+    """The points of one capture."""
+    captured = (move.card, *move.taken)
+    paid = bonus(captured, view.rules)
+    extra = f", and {paid} from each player for the red fives" if paid else ""
+    return f"+{sum(map(view.value, captured))}{extra}"
 
 
 class Scores(NamedTuple):
-    """With `for_you`, seat 0 is the reader."""
+    """The points of the finished deals. With `for_you`, seat 0 is addressed as "you"."""
 
     names: Sequence[str]
     by_deal: Sequence[Sequence[int]]
@@ -28,48 +30,39 @@ class Scores(NamedTuple):
     for_you: bool = False
 
     @property
-    def standings(self) -> list[Standing]:
-        seats = [[deal[seat] for deal in self.by_deal] for seat in range(len(self.names))]
-        margin = self.rules.margin
-        return [
-            Standing(sum(own), margin(sum(own), len(own)), sum(margin(p) > 0 for p in own))
-            for own in seats
-        ]
-
-    @property
     def match_is_over(self) -> bool:
         return 1 < self.deals == len(self.by_deal)
 
-    def outcomes(self) -> list[str]:
-        """Of the last deal and, if that ended one, the match."""
-        return [self._deal_outcome(), *[self._match_outcome()] * self.match_is_over]
-
-    def deal_table(self) -> dict[str, Any]:
-        """The last deal, best first; or at a match's end in the order of the match."""
-        points = self.by_deal[-1]
-        headings = ["points", "margin"]
+    def deal_result(self) -> dict[str, Any]:
+        """The last deal as a table, with sentences on it and on a match that it ends."""
+        points, headings = self.by_deal[-1], ["points", "margin"]
         rows = [[str(own), points_text(self.rules.margin(own), signed=True)] for own in points]
         if self.deals > 1:
             headings += ["match points", "match margin", "deals won"]
-            rows = [row + self._figures(own) for row, own in zip(rows, self.standings, strict=True)]
-        return self._table(headings, rows, self._tallies if self.match_is_over else points)
+            rows = [row + more for row, more in zip(rows, self._match_rows(), strict=True)]
+        order, outcomes = points, [self._deal_outcome()]
+        if self.match_is_over:
+            order, outcomes = self._tallies(self.win_by), [*outcomes, self._match_outcome()]
+        table = ranked_table(headings, self.names, rows, order, self.for_you)
+        return {"outcomes": outcomes, **table}
 
     def match_table(self) -> dict[str, Any]:
-        rows = list(map(self._figures, self.standings))
-        return self._table(["points", "margin", "deals won"], rows, self._tallies)
+        headings, order = ["points", "margin", "deals won"], self._tallies(self.win_by)
+        return ranked_table(headings, self.names, self._match_rows(), order, self.for_you)
 
-    @property
-    def _tallies(self) -> list[int]:
-        return [own.deals_won if self.win_by == "deals" else own.points for own in self.standings]
+    def _tallies(self, unit: str) -> list[int]:
+        """Each seat's total of "points", or of "deals" above par."""
+        seats = [[deal[seat] for deal in self.by_deal] for seat in range(len(self.names))]
+        if unit == "deals":
+            return [sum(points > self.rules.par for points in own) for own in seats]
+        return list(map(sum, seats))
 
-    @staticmethod
-    def _figures(own: Standing) -> list[str]:
-        return [str(own.points), points_text(own.margin, signed=True), str(own.deals_won)]
-
-    def _table(
-        self, headings: list[str], rows: list[list[str]], order: Sequence[float]
-    ) -> dict[str, Any]:
-        return ranked_table(headings, self.names, rows, order, self.for_you)
+    def _match_rows(self) -> list[list[str]]:
+        deals = len(self.by_deal)
+        return [
+            [str(own), points_text(self.rules.margin(own, deals), signed=True), str(won)]
+            for own, won in zip(self._tallies("points"), self._tallies("deals"), strict=True)
+        ]
 
     def _deal_outcome(self) -> str:
         points = self.by_deal[-1]
@@ -80,11 +73,9 @@ class Scores(NamedTuple):
             if len(winners) == 1:
                 above = points_text(max(margins))
                 return f"{winners[0]} wins the deal: {max(points)} points, {above} above par."
-            return (
-                f"{listed(winners)} win the deal, above par. {top}."
-                if winners
-                else "The deal is tied: all are at par."
-            )
+            if winners:
+                return f"{listed(winners)} win the deal, above par. {top}."
+            return "The deal is tied: all are at par."
         own = f"You tie the deal: {points[0]} points, exactly par."
         if margins[0]:
             verb, side = ("win", "above") if margins[0] > 0 else ("lose", "below")
@@ -94,7 +85,7 @@ class Scores(NamedTuple):
         return f"{own} {_your_place(points)}{rival}."
 
     def _match_outcome(self) -> str:
-        tallies = self._tallies
+        tallies = self._tallies(self.win_by)
         unit = "point" if self.win_by == "points" else "won deal"
         best = f"{max(tallies)} {unit}{'s' * (max(tallies) != 1)}"
         outcome = f"{self._leaders(tallies, 'wins', 'win', 'share')} the match, with {best}."
@@ -103,7 +94,7 @@ class Scores(NamedTuple):
         return outcome
 
     def _leaders(self, tallies: Sequence[int], one: str, you: str, several: str = "") -> str:
-        """Their names, and the verb that suits them."""
+        """The leaders' names, followed by the verb for one of them, for "you", or for several."""
         seats = [seat for seat, own in enumerate(tallies) if own == max(tallies)]
         verb = (several or you) if len(seats) > 1 else you if self.for_you and seats == [0] else one
         return f"{listed([self.names[seat] for seat in seats])} {verb}"

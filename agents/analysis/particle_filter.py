@@ -1,34 +1,91 @@
-"""The posterior over the hidden hands under the agent's policy, by a particle filter.
+"""The posterior over the hidden hands under an agent's known policy, by a particle filter.
 
-Dropping every particle that a turn contradicts would leave one in twenty. So each is mended by a
-swap, and weighed by how well it still explains the plays. That is only roughly the posterior; the
-Metropolis steps that follow have the exact one as their limit.
+Dropping every particle that a turn contradicts would leave one in twenty. So each is repaired by a
+swap, and weighted by how well it still explains the plays. That only approximates the posterior,
+but the Metropolis steps that follow converge to the exact one.
 """
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chinese_ten_env.core.cards import DECK_SIZE, to_bits
 from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.core.view import View
+from chinese_ten_env.sim.agents import Agent, AgentFailure, play_out
+from chinese_ten_env.sim.array import GameArray
 from chinese_ten_env.sim.batch import determinize
 from chinese_ten_env.sim.positions import public_openings
 
-from ...kernels.particles import (
-    BOTTOM,
-    IN_STOCK,
-    force_card,
-    propose_swaps,
-    write_past,
-    write_worlds,
-)
-from .model import Model
+from ..kernels import particles as kernels
+from ..kernels.particles import BOTTOM, IN_STOCK
+from ..players.network import compiled_policy, unsampled
+from .policies import known_picks, located, new_seeds, policy_of
 
-_COPIES = 2
-_HOPELESS = 0.01
+# The gaps that matter here are small, and after two rounds the critic's errors still show.
+_ROUNDS_BEFORE_THE_CRITIC = 3
+_REPAIRS_OF_A_PARTICLE = 2
+_LEAST_RELATIVE_WEIGHT = 0.01
+
+
+class AgentModel:
+    """The agent's policy, which the responder may query in any position.
+
+    Our scripts and rank networks run in kernels. Any other agent is asked in batches.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        name: str,
+        rules: CompleteRules,
+        rng: np.random.Generator,
+        auto_capture: bool = False,
+    ) -> None:
+        self.agent, self._name, self._rng = agent, name, rng
+        self.auto_capture = auto_capture or known_picks(agent) == "greedy"
+        self.rules, self.setups = rules, make_setup(rules, auto_capture=self.auto_capture)
+        self._compiled = self._cut_short = compiled_policy(agent) if self.auto_capture else None
+        if self._compiled and self._compiled.layers:
+            critic, rounds = unsampled(agent).guide.critic, _ROUNDS_BEFORE_THE_CRITIC
+            self._cut_short = replace(self._compiled, critic=critic, rounds=rounds)
+
+    def policy(self, games: Array) -> Array:
+        array = GameArray(games, self.setups, self.rules)
+        return policy_of(self.agent, self._name, array, lambda: new_seeds(array, self._rng))
+
+    def chances(self, games: Array, card: int) -> Array:
+        """The probability that each game's mover plays `card`."""
+        if self._compiled:
+            return self._compiled.chances(self.setups, games, np.full(len(games), card))
+        return self.policy(games)[:, card]
+
+    def priors(self, games: Array) -> Array | None:
+        """A rank network's prior for each card, in points, up to a constant."""
+        if not self._compiled or self._compiled.layers is None:
+            return None
+        network = unsampled(self.agent)
+        array = GameArray(games, self.setups, self.rules)
+        logits = network.logits(*array.observe(array.all_rows))[0]
+        return np.asarray(network.guide.points(logits, self.rules.total))
+
+    def margins(self, worlds: Array, cards: Array, *, unbiased: bool) -> Array:
+        """The mover's margins[card, world] with the agent in every seat from then on."""
+        if policy := self._compiled if unbiased else self._cut_short:
+            return policy.margins(self.setups, worlds, cards)
+        array = GameArray(np.tile(worlds, len(cards)), self.setups, self.rules)
+        array.apply(array.all_rows, cards.repeat(len(worlds)))
+        seating = np.zeros((len(array.games), array.players), np.int64)
+        try:
+            play_out(array, [self.agent], seating, np.tile(worlds["key"], len(cards)))
+        except AgentFailure as failure:
+            raise located(failure, self.agent, self._name, array) from failure
+        return array.margins[:, worlds["mover"][0]].reshape(len(cards), -1)
 
 
 class _Play(NamedTuple):
@@ -41,19 +98,20 @@ class _Play(NamedTuple):
     from_hand: int
     """The card as a set; empty for a pick."""
     chances: dict[int, float]
-    """Its chance with each hand that has been tried."""
+    """A cache of its probability, by hand."""
 
 
-class Beliefs:
-    """One seat's beliefs through one deal. It is told only the public cards.
+class ParticleFilter:
+    """One seat's posterior through one deal. It is told only the public cards.
 
-    `particles` are the states that its `size` chains visited in their last `moves` steps.
-    `floor` is the least chance of any play. Above 0 it lets the moves cross unlikely hands.
+    After each turn of another seat, `size` Markov chains make `moves` Metropolis steps, and the
+    states that they visit are the `particles`. No play's likelihood is taken to be below `floor`,
+    which lets the chains cross unlikely hands.
     """
 
     def __init__(
         self,
-        model: Model,
+        model: AgentModel,
         view: View,
         size: int,
         moves: int,
@@ -71,47 +129,46 @@ class Beliefs:
         self.particles[:, self._holders] = worlds["hands"][:, self._holders]
         if model.rules.bottom_card and view.bottom is None:
             self._holders.append(BOTTOM)
-            self.particles[:, BOTTOM] = 1 << worlds["deck"][:, model.rules.stock_size - 1].astype(
-                np.int64
-            )
+            bottoms = worlds["deck"][:, model.rules.stock_size - 1]
+            self.particles[:, BOTTOM] = 1 << bottoms.astype(np.int64)
         self._chains = self.particles
         self._plays: list[_Play] = []
         self._likelihoods = np.empty((size, 0))
 
     def observe_turn(self, card: int, flip: int, picks: Sequence[int] = ()) -> None:
-        """Without `picks`, they were automatic."""
+        """Update on one turn. Empty `picks` mean that any picks were automatic."""
         seat, known = int(self._public.mover[0]), len(self._plays)
         self._follow(card, flip, picks)
-        copies = 1 if seat == self._seat else _COPIES
+        copies = 1 if seat == self._seat else _REPAIRS_OF_A_PARTICLE
         before: Array = np.tile(self._chains, (copies, 1))
         likelihoods: Array = np.tile(self._likelihoods, (copies, 1))
-        mended = before.copy()
+        repaired = before.copy()
         if seat == self._seat:
             self._hand &= ~(1 << card)
         else:
-            unweighed = np.ones((len(mended), len(self._plays) - known))
-            likelihoods = np.column_stack([likelihoods, unweighed])
-            self._reveal(mended, card, seat)
-        self._reveal(mended, flip, IN_STOCK)
+            unweighted = np.ones((len(repaired), len(self._plays) - known))
+            likelihoods = np.column_stack([likelihoods, unweighted])
+            self._reveal(repaired, card, seat)
+        self._reveal(repaired, flip, IN_STOCK)
 
-        changed, weights = self._changed(mended, before & ~(1 << card)), np.ones(len(mended))
+        changed, weights = self._changed(repaired, before & ~(1 << card)), np.ones(len(repaired))
         for index, play in reversed(list(enumerate(self._plays))):
             rows = np.flatnonzero((changed[:, play.seat] | (index >= known)) & (weights > 0))
-            now = self._likelihood(index, mended, rows)
+            now = self._likelihood(index, repaired, rows)
             weights[rows] *= now / likelihoods[rows, index]
             likelihoods[rows, index] = now
-            weights[weights < _HOPELESS * weights.max()] = 0
+            weights[weights < _LEAST_RELATIVE_WEIGHT * weights.max()] = 0
         kept = self._resampled(np.minimum(weights, 1))
-        self.particles = self._chains = mended[kept]
+        self.particles = self._chains = repaired[kept]
         self._likelihoods = likelihoods[kept]
         if seat != self._seat:
             visited = [self._move() for _ in range(self._moves)]
             self.particles = np.concatenate(visited[len(visited) // 3 :][::-1])
 
-    def around_the_truth(self, game: Any, chains: int, moves: int) -> "Beliefs":
+    def around_the_truth(self, game: Any, chains: int, moves: int) -> "ParticleFilter":
         """For measuring, never for play: chains that start from the true hidden cards.
 
-        The truth is an exact draw from the posterior, so every state after it is one too.
+        The truth is an exact draw from the posterior, so every later state of a chain is one too.
         """
         other, rows = copy.copy(self), np.arange(chains)
         truth = np.append(game["hands"], 1 << int(game["deck"][self._model.rules.stock_size - 1]))
@@ -136,11 +193,11 @@ class Beliefs:
     def worlds(self, games: Array, size: int, start: int) -> Array:
         """Determinizations of this seat's position in `games`, from particle number `start` on."""
         worlds = np.empty(size, games.dtype)
-        write_worlds(games, self._model.setups, self.particles, start, self._key(), worlds)
+        kernels.write_worlds(games, self._model.setups, self.particles, start, self._key(), worlds)
         return worlds
 
     def _follow(self, card: int, flip: int, picks: Sequence[int]) -> None:
-        """Move the public game on, and note what may tell of another seat's hand."""
+        """Apply a turn to the public game, and store the choices that another seat made in it."""
         public, game = self._public, self._public.games[0]
         seat, game["deck"][game["lays"] // 2] = int(game["mover"]), flip
         game["hands"][seat], public.setups["auto_capture"] = 1 << card, not picks
@@ -152,12 +209,12 @@ class Beliefs:
             public.apply(public.all_rows, np.array([action]))
 
     def _reveal(self, particles: Array, card: int, holder: int) -> None:
-        force_card(particles, card, holder, self._unseen, self._key())
+        kernels.force_card(particles, card, holder, self._unseen, self._key())
         particles &= ~(1 << card)
         self._unseen &= ~(1 << card)
 
     def _changed(self, particles: Array, before: Array) -> Array:
-        """[particle, seat]: whether that seat now knew something else."""
+        """[particle, seat]: whether what that seat knows differs between the two."""
         changed = particles != before
         changed[:, self._model.rules.players - 1] |= changed[:, BOTTOM]
         return np.asarray(changed)
@@ -171,7 +228,7 @@ class Beliefs:
     def _move(self) -> Array:
         """One Metropolis step for each chain. A proposal is dropped once it must fail."""
         proposed, likelihoods = self._chains.copy(), self._likelihoods.copy()
-        propose_swaps(proposed, np.array(self._holders), self._unseen, self._key())
+        kernels.propose_swaps(proposed, np.array(self._holders), self._unseen, self._key())
         changed, so_far = self._changed(proposed, self._chains), np.ones(len(proposed))
         needed = self._rng.random(len(proposed)) * likelihoods.prod(axis=1)
         for index, play in reversed(list(enumerate(self._plays))):
@@ -184,25 +241,19 @@ class Beliefs:
         return self._chains
 
     def _likelihood(self, index: int, particles: Array, rows: Array) -> Array:
-        """The chance of one past play, by each of these particles."""
+        """The probability of one past play under each of particles[rows]."""
         play = self._plays[index]
         since = sum(later.from_hand for later in self._plays[index:] if later.seat == play.seat)
         keys = (particles[rows, play.seat] | since).tolist()
         if BOTTOM in self._holders:
-            keys = [
-                k | b << DECK_SIZE
-                for k, b in zip(keys, particles[rows, BOTTOM].tolist(), strict=True)
-            ]
-        if new := {
-            key: row for key, row in zip(keys, rows, strict=True) if key not in play.chances
-        }:
-            games = np.empty(len(new), play.games.dtype)
-            write_past(
-                play.games, self._model.setups, since, particles, np.array([*new.values()]), games
-            )
-            play.chances.update(
-                zip(new, self._model.chances(games, play.card).tolist(), strict=True)
-            )
+            bottoms = particles[rows, BOTTOM].tolist()
+            keys = [key | bottom << DECK_SIZE for key, bottom in zip(keys, bottoms, strict=True)]
+        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in play.chances}
+        if new:
+            games, rows = np.empty(len(new), play.games.dtype), np.array([*new.values()])
+            kernels.write_past(play.games, self._model.setups, since, particles, rows, games)
+            chances = self._model.chances(games, play.card).tolist()
+            play.chances.update(zip(new, chances, strict=True))
         return np.maximum([play.chances[key] for key in keys], self._floor)
 
     def _key(self) -> np.uint64:
