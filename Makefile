@@ -12,6 +12,9 @@ require_torch_wheel = @[ "$$($(@D)/bin/python -c 'import platform as p; print(p.
 EXTRAS = train,openspiel,ray,web,dev
 # Two test workers, each with a pool of threads, would only get in each other's way.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# Many tests start a Python. Under PYTHONDONTWRITEBYTECODE each would compile the source again.
+pytest = $(1)/bin/python -m compileall -q agents chinese_ten_env \
+	&& $(ONE_THREAD) $(1)/bin/python -m pytest -n 2 --dist worksteal
 PIN = .venv-pins/bin/uv pip compile pyproject.toml --quiet --upgrade --universal --system-certs \
 	--python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
@@ -28,10 +31,10 @@ train: .venv/installed-train ## Train an agent by self-play, and evaluate it
 	.venv/bin/python train.py $(ARGS)
 
 test: .venv/installed ## Run the tests, but for the slowest
-	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+	$(call pytest,.venv) -m "not slow" $(ARGS)
 
 test-slow: .venv/installed ## Run the slowest tests: killed runs and clusters, and long cross-checks
-	$(ONE_THREAD) .venv/bin/python -m pytest -n 2 --dist loadfile -m slow $(ARGS)
+	$(call pytest,.venv) -m slow $(ARGS)
 
 lint: .venv/installed ## Check style, formatting, types and the direction of imports
 	.venv/bin/ruff check .
@@ -55,7 +58,7 @@ test-install: .venv/installed ## Install the last commit as a wheel and from git
 	.venv/bin/python -m pytest tests/install/check_install.py $(ARGS)
 
 test-lowest: .venv-lowest/installed ## Test with the oldest version of each dependency that is allowed
-	$(ONE_THREAD) .venv-lowest/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(call pytest,.venv-lowest) $(ARGS)
 
 pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versions
 	.venv-pins/bin/python -m pip install --quiet --upgrade uv

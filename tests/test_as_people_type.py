@@ -68,6 +68,8 @@ def games(tmp_path):
         ("big5", ["小明", "許志豪"]),
         ("cp1252", ["José", "Zoë"]),
         ("utf-16", ["a", "b"]),
+        ("utf-16-le", ["a", "b"]),
+        ("utf-16-be", ["a", "b"]),
     ],
 )
 def test_only_utf_8_is_read_and_nothing_is_misread(encoding, names, games, tmp_path):

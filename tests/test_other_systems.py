@@ -16,6 +16,7 @@ import pytest
 import chinese_ten_env
 from chinese_ten_agents import tournament, train
 from chinese_ten_agents.arena.curves import curves_picture
+from chinese_ten_agents.cli import main
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.text import shell_line
 from chinese_ten_agents.training import memory
@@ -25,26 +26,26 @@ from tests.evaluation.helpers import AGENTS, COMMAND
 from tests.training.conftest import TINY
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "cp950"])
-def test_commands_write_to_any_encoding(encoding, tmp_path):
+@pytest.mark.parametrize("encoding", ["ascii", "cp437", "cp950"])
+def test_commands_write_to_any_encoding(encoding, tmp_path, monkeypatch):
     (tmp_path / "机器人.py").write_text(AGENTS)
+    monkeypatch.chdir(tmp_path)
 
     def output(command):
-        variables = os.environ | {"PYTHONIOENCODING": encoding}
-        options = {"cwd": tmp_path, "env": variables, "input": b"quit\n", "capture_output": True}
-        return subprocess.run([*COMMAND, *command.split()], check=True, **options).stdout.decode(
-            encoding
-        )
+        stream = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+        monkeypatch.setattr(sys, "stdout", stream)
+        monkeypatch.setattr(sys, "stdin", io.StringIO("quit\n"))
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main(command.split())
+        return stream.buffer.getvalue().decode(encoding, "replace")
 
-    assert "d3 SK" in output("advise --help")
+    assert "--hand" in output("advise --help")
     assert "You left the table" in output("play --against greedy --seed 1")
-    assert "hoarder" in output(
-        "evaluate 机器人.py:hoarder --against greedy --deals 4 --json 结果.json"
-    )
-    assert (
-        json.loads((tmp_path / "结果.json").read_text())["results"][0]["agent"]
-        == "机器人.py:hoarder"
-    )
+    evaluation = "evaluate 机器人.py:hoarder --against greedy --deals 4 --json 结果.json"
+    assert "hoarder" in output(f"{evaluation} --record games.jsonl")
+    assert "hoarder" in output("replay games.jsonl")
+    results = json.loads((tmp_path / "结果.json").read_text("utf-8"))["results"]
+    assert results[0]["agent"] == "机器人.py:hoarder"
 
 
 def test_a_reader_that_leaves_early_is_no_error_of_the_users():
@@ -54,11 +55,11 @@ def test_a_reader_that_leaves_early_is_no_error_of_the_users():
         assert b"Error" not in process.stderr.read()
 
 
-def test_rendering_for_a_human_spells_suits_that_the_output_lacks(monkeypatch):
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+def test_rendering_for_a_human_needs_only_ascii(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
     env = chinese_ten_env.env(render_mode="human")
     env.reset(seed=0)
-    assert env.game.table[0].name.replace("T", "10").encode() in sys.stdout.buffer.getvalue()
+    assert env.game.table[0].name.encode() in sys.stdout.buffer.getvalue()
 
 
 def test_commands_are_quoted_for_windows(monkeypatch):

@@ -29,19 +29,36 @@ sys.modules.update(dict.fromkeys([*train, "ray", "fastapi", "uvicorn", "pyspiel"
 
 USE_THE_BASICS = """
 import sys, gymnasium, chinese_ten_env
+
+env = chinese_ten_env.env(render_mode="human")
+env.reset(seed=0)
+env.step(env.last()[0]["action_mask"].argmax())
+assert "PIL" not in sys.modules
+
 from chinese_ten_agents import make_agent
 from chinese_ten_agents.cli import main
 
-env = chinese_ten_env.env()
-env.reset(seed=0)
-env.step(env.last()[0]["action_mask"].argmax())
+def run(command):
+    try:
+        main(command.split())
+    except SystemExit as stop:
+        print(command.split()[0], "ended with", stop.code)
+
 solo = gymnasium.make("chinese_ten/ChineseTen-v0", opponents=make_agent("counter"))
 solo.reset(seed=0)
 solo.step(solo.action_masks().argmax())
+run("evaluate counter --against random greedy --deals 20 --json result.json")
+print("imported:", [name for name in ("torch", "ray", "fastapi") if sys.modules.get(name)])
+"""
+
+NEED_THE_EXTRAS = """
+run("train --steps 1000 --out run")
+run("tournament greedy counter --ray 127.0.0.1:0")
+run("play --web")
 try:
-    main("evaluate counter --against random greedy --deals 20 --json result.json".split())
-finally:
-    print("imported:", [name for name in ("torch", "ray", "fastapi") if sys.modules.get(name)])
+    import chinese_ten_agents.sb3
+except Exception as error:
+    print(error, file=sys.stderr)
 """
 
 
@@ -124,37 +141,21 @@ def test_training_on_python_3_15_asks_for_nothing_that_has_no_wheel_there():
     }
 
 
-@pytest.mark.parametrize("prelude", ["", WITHOUT_EXTRAS], ids=["installed", "missing"])
-def test_the_basics_neither_import_nor_need_the_extras(prelude, tmp_path):
-    run = python(prelude + USE_THE_BASICS, tmp_path)
-    assert run.returncode == 0, run.stderr
-    assert "imported: []" in run.stdout
-    assert len(json.loads((tmp_path / "result.json").read_text())["results"]) == 2
+def test_the_basics_import_no_extra(tmp_path):
+    run = python(USE_THE_BASICS, tmp_path)
+    assert run.stdout.endswith("evaluate ended with 0\nimported: []\n"), run.stderr
 
 
-@pytest.mark.parametrize(
-    ("arguments", "extra"),
-    [
-        ("train --steps 1000 --out run", "train"),
-        ("tournament greedy counter --ray 127.0.0.1:0", "ray"),
-        ("play --web", "web"),
-    ],
-)
-def test_a_command_names_the_extra_that_it_lacks(arguments, extra, tmp_path):
-    code = f"{WITHOUT_EXTRAS}from chinese_ten_agents.cli import main; main({arguments.split()})"
-    run = python(code, tmp_path)
-    assert run.returncode == 2, run.stderr
-    assert f'pip install ".[{extra}]"' in run.stderr
+def test_without_the_extras_the_basics_work_and_the_rest_names_its_extra(tmp_path):
+    run = python(WITHOUT_EXTRAS + USE_THE_BASICS + NEED_THE_EXTRAS, tmp_path)
     assert "Traceback" not in run.stderr
-    assert list(tmp_path.iterdir()) == []
+    assert re.findall(r"ended with (\d)", run.stdout) == ["0", "2", "2", "2"]
+    assert re.findall(r'pip install "\.\[(\w+)]"', run.stderr) == ["train", "ray", "web", "train"]
+    (result,) = tmp_path.iterdir()
+    assert len(json.loads(result.read_text())["results"]) == 2
 
 
-def test_the_sb3_package_names_the_extra_that_it_lacks(tmp_path):
-    run = python(f"{WITHOUT_EXTRAS}import chinese_ten_agents.sb3", tmp_path)
-    assert 'pip install ".[train]"' in run.stderr.splitlines()[-1]
-
-
-def test_an_install_works_where_no_cache_can_be_written(tmp_path):
+def test_an_install_works_with_no_writable_cache_and_the_jit_turned_off(tmp_path):
     # Root ignores permission bits, so a file stands wherever a cache folder would be made.
     package = tmp_path / "chinese_ten_env"
     shutil.copytree(ROOT / "chinese_ten_env", package, ignore=shutil.ignore_patterns("__pycache__"))
@@ -163,9 +164,9 @@ def test_an_install_works_where_no_cache_can_be_written(tmp_path):
     homes = ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR")
     before = set(tmp_path.rglob("*"))
 
-    code = "import chinese_ten_env as c; e = c.env(); e.reset()\n"
-    code += "print(c.__file__, e.last()[0]['action_mask'].sum(), sep='\\n')"
-    run = python(code, tmp_path, **dict.fromkeys(homes, str(package / "__pycache__")))
+    code = "import chinese_ten_env as c; print(c.__file__, len(c.Game().hands[0]), sep='\\n')"
+    variables = dict.fromkeys(homes, str(package / "__pycache__"))
+    run = python(code, tmp_path, NUMBA_DISABLE_JIT="1", **variables)
 
     assert run.stdout.splitlines() == [str(package / "__init__.py"), "12"], run.stderr
     assert set(tmp_path.rglob("*")) == before

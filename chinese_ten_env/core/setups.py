@@ -89,12 +89,14 @@ def fixed_options(*names: str) -> Callable[[Class], Class]:
 
 def deal_option(options: object) -> Any:
     """The deal among `reset`'s options, or None."""
-    if options is not None and not isinstance(options, Mapping):
+    if options is None:
+        return None
+    if not isinstance(options, Mapping):
         raise InputError(f'options is a dict, such as {{"deal": ...}}, not {brief(options)}.')
-    for name in sorted(OPTIONS.intersection(options or ())):
+    for name in sorted(OPTIONS.intersection(options)):
         fix = "Set env.opponents" if name == "opponents" else "Make a new environment"
         raise InputError(f"reset can't change {name}. {fix} instead.")
-    return options.get("deal") if options else None
+    return options.get("deal")
 
 
 def deck_of(deal: Mapping[str, Any], setups: Array) -> list[Card]:

@@ -207,7 +207,7 @@ def decode(line: str) -> Record:
     except msgspec.ValidationError as error:
         raise InputError(f"It is not a game record: {error}.") from None
     except (msgspec.DecodeError, RecursionError) as error:
-        fault = "cut off" if "truncated" in str(error) else "not valid JSON"
+        fault = "cut off" if "truncated" in str(error) else f"not valid JSON ({error})"
         raise InputError(f"It is {fault}. A game is one whole line of JSON.") from None
     record = Record(
         rules=_rules(msgspec.json.encode(game.rules)),

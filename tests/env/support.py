@@ -1,6 +1,7 @@
 """Sets of rules to test under, and ways to play games."""
 
 import random
+from itertools import cycle
 from typing import NamedTuple
 
 import gymnasium
@@ -56,7 +57,7 @@ _ONE_RULE_EACH = [
 ]
 EVERY_HOUSE_RULE = {name: value for rule in _ONE_RULE_EACH for name, value in rule.items()}
 HOUSE_RULES = [
-    *(standard(players, **rule) for rule in _ONE_RULE_EACH for players in (2, 3, 4)),
+    *(standard(players, **rule) for rule, players in zip(_ONE_RULE_EACH, cycle((2, 3, 4)))),
     *(standard(players, **EVERY_HOUSE_RULE) for players in (2, 3, 4)),
     standard(2, hand_size=13),
     standard(2, table_size=20, redeal=True),

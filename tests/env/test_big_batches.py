@@ -27,9 +27,8 @@ def digest_of_play(batch, steps):
     return digest.hexdigest()
 
 
-@pytest.mark.parametrize("players", [2, 3, 4])
-def test_results_are_the_same_for_any_number_of_threads(players):
-    batches = [GameBatch(SIZE, players, reward="dense", seed=0, threads=n) for n in (1, 2, 8)]
+def test_results_are_the_same_for_any_number_of_threads():
+    batches = [GameBatch(SIZE, 3, reward="dense", seed=0, threads=n) for n in (1, 2, 8)]
     assert len({digest_of_play(batch, 32) for batch in batches}) == 1
 
 

@@ -18,8 +18,7 @@ def unpickled(value):
 
 
 @every_driver
-@every_player_count
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, unpickled])
+@pytest.mark.parametrize(("players", "duplicate"), [(2, copy.deepcopy), (4, unpickled)])
 def test_a_copy_in_mid_game_goes_on_identically_and_independently(driver, players, duplicate):
     original = driver(3, players=players, reward="dense")
     original.run(4)

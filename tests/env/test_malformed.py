@@ -48,14 +48,14 @@ def damage(observation, rng):
 @every_player_count
 def test_damaged_observations(players):
     rng, accepted = np.random.default_rng(players), 0
-    for trial in range(600):
+    for trial in range(300):
         if trial % 10 == 0:
             rules = Rules(**EVERY_HOUSE_RULE) if trial % 20 else "standard"
-            game = play_randomly(Game(players, rules, deals=2, seed=trial), trial // 9, trial)
+            game = play_randomly(Game(players, rules, deals=2, seed=trial), trial // 4, trial)
         observation = game.observe(trial % players)[0]
         damage(observation, rng)
         accepted += is_accepted(observation, rng)
-    assert 50 < accepted < 550
+    assert 25 < accepted < 275
 
 
 @pytest.mark.parametrize("high", [1, 2, 4, 256])

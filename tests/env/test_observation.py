@@ -116,12 +116,12 @@ def test_bytes_and_view_agree_with_the_reference(variant):
     space = observation_space()
     positions = side_by_side(variant, seed=3, deals=2, auto_capture=variant.preset == "red-frog")
     for step, (game, match) in enumerate(positions):
-        for seat in {match.mover or 0, step // 2 % variant.players}:
-            observation, mask = game.observe(seat)
-            assert space.contains(observation)
-            assert as_lists(observation_fields(observation)) == expected_fields(match, seat)
-            assert legal_names(mask) == (match.deal.legal() if match.mover == seat else [])
-            assert_view_knows(View(observation), match, seat)
+        seat = ((match.mover or 0) + step // 2) % variant.players  # On turn and off it.
+        observation, mask = game.observe(seat)
+        assert space.contains(observation)
+        assert as_lists(observation_fields(observation)) == expected_fields(match, seat)
+        assert legal_names(mask) == (match.deal.legal() if match.mover == seat else [])
+        assert_view_knows(View(observation), match, seat)
     view = game.view()
     assert view.rules.differences(game.rules) == []
     assert {card: view.value(Card(card)) for card in CARDS} == match.rules.values

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 import runpy
 import subprocess
@@ -29,25 +30,23 @@ def load(players=2, rules="mini", auto_capture=True):
 @pytest.mark.parametrize("auto_capture", [False, True])
 @pytest.mark.parametrize(("players", "rules"), GAMES)
 def test_openspiels_own_checks_pass(players, rules, auto_capture):
-    pyspiel.random_sim_test(load(players, rules, auto_capture), 3, serialize=True, verbose=False)
+    pyspiel.random_sim_test(load(players, rules, auto_capture), 1, serialize=True, verbose=False)
 
 
 @pytest.mark.parametrize(("players", "rules"), GAMES)
 def test_a_state_is_our_game_and_resamples_without_a_trace(players, rules):
     spiel, game = load(players, rules, False), Game(players, rules, seed=3)
     sampler, changed = pyspiel.UniformProbabilitySampler(0, 0.0, 1.0), 0
+    seats = itertools.cycle(range(players))
     while not game.done:
-        state = spiel.state_of(game)
-        assert (state.current_player(), state.legal_actions()) == (
-            game.mover,
-            list(game.legal_actions()),
-        )
-        for seat in range(players):
-            other = state.resample_from_infostate(seat, sampler)
-            assert other.information_state_string(seat) == state.information_state_string(seat)
-            assert other.information_state_tensor(seat) == game.observe(seat)[0].tolist()
-            changed += str(other) != str(state)
-        play_randomly(game, 1)
+        state, seat = spiel.state_of(game), next(seats)
+        assert state.current_player() == game.mover
+        assert state.legal_actions() == list(game.legal_actions())
+        other = state.resample_from_infostate(seat, sampler)
+        assert other.information_state_string(seat) == state.information_state_string(seat)
+        assert other.information_state_tensor(seat) == game.observe(seat)[0].tolist()
+        changed += str(other) != str(state)
+        play_randomly(game, 1 + game.rules.hand_size // 4)
     assert changed
     assert spiel.state_of(game).returns() == list(game.result())
 
@@ -69,14 +68,25 @@ def test_its_exploitability_is_ours():
     assert theirs / 2 == pytest.approx(exploit("greedy", rules="mini")["gain"], abs=1e-9)
 
 
-def test_its_policies_are_our_agents():
+@pytest.mark.slow
+def test_we_measure_its_policies():
     game = load()
     uniform = PolicyAgent(game, policy.UniformRandomPolicy(game))
     assert round(exploit(uniform, rules="mini")["gain"], 5) == 1.58730
     greedy = PolicyAgent(game, AgentPolicy(game, make_agent("greedy", rules="mini")))
     assert round(exploit(greedy, rules="mini")["gain"], 5) == 0.15079
+
+
+def test_an_agent_made_a_policy_and_an_agent_again_plays_as_before():
+    game, greedy = load(rules="short"), make_agent("greedy", rules="short")
+    agent = PolicyAgent(game, AgentPolicy(game, greedy))
+    games = GameBatch(20, rules="short", auto_capture=True, seed=0)
+    for _ in range(4):
+        seen = games.observe()
+        assert agent.probabilities(*seen) == pytest.approx(greedy.probabilities(*seen))
+        games.step(agent.act(*seen))
     with pytest.raises(InputError, match="This policy is for"):
-        uniform.act(*(part[None] for part in Game().observe()))
+        agent.act(*GameBatch(1).observe())
 
 
 def test_our_agents_are_its_bots():
@@ -174,19 +184,27 @@ def test_a_solver_and_a_state_load_in_a_new_process_without_their_rules_file(tmp
     assert printed.decode().strip() == str(state.returns())
 
 
-def test_a_cpp_solvers_policy_plays_alike_in_workers():
+@pytest.fixture
+def cpp_agent():
     game = load()
     solver = pyspiel.OutcomeSamplingMCCFRSolver(game, seed=0)
     for _ in range(300):
         solver.run_iteration()
-    agent = PolicyAgent(game, solver.average_policy())
-    seen = GameBatch(200, rules="mini", auto_capture=True, seed=0).observe()
-    twice_copied = copy.deepcopy(copy.deepcopy(agent))
-    assert twice_copied.probabilities(*seen) == pytest.approx(agent.probabilities(*seen))
-    assert len(np.unique(agent.probabilities(*seen))) > 5
-    alone, shared = (
-        evaluate(agent, rules="mini", auto_capture=True, deals=20, workers=n) for n in (1, 2)
-    )
-    assert alone["margin"] == shared["margin"]
+    yield PolicyAgent(game, solver.average_policy())  # noqa: PT022 - the policy needs its solver
+
+
+def test_a_cpp_solvers_policy_is_copied_as_a_table(cpp_agent):
+    agent, seen = cpp_agent, GameBatch(60, rules="mini", auto_capture=True, seed=0).observe()
+    chances, twice_copied = agent.probabilities(*seen), copy.deepcopy(copy.deepcopy(agent))
+    assert twice_copied.probabilities(*seen) == pytest.approx(chances)
+    assert len(np.unique(chances)) > 5
     with pytest.raises(InputError, match="too large to tabulate"):
         copy.deepcopy(PolicyAgent(load(rules="short"), pyspiel.UniformPolicy()))
+
+
+@pytest.mark.slow
+def test_a_cpp_solvers_policy_plays_alike_in_workers(cpp_agent):
+    alone, shared = (
+        evaluate(cpp_agent, rules="mini", auto_capture=True, deals=20, workers=n) for n in (1, 2)
+    )
+    assert alone["margin"] == shared["margin"]

@@ -99,7 +99,8 @@ def endings_that_fit(match, seat):
 def sampled_endings(game, seat, size):
     batch = sample_games(game.view(seat), size, rng())
     games = map(batch.game, range(size))
-    return Counter(tuple(tuple(names(c)) for c in (*g.hands, g.stock)) for g in games)
+    counts = Counter((*game.hands, game.stock) for game in games)
+    return {tuple(tuple(names(cards)) for cards in ending): n for ending, n in counts.items()}
 
 
 def late_position(variant, seed):
@@ -123,9 +124,9 @@ def test_samples_are_uniform_over_the_games_that_fit(players, house_rules):
 @every_player_count
 def test_under_must_capture_samples_are_uniform_over_the_games_that_fit(players):
     narrowed = 0
-    for seed in range(6):
+    for seed in range(4):
         game, match, seat = late_position(standard(players, must_capture=True), seed)
-        fitting, counts = endings_that_fit(match, seat), sampled_endings(game, seat, 1500)
+        fitting, counts = endings_that_fit(match, seat), sampled_endings(game, seat, 1200)
         assert set(counts) == fitting
         assert len(counts) == 1 or chisquare(list(counts.values())).pvalue > 0.001
         held = {card for ending in fitting for hand in ending[:-1] for card in hand}

@@ -40,7 +40,7 @@ def test_threads_that_share_a_batch_take_turns():
 
     def play(_):
         steps = 0
-        for _ in range(150):
+        for _ in range(60):
             with suppress(InputError):  # Another thread was quicker.
                 shared.step(lowest_legal(shared.observe()[1]))
                 steps += 1

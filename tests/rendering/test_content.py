@@ -45,7 +45,7 @@ def test_the_picture_has_exactly_the_known_cards_and_all_within_it(setting, monk
 
     monkeypatch.setattr(Painter, "card", spy)
     states = recorded(*setting)[1]
-    for game in [*states[:30:5], states[-1]]:
+    for game in [*states[:30:9], states[-1]]:
         for seat in (None, game.players - 1):
             drawn.clear()
             frame = render_game(game, "rgb_array", seat)

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import gymnasium
 import numpy as np
 import pytest
@@ -60,11 +57,3 @@ def test_a_frame_is_the_callers_own():
     kept = first.copy()
     first[:] = 0
     assert np.array_equal(render_game(game, "rgb_array"), kept)
-
-
-def test_text_does_not_load_pillow():
-    code = (
-        "import sys, chinese_ten_env as c; e = c.env(render_mode='ansi'); e.reset(); e.render(); "
-        "sys.exit('PIL' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
