@@ -9,9 +9,8 @@ if TYPE_CHECKING:
     from .arena.exploit import exploit
     from .arena.sweep import sweep
     from .arena.tournament import tournament
-    from .evaluation.benchmark import benchmark
     from .evaluation.data_set import record_games
-    from .evaluation.duplicate import evaluate
+    from .evaluation.duplicate import benchmark, evaluate
     from .players.factory import make_agent
     from .training.run import train
     from .ui.play import play
@@ -35,7 +34,7 @@ __all__ = [
 # Loaded on first use, so that --help is quick and torch is imported only for training.
 _HOMES = {
     "advise": ".analysis.advice",
-    "benchmark": ".evaluation.benchmark",
+    "benchmark": ".evaluation.duplicate",
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",
     "make_agent": ".players.factory",

@@ -62,3 +62,27 @@ def _cut(name: str, place: int, longest: int) -> str:
     nearby = range(start - 1, min(start + 4, place))
     start = next((n + 1 for n in nearby if name[n] in "/-_ "), start)  # Not in mid-word.
     return f"…{name[start:stop]}{'…' * (stop < len(name))}"
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """`names`, with a number after each repeat."""
+    given, taken = list(names), list[str]()
+    for name in given:
+        unique, copy = name, 1
+        while unique in taken or (copy > 1 and unique in given):
+            copy += 1
+            unique = f"{name} #{copy}"
+        taken.append(unique)
+    return taken
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1e6:.1f} µs"
+
+
+def some_of(names: Sequence[str], listed: int = 8) -> str:
+    more = len(names) - listed
+    return ", ".join(names[:listed]) + f" and {more} more" * (more > 0)

@@ -11,10 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_agents import make_agent
-from chinese_ten_agents.arena.bootstrap import Bootstrap
+from chinese_ten_agents.arena.standings import Bootstrap
 from chinese_ten_agents.evaluation.duplicate import duplicate_margins
-from chinese_ten_agents.evaluation.statistics import estimate, typical_swing
-from chinese_ten_agents.evaluation.stopping import Precision, SequentialTest
+from chinese_ten_agents.evaluation.statistics import (
+    Precision,
+    SequentialTest,
+    estimate,
+    typical_swing,
+)
 from chinese_ten_env import Rules
 from chinese_ten_env.core.seeding import DealPool
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from chinese_ten_agents import make_agent
 from chinese_ten_agents.evaluation.pairings import Conditions, alone_in_each_seat
-from chinese_ten_agents.evaluation.processes import local_workers
 from chinese_ten_agents.evaluation.statistics import student_half_width, win_shares
+from chinese_ten_agents.evaluation.workers import local_workers
 from chinese_ten_agents.kernels.luck import reorder_stock
 from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.core.seeding import agent_seeds

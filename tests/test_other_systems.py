@@ -15,7 +15,7 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_agents import tournament, train
-from chinese_ten_agents.arena.curves import curves_picture
+from chinese_ten_agents.arena.sweep_report import curves_picture
 from chinese_ten_agents.cli import main
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.text import shell_line

@@ -21,8 +21,8 @@ from chinese_ten_env.sim.array import GameArray
 
 from ..evaluation.entrants import Entrant, enter
 from ..evaluation.pairings import Conditions
-from ..evaluation.processes import local_workers
 from ..evaluation.statistics import estimate, typical_swing
+from ..evaluation.workers import local_workers
 from ..global_rngs import seeded_global_rngs
 from ..kernels.features import distinct_choices
 from ..kernels.luck import GAIN_SCALE, gain_watcher

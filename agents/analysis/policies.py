@@ -14,7 +14,7 @@ from chinese_ten_env.sim.agents import Agent, AgentFailure, ask, failure_reason
 from chinese_ten_env.sim.array import GameArray
 
 from ..evaluation.entrants import Entrant
-from ..evaluation.failures import locate
+from ..evaluation.jobs import locate
 from ..evaluation.pairings import Conditions
 from ..global_rngs import seeded_global_rngs
 from ..players.base import one_hot

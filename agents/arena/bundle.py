@@ -1,12 +1,9 @@
 """Users' folders and weights, packed for machines that share no disk with this one."""
 
-import functools
+import io
 import os
-import sys
 import zipfile
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,27 +55,23 @@ class Bundle:
         # With "./", a file called greedy is still a file.
         return os.path.join(os.curdir, os.path.relpath(path, self._home))
 
-    def write_zip(self, folder: Path) -> Path | None:
-        """Everything as a `working_dir` for Ray, if there is anything."""
+    def zipped(self) -> bytes | None:
         if not (self._files or self._populations):
             return None
-        path = folder / "files.zip"
-        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
-            archive.writestr(".keep", "")  # Ray would strip a lone top folder.
-            archive.writestr(f"{_inside(self._home)}/.keep", "")
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", strict_timestamps=False) as archive:
+            archive.mkdir(_inside(self._home))
             for file in self._files.keys() - self._populations.keys():
                 archive.write(file, _inside(file))
             for file, listed in self._populations.items():
                 import tomli_w
 
                 archive.writestr(_inside(file), tomli_w.dumps(listed))
-        return path
+        return content.getvalue()
 
-    def entrance(self) -> Callable[[], None]:
-        """What a worker calls before each job, so that it sees the files as this process does."""
-        if not (self._files or self._populations):
-            return partial(_enter, os.curdir, [])
-        return partial(_enter, _inside(self._home), [_inside(root) for root in self._import_roots])
+    def places(self) -> tuple[str, list[str]]:
+        """Where the archive has the working folder, and the folders to import from."""
+        return _inside(self._home), [_inside(root) for root in self._import_roots]
 
     def _add_folder(self, top: Path) -> None:
         size = sum(self._files.values())
@@ -109,15 +102,3 @@ def _is_sent(path: Path) -> bool:
 
 def _inside(path: Path) -> str:
     return path.relative_to(path.anchor).as_posix()
-
-
-@functools.cache
-def _working_dir() -> Path:
-    """Ray starts a worker in the unpacked folder."""
-    return Path.cwd()
-
-
-def _enter(home: str, import_roots: list[str]) -> None:
-    roots = [str(_working_dir() / root) for root in import_roots]
-    sys.path[:0] = [root for root in roots if root not in sys.path]
-    os.chdir(_working_dir() / home)

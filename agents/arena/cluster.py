@@ -6,14 +6,13 @@ import os
 import pickle
 import shutil
 import socket
+import sys
 import tempfile
-import threading
 import uuid
 import zipfile
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -21,8 +20,7 @@ from urllib.parse import urlsplit
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
 
-from ..evaluation.processes import local_workers
-from ..evaluation.workers import ATTEMPTS, WorkerDied, Workers, sendable
+from ..evaluation.workers import RemoteWorkers, WorkerDied
 from ..extras import require_extra
 from .bundle import Bundle
 
@@ -31,18 +29,13 @@ _CONNECT_SECONDS, _TIDY_SECONDS = 5, 10
 _JOBS_FOR_EACH_CPU, _FEWEST_JOBS = 3, 16
 
 
-def choose_workers(count: int, ray: str | None, bundle: Bundle, killable: bool = False) -> Workers:
-    return local_workers(count, killable) if ray is None else Cluster(ray, bundle)
-
-
-class Cluster(Workers):
+class Cluster(RemoteWorkers):
     """If this program is connected to Ray already, that connection is used and left open."""
 
     def __init__(self, address: str, bundle: Bundle) -> None:
         require_extra("ray", "Running on Ray")
         self._address, self._bundle = address, bundle
-        self._running: dict[Future[Any], Any] = {}
-        self._is_open, self._name = True, f"chinese-ten-{uuid.uuid4().hex}"
+        self._name = f"chinese-ten-{uuid.uuid4().hex}"
         # Ray reads this when it is imported. Under `uv run` it would otherwise upload the working
         # folder, and build the workers' environment from it.
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
@@ -50,85 +43,54 @@ class Cluster(Workers):
     def __enter__(self) -> Self:
         import ray
 
-        self._connects = not ray.is_initialized()
-        with tempfile.TemporaryDirectory(prefix="chinese-ten-") as scratch:
-            path = self._bundle.write_zip(Path(scratch))
-            if self._connects:
-                _connect(self._address)
-            # Unlike a working_dir, an object lasts as long as we hold it. A buffer is not copied.
-            self._files = ray.put(pickle.PickleBuffer(path.read_bytes())) if path else None
-        cpus = int(ray.cluster_resources().get("CPU", 0))
-        self.slots = max(_JOBS_FOR_EACH_CPU * cpus, _FEWEST_JOBS)
-        self._has_gpus = bool(ray.cluster_resources().get("GPU"))
+        files, self._connects = self._bundle.zipped(), not ray.is_initialized()
+        if self._connects:
+            _connect(self._address)
+        # Unlike a working_dir, an object lasts as long as we hold it. A buffer is not copied.
+        self._files = ray.put(pickle.PickleBuffer(files)) if files else None
+        resources = ray.cluster_resources()
+        super().__init__(max(_JOBS_FOR_EACH_CPU * int(resources.get("CPU", 0)), _FEWEST_JOBS))
+        self._has_gpus = bool(resources.get("GPU"))
         # Workers with a variable of their own serve no other call, whose modules would stay loaded.
         environment = {"env_vars": {"CHINESE_TEN_FOLDER": self._name}}
         # Ray would try again without limit whenever its memory monitor has killed a task.
         self._remote = partial(ray.remote, max_retries=0, runtime_env=environment)
-        self._task = self._remote(num_cpus=1)(_runner())
-        self._entrance = sendable(self._bundle.entrance()).data
+        self._task = self._remote(num_cpus=1)(_runner(*self._bundle.places()))
         return self
 
     def __exit__(self, *_: object) -> None:
         import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
-        self._is_open = False
-        for task in list(self._running.values()):
-            ray.cancel(task, force=True)
+        self._is_closed = True
+        super().__exit__()
         if self._files:
-            self._remove_files()
+            name, self._files = self._name, None
+            remove = self._remote(num_cpus=0)(
+                lambda: shutil.rmtree(Path(tempfile.gettempdir(), name), ignore_errors=True)
+            )
+            nodes = [OnNode(node["NodeID"], soft=False) for node in ray.nodes() if node["Alive"]]
+            tasks = [remove.options(scheduling_strategy=node).remote() for node in nodes]
+            ray.wait(tasks, num_returns=len(tasks), timeout=_TIDY_SECONDS)
         if self._connects:
             ray.shutdown()
 
-    def _remove_files(self) -> None:
+    def _attempt(self, job: object, pickled: bytes) -> Any:
         import ray
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
-
-        name, self._files = self._name, None
-        remove = self._remote(num_cpus=0)(
-            lambda: shutil.rmtree(Path(tempfile.gettempdir(), name), ignore_errors=True)
-        )
-        nodes = [OnNode(node["NodeID"], soft=False) for node in ray.nodes() if node["Alive"]]
-        tasks = [remove.options(scheduling_strategy=node).remote() for node in nodes]
-        ray.wait(tasks, num_returns=len(tasks), timeout=_TIDY_SECONDS)
-
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
         from ray.exceptions import RayError, RayTaskError
 
         gpus = int(self._has_gpus and getattr(job, "wants_gpu", False))
-        arguments = version("chinese-ten"), self._files, self._entrance, sendable(job).data, gpus
-        answer: Future[Any] = Future()
-
-        def attempt(left: int) -> None:
-            try:
-                task = self._task.options(num_gpus=gpus).remote(*arguments)
-            except Exception as error:  # In a callback it would be lost.
-                return answer.set_exception(error)
-            self._running[answer] = task
-            task.future().add_done_callback(partial(ended, left - 1))
-
-        def ended(left: int, future: Future[Any]) -> None:
-            error = future.exception()
-            died = isinstance(error, RayError) and not isinstance(error, RayTaskError)
-            if died and left and self._is_open:  # Not from Ray's own thread, which must stay free.
-                return threading.Thread(target=attempt, args=(left,), daemon=True).start()
-            del self._running[answer]
-            if error:
-                answer.set_exception(error)
-            else:
-                answer.set_result(future.result())
-
-        attempt(ATTEMPTS)
-        return answer
-
-    def result(self, job: object, future: Future[Any]) -> Any:
-        from ray.exceptions import RayError, RayTaskError
-
+        task = self._task.options(num_gpus=gpus).remote(self._files, pickled, gpus)
+        while not ray.wait([task], timeout=0.5)[0]:
+            if self._is_closed:
+                ray.cancel(task, force=True)
+                raise WorkerDied
         try:
-            answer = future.result()
+            answer = ray.get(task)
         except RayTaskError as error:
             raise error.cause from None
         except RayError as error:
-            raise WorkerDied.running(job) from error
+            raise WorkerDied from error
         if isinstance(answer, str):
             raise InputError(answer)
         return answer[0]
@@ -169,18 +131,12 @@ def _check_address(address: str) -> None:
         ) from None
 
 
-def _runner() -> Callable[..., Any]:
-    """An inner function travels by value, so it can speak on a node that lacks this package."""
+def _runner(home: str, import_roots: list[str]) -> Callable[..., Any]:
+    """An inner function travels by value, so it can answer on a node that lacks this package."""
+    release = metadata.version("chinese-ten")
 
-    def run(release: str, files: Any, entrance: bytes, job: bytes, gpus: int) -> Any:
-        from importlib import metadata
-
-        from ray import cloudpickle
-
-        try:
-            found = metadata.version("chinese-ten")
-        except metadata.PackageNotFoundError:
-            found = "none"
+    def run(files: Any, job: bytes, gpus: int) -> Any:
+        found = next((each.version for each in metadata.distributions(name="chinese-ten")), "none")
         if found != release:
             return f"Every Ray node needs chinese-ten {release}, and one has {found}. Install it."
         if not gpus:  # Ray leaves them in sight of a task that has asked for none.
@@ -194,8 +150,9 @@ def _runner() -> Callable[..., Any]:
                 if not (whole := folder / ".unpacked").exists():
                     zipfile.ZipFile(io.BytesIO(files)).extractall(folder)
                     whole.touch()
-            os.chdir(folder)
-        cloudpickle.loads(entrance)()
-        return [cloudpickle.loads(job)()]
+            roots = [str(folder / root) for root in import_roots]
+            sys.path[:0] = [root for root in roots if root not in sys.path]
+            os.chdir(folder / home)
+        return [pickle.loads(job)()]
 
     return run

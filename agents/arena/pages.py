@@ -1,24 +1,12 @@
 """Filling in the reports' templates. A page is one file, and runs no script."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from ..text import printable
+from ..text import duration, printable, some_of
 
 LONGEST_NAME = 28
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds * 1e6:.1f} µs"
-
-
-def some_of(names: Sequence[str], listed: int = 8) -> str:
-    more = len(names) - listed
-    return ", ".join(names[:listed]) + f" and {more} more" * (more > 0)
 
 
 def render(template: str, short: Mapping[str, str], **content: Any) -> str:

@@ -12,11 +12,10 @@ import numpy as np
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import describe_error
 
-from ..evaluation.duplicate import Evaluation
+from ..evaluation.duplicate import measure
 from ..evaluation.entrants import Entrant, enter
-from ..evaluation.pairings import Conditions, Pairing, alone_in_each_seat
+from ..evaluation.pairings import Conditions, Pairing
 from ..evaluation.reports import write_json
-from ..evaluation.workers import Workers
 from ..models.weights import Weights
 from ..players.specs import parse_spec
 from ..training.config import Config
@@ -27,7 +26,7 @@ from ..user_code.copies import is_code_spec
 from ..user_code.inputs import Inputs
 from ..user_code.scope import inputs_of, watching
 from .bundle import Bundle
-from .fingerprints import training_key
+from .store import training_key
 
 CURVE_DEALS = 2_000
 MAX_CURVE_POINTS = 16
@@ -157,9 +156,9 @@ class Run:
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         name = f"{self.name}, seed {self.config.seed}, {weights.stem}"
         config = self.config if self.portable is None else load_config(self.portable)
-        entrants = (enter(trained_agent(config, weights), conditions.rules, name), self.opponent)
-        pairing = Pairing(entrants, alone_in_each_seat(conditions.players))
-        return Evaluation(pairing, conditions, max(deals, 2 * conditions.match)).run(Workers())
+        agent = enter(trained_agent(config, weights), conditions.rules, name)
+        pairing = Pairing.alone(agent, self.opponent, conditions.players)
+        return measure(pairing, conditions, max(deals, 2 * conditions.match))
 
     def _as_if_made_at_home(self, folder: RunFolder) -> dict[str, bytes]:
         """The folder's files, with the paths of this worker turned back into the user's."""

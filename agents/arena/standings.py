@@ -7,22 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from chinese_ten_env.core.seeding import stream
+
 from ..evaluation.nash import nash_mixture
-from ..evaluation.outcomes import Outcome
-from ..evaluation.pairings import Pairing
-from ..evaluation.statistics import typical_swing
-from .bootstrap import Bootstrap
-from .schedule import Settings
+from ..evaluation.pairings import Conditions, Outcome, Pairing
+from ..evaluation.statistics import ALPHA, ZERO, padded_error, t_value, typical_swing
+
+MAX_BLOCKS = 1_000
+RESAMPLES = 2_000
 
 
 class Standings:
     """Ratings are the least-squares fit of: margin = own rating - mean rating of the others."""
 
-    def __init__(self, names: Sequence[str], settings: Settings) -> None:
-        self._names, self._settings = list(names), settings
-        conditions = self._conditions = settings.conditions
+    def __init__(
+        self, names: Sequence[str], conditions: Conditions, samples: int, mixed: bool
+    ) -> None:
+        self._names, self._conditions = list(names), conditions
+        # Against copies, a pairing measures only its first entrant, who sits alone.
+        self._against_copies = conditions.players > 2 and not mixed
         swing = typical_swing(conditions.rules) / conditions.match
-        self._bootstrap = Bootstrap(settings.samples, conditions.seed, swing)
+        self._bootstrap = Bootstrap(samples, conditions.seed, swing)
         agents, blocks, players = len(names), self._bootstrap.blocks, conditions.players
 
         # The two sides of the fit's normal equations.
@@ -58,7 +63,7 @@ class Standings:
 
         wins, ties = (each.sum(axis=0) for each in outcome.wins_and_ties(conditions))
         totals = conditions.rules.margin(points.sum(axis=0) / conditions.match, len(points))
-        for entrant, agent in enumerate(agents[:1] if self._settings.against_copies else agents):
+        for entrant, agent in enumerate(agents[:1] if self._against_copies else agents):
             seated = seatings == entrant
             tally = np.array([seated.sum() * len(points), wins[seated].sum(), ties[seated].sum()])
             self._tallies[agent] += tally
@@ -133,3 +138,40 @@ def _rates(tally: NDArray[np.float64]) -> dict[str, Any]:
 def _excludes_zero(figures: Sequence[float]) -> bool:
     _, low, high = figures
     return low > 0 or high < 0
+
+
+class Bootstrap:
+    """Deals are resampled in blocks, so that a million cost no more than a thousand.
+
+    All pairings play the same deals, and a resample takes a block's results from all of them.
+    """
+
+    def __init__(self, deals: int, seed: int, swing: float) -> None:
+        self.blocks = blocks = min(deals, MAX_BLOCKS)
+        self._deals, self._swing = deals, swing
+        self._bounds = np.arange(blocks + 1) * deals // blocks
+        drawn = stream(seed, "bootstrap", np.arange(RESAMPLES * blocks)) % np.uint64(blocks)
+        resamples = drawn.astype(np.int64).reshape(RESAMPLES, blocks)
+        self._counts = np.array([np.bincount(row, minlength=blocks) for row in resamples], float)
+
+    def block_sums(self, by_deal: NDArray[Any]) -> NDArray[np.float64]:
+        return np.add.reduceat(by_deal, self._bounds[:-1], axis=0, dtype=np.float64)
+
+    def estimates(self, sums: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From sums[block, ...], [..., 3]: the mean per deal, and its bootstrap-t interval."""
+        shape, sums = sums.shape[1:], sums.reshape(self.blocks, -1)
+        mean = sums.sum(axis=0) / self._deals
+        centred = sums - np.outer(np.diff(self._bounds), mean)
+        terms = (centred, centred**2, (np.abs(sums) < ZERO).astype(float))
+        total, squares, zeros = (term.sum(axis=0) for term in terms)
+        error = padded_error(self.blocks, total, squares, zeros, self._swing)
+
+        total, squares, zeros = (self._counts @ term for term in terms)
+        errors = padded_error(self.blocks, total, squares, zeros, self._swing)
+        # A resample of one repeated block has no spread, and says nothing about the tails.
+        pivots = np.abs(total) / self.blocks / np.where(errors > 1e-6, errors, np.inf)
+        critical = np.maximum(np.quantile(pivots, 1 - ALPHA, axis=0), t_value(self.blocks))
+        half_width = critical * error * self.blocks / self._deals
+        # Rounding hides the last bits, which differ among linear algebra libraries.
+        figures = np.stack([mean, mean - half_width, mean + half_width], axis=-1).round(6) + 0.0
+        return figures.reshape(*shape, 3)

@@ -5,6 +5,7 @@ import itertools
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -13,29 +14,24 @@ from typing import Any
 
 import msgspec
 
-from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.errors import InputError, brief, whole_number
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import DEFAULT_DEALS
 from ..evaluation.entrants import enter
 from ..evaluation.pairings import MAX_DEALS
 from ..evaluation.reports import write_json
-from ..evaluation.workers import Workers
+from ..evaluation.workers import Workers, local_workers
 from ..extras import require_extra
 from ..players.specs import AgentLike, name_of
-from ..text import printable
+from ..text import distinct, printable
 from ..training.config import Config
 from ..training.folder import RunFolder
 from ..training.settings import ConfigLike, load_config, plain_settings
 from ..user_code.inputs import Inputs
-from .across_seeds import compare
 from .bundle import Bundle
-from .cluster import choose_workers
-from .config_names import named_configs
-from .cross_play import cross_tables, require_room
-from .fingerprints import agent_key, training_key
-from .folders import claimed
+from .cluster import Cluster
+from .comparison import compare, cross_tables, require_room
 from .runs import (
     INPUTS_FILE,
     ONE_CORE,
@@ -45,6 +41,7 @@ from .runs import (
     portable_settings,
     with_logged_figures,
 )
+from .store import agent_key, claimed_folder, training_key
 from .sweep_report import write_sweep_reports
 
 RESULTS_VERSION = 1
@@ -116,8 +113,10 @@ def sweep(
 
     settings = {"against": name_of(against), "deals": deals, "seed": seed}
     with ExitStack() as claim, ExitStack() as training:
-        pool = training.enter_context(choose_workers(workers, ray, bundle))
-        folder = claim.enter_context(claimed(out, "sweep", settings))
+        pool = training.enter_context(
+            local_workers(workers) if ray is None else Cluster(ray, bundle)
+        )
+        folder = claim.enter_context(claimed_folder(out, "sweep", settings))
         for run in runs:
             _set_aside_if_stale(run, folder)
         known = {(run.name, run.config.seed): _earlier(run, opponent_key) for run in runs}
@@ -148,7 +147,7 @@ def sweep(
 
 def _checked(configs: Any, seeds: int | Iterable[int]) -> tuple[dict[str, ConfigLike], list[int]]:
     """The configs by name, and the seeds."""
-    files = named_configs(configs)
+    files = _named_configs(configs)
     if not isinstance(seeds, Iterable):
         seeds = range(whole_number("seeds", seeds, 1, MAX_RUNS))
     numbers = [whole_number("Each seed", number, 0) for number in seeds]
@@ -238,7 +237,7 @@ def _train_all(
 ) -> None:
     for _, run, future in pool.as_finished(runs):
         try:
-            finished = pool.result(run, future)
+            finished = future.result()
             result = finished.result
             _bring_home(run.folder, finished.files)
         except InputError as error:
@@ -256,3 +255,29 @@ def _bring_home(folder: Path, files: Mapping[str, bytes]) -> None:
         shutil.rmtree(folder)
     for name, content in files.items():
         write_atomically(folder / name, content)
+
+
+def _named_configs(configs: Any) -> dict[str, ConfigLike]:
+    """A file is called by its stem, and a dict in a list by its algorithm."""
+    if isinstance(configs, Mapping) and all(map(_is_config, configs.values())):
+        for name in map(str, configs):
+            if not re.fullmatch(r"\w[\w .,=+#-]{0,99}", name):
+                raise InputError(f"{brief(name)} can't name a folder. Use letters, digits and -.=+")
+        return dict(zip(distinct(map(str, configs)), configs.values(), strict=True))
+    single = isinstance(configs, str | Mapping) or not isinstance(configs, Iterable)
+    listed = [configs] if single else list(configs)
+    return dict(zip(distinct(map(_name_of, listed)), listed, strict=True))
+
+
+def _is_config(value: Any) -> bool:
+    """As opposed to the value of a setting, in a dict that is itself one config."""
+    is_file = isinstance(value, str) and value.lower().endswith(".toml")
+    return is_file or isinstance(value, os.PathLike | Mapping | Config)
+
+
+def _name_of(config: ConfigLike) -> str:
+    if isinstance(config, str | os.PathLike):
+        return Path(config).stem
+    is_dict = isinstance(config, Mapping)
+    algorithm = config.get("algorithm") if is_dict else getattr(config, "algorithm", None)  # type: ignore[union-attr]
+    return re.split(r"\W", str(algorithm or "ppo"))[-1] or "config"

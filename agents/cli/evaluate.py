@@ -5,12 +5,25 @@ from typing import Annotated, Any
 import typer
 
 from ..text import printable
-from ..ui.console import console, progress_bar
+from ..ui.console import console
 from ..ui.results import forfeits_line, results_table
-from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, WinBy, json_output
-from .playing import AutoCapture, Only, Record, RemoveLuck, TimeLimit, add_bar, play_only
+from .options import (
+    AGENT_HELP,
+    AutoCapture,
+    JsonFile,
+    Match,
+    Only,
+    Players,
+    Record,
+    RemoveLuck,
+    RulesName,
+    Seed,
+    TimeLimit,
+    WinBy,
+    json_output,
+    playing,
+)
 
-JSON_VERSION = 1
 DEFAULT_OPPONENTS = ("random", "greedy", "counter")
 
 _VERDICTS = {
@@ -77,76 +90,55 @@ def command(
     Example: chinese-ten evaluate counter --against greedy --precision 0.1
     """
     from chinese_ten_env import InputError
-    from chinese_ten_env.core.machine import usable_cores
-    from chinese_ten_env.records import RecordWriter
 
-    from ..evaluation import duplicate
-    from ..evaluation.benchmark import benchmark_evaluations, benchmark_name
-    from ..evaluation.processes import local_workers
-    from ..evaluation.reports import rules_entry
-    from ..players.specs import game_of, parse_spec
+    from ..evaluation.duplicate import evaluate
 
     if more and not against:
         raise InputError(f"Give one agent, and the others after --against: --against {more[0]}")
-    if benchmark is not None:
-        changed = (against, seed, sequential, remove_luck, auto_capture, match != 1)
-        as_usual = (deals, precision, rules or "standard", win_by, illegal)
-        if any(changed) or as_usual != (None, None, "standard", "points", "raise"):
-            raise InputError(
-                "A benchmark fixes the opponents, rules and deals. "
-                "Give it only --players, --time-limit, --workers, --json and --record."
-            )
-        evaluations = benchmark_evaluations(agent, benchmark, players, time_limit)
-        conditions = evaluations[0].conditions
-    else:
-        names = [*against, *(more or ())] if against else DEFAULT_OPPONENTS
-        own, *opponents = map(parse_spec, [agent, *names])
-        game = game_of([own, *opponents], players, rules)
-        conditions = duplicate.conditions_of(
-            *game, seed, auto_capture, remove_luck, match, win_by, illegal, time_limit
-        )
-        pairings = [duplicate.head_to_head(own, each, conditions, game[1]) for each in opponents]
-        evaluations = [
-            duplicate.Evaluation(pairing, conditions, deals, precision, sequential)
-            for pairing in pairings
-        ]
-    if only is not None:
-        return play_only(only, [evaluation.pairing for evaluation in evaluations], conditions)
+    default: Any = "greedy" if benchmark else DEFAULT_OPPONENTS
     write_json = json_output(json_file, "evaluate", record)
-    writer = None if record is None else RecordWriter(record)
-    entrants = [entrant for each in evaluations for entrant in each.pairing.entrants]
-    pool = local_workers(workers, duplicate.needs_killing(conditions, entrants))
-
     results: list[dict[str, Any]] = []
     try:
-        with pool, progress_bar() as bar:
-            for evaluation in evaluations:
-                progress = add_bar(bar, f"against {evaluation.pairing.entrants[1].name}")
-                results.append(evaluation.run(pool, writer, progress, usable_cores()))
-        if json_file:
-            report = {
-                "version": JSON_VERSION,
-                "rules": rules_entry(conditions.rules),
-                "seed": conditions.seed,
-                **({"auto_capture": True} if auto_capture else {}),
-                **({"match": match, "win_by": conditions.win_by} if match > 1 else {}),
-                **({"benchmark": benchmark_name(benchmark)} if benchmark else {}),
-                "results": results,
-            }
+        with playing(only) as progress:
+            report = evaluate(
+                agent,
+                [*against, *(more or ())] if against else default,
+                players=players,
+                rules=rules,
+                deals=deals,
+                seed=seed,
+                match=match,
+                win_by=win_by,
+                illegal=illegal,
+                auto_capture=auto_capture,
+                precision=precision,
+                sequential=sequential,
+                remove_luck=remove_luck,
+                time_limit=time_limit,
+                benchmark=benchmark,
+                only=only,
+                workers=workers,
+                record=record,
+                progress=progress,
+                callback=results.append,
+            )
+        if only is None:
             write_json(report)
     finally:  # What was finished before a failure or Ctrl-C is still worth seeing.
         if results:
-            _show(results, precision, duplicate.DEFAULT_TOLERANCE)
+            _show(results, precision)
 
 
-def _show(results: list[dict[str, Any]], precision: float | None, tolerance: float) -> None:
+def _show(results: list[dict[str, Any]], precision: float | None) -> None:
+    from ..evaluation.statistics import DEFAULT_TOLERANCE
+
     out = console()
     out.print(results_table(results))
     for result in results:
         low, high = result["ci95"]
         if "verdict" in result:
             verdict = _VERDICTS[result["verdict"]]
-            out.print(printable(verdict.format(**result, tolerance=precision or tolerance)))
+            out.print(printable(verdict.format(**result, tolerance=precision or DEFAULT_TOLERANCE)))
         elif precision and (high - low) / 2 > precision * (1 + 1e-9):
             out.print(
                 f"Against {printable(result['against'])} the limit of {result['deals']:,} deals "

@@ -1,11 +1,16 @@
-"""Options that several commands share."""
+"""What several commands share: their options, their JSON, and showing their progress."""
 
 import json
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from ..text import printable
+from ..ui.console import console, progress_bar
 
 _MAX_JSON_BYTES = 1 << 24
 _TELLING_KEYS = {
@@ -39,6 +44,36 @@ Seed = Annotated[int, typer.Option(metavar="S", help="The same seed gives the sa
 JsonFile = Annotated[
     Path | None, typer.Option("--json", metavar="FILE", help="Write the results here too.")
 ]
+AutoCapture = Annotated[
+    bool, typer.Option("--auto-capture", help="Always take the match worth most: no picks.")
+]
+RemoveLuck = Annotated[
+    bool,
+    typer.Option(
+        "--remove-luck",
+        help="Take the luck of the flips out of the margins: the same interval from far fewer "
+        "deals. It pays for search and for agents written in Python.",
+    ),
+]
+Record = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Add every game to this record file.")
+]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Stop if an agent of yours takes longer for a move."),
+]
+Only = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N[-M]", help="Just play these deals, and show the traceback if an agent fails."
+    ),
+]
+AllCores = Annotated[
+    int | None, typer.Option(metavar="N", help="Local processes. [default: one for each core]")
+]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, given as HOST:PORT.")
+]
 
 
 def json_output(
@@ -66,3 +101,49 @@ def json_output(
     require_replaceable(path, f"results of {command}", is_earlier_result)
     path.parent.mkdir(parents=True, exist_ok=True)
     return write
+
+
+def worker_count(workers: int | None, ray: str | None) -> int:
+    from chinese_ten_env import InputError
+    from chinese_ten_env.core.machine import usable_cores
+
+    from ..evaluation.workers import MAX_WORKERS
+
+    if workers is not None and ray is not None:
+        raise InputError("--ray uses all the cluster's CPUs. Leave out --workers.")
+    return min(usable_cores(), MAX_WORKERS) if workers is None else workers
+
+
+@contextmanager
+def playing(only: str | None = None, out: Path | None = None) -> Iterator[Callable[..., None]]:
+    """A progress bar, as a function of the share done and any line of news.
+
+    With `only`, a failing agent's traceback is shown. With `out`, Ctrl-C says how to go on.
+    """
+    from ..evaluation.jobs import AgentError
+
+    errors, bar = console(stderr=True), progress_bar()
+    bar.speed_estimate_period = 3600  # A slow agent's jobs may end minutes apart.
+    task = bar.add_task("", total=1)
+
+    def show(share: float, news: str = "") -> None:
+        bar.start()  # Not before, so that bad input gets only its message.
+        bar.update(task, completed=share)
+        if news:
+            bar.console.print(printable(news), soft_wrap=True)
+
+    try:
+        yield show
+    except AgentError as error:
+        if only is not None and error.__cause__:
+            errors.out(printable("".join(traceback.format_exception(error.__cause__))))
+        raise
+    except KeyboardInterrupt:
+        if out:
+            errors.print(printable(f"Stopped. The same command goes on from what is in {out}."))
+        raise
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+    if only is not None:
+        console().print("No agent failed.")

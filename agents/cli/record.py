@@ -6,9 +6,19 @@ from typing import Annotated
 import typer
 
 from ..text import printable
-from ..ui.console import console, progress_bar
-from .options import AGENT_HELP, JsonFile, Match, Players, RulesName, Seed, json_output
-from .playing import AutoCapture, TimeLimit, add_bar
+from ..ui.console import console
+from .options import (
+    AGENT_HELP,
+    AutoCapture,
+    JsonFile,
+    Match,
+    Players,
+    RulesName,
+    Seed,
+    TimeLimit,
+    json_output,
+    playing,
+)
 
 
 def command(
@@ -36,7 +46,7 @@ def command(
     from ..evaluation.data_set import record_games
 
     write_json = json_output(json_file, "record", out)
-    with progress_bar() as bar:
+    with playing() as progress:
         result = record_games(
             agents,
             out,
@@ -48,7 +58,7 @@ def command(
             auto_capture=auto_capture,
             time_limit=time_limit,
             workers=workers,
-            progress=add_bar(bar, "playing"),
+            progress=progress,
         )
     write_json(result)
     console().print(

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from ..text import printable
-from ..ui.console import console, progress_bar
+from ..ui.console import console
 from ..ui.results import add_row, interval_text, plain_table
-from .playing import AllCores, Ray, add_bar, resumable, worker_count
+from .options import AllCores, Ray, playing, worker_count
 
 _FURTHER = {"win_share": ".1%", "exploitability": ".3f"}
 
@@ -48,15 +48,8 @@ def command(
     """
     from ..arena.sweep import sweep
 
-    with resumable(out), progress_bar() as bar:
-        set_share = add_bar(bar, "Training")
-        set_played = add_bar(bar, "Cross-play") if cross_play else set_share
-
-        def progress(share: float, news: str) -> None:
-            (set_share if news else set_played)(share)
-            if news:
-                bar.console.print(printable(news), soft_wrap=True)
-
+    with playing(out=out) as progress:
+        progress(0)  # The first run may take minutes.
         report = sweep(
             configs,
             out=out,

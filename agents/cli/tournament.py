@@ -6,21 +6,24 @@ from typing import Annotated, Any
 
 import typer
 
-from ..text import printable
-from ..ui.console import console, progress_bar
+from ..text import duration, printable, some_of
+from ..ui.console import console
 from ..ui.results import add_row, interval_text, plain_table
-from .options import AGENT_HELP, Match, Players, RulesName, Seed, WinBy
-from .playing import (
+from .options import (
+    AGENT_HELP,
     AllCores,
     AutoCapture,
+    Match,
     Only,
+    Players,
     Ray,
     Record,
     RemoveLuck,
+    RulesName,
+    Seed,
     TimeLimit,
-    add_bar,
-    play_only,
-    resumable,
+    WinBy,
+    playing,
     worker_count,
 )
 
@@ -60,33 +63,36 @@ def command(
 
     Example: chinese-ten tournament greedy counter mine.py:hoarder --out arena/first
     """
-    from ..arena.schedule import Settings, enter_all, named_specs, round_robin
-    from ..arena.tournament import Tournament
-    from ..evaluation.duplicate import conditions_of
-    from ..players.specs import game_of
+    from ..arena.tournament import tournament
 
-    specs = named_specs(agents)
-    game = game_of(specs.values(), players, rules)
-    conditions = conditions_of(
-        *game, seed, auto_capture, remove_luck, match, win_by, time_limit=time_limit
-    )
-    settings = Settings(conditions, deals, mixed)
-    entrants = enter_all(specs, conditions.rules)
-    pairings = round_robin(entrants, settings, game[1])
-    if only is not None:
-        return play_only(only, pairings, conditions)
-    count = worker_count(workers, ray)
-    with resumable(out), progress_bar() as bar:
-        progress = add_bar(bar, f"{len(pairings):,} pairing{'s' * (len(pairings) > 1)}")
-        results, _ = Tournament(entrants, pairings, settings).run(count, ray, out, record, progress)
-    _show(results)
-    if out:
-        console().print(printable(f"Report: {out / 'report.html'}"), soft_wrap=True)
+    with playing(only, out) as progress:
+        results = tournament(
+            agents,
+            players=players,
+            rules=rules,
+            deals=deals,
+            seed=seed,
+            mixed=mixed,
+            match=match,
+            win_by=win_by,
+            auto_capture=auto_capture,
+            remove_luck=remove_luck,
+            time_limit=time_limit,
+            only=only,
+            workers=worker_count(workers, ray),
+            ray=ray,
+            out=out,
+            record=record,
+            progress=progress,
+        )
+    if only is None:
+        _show(results)
+        if out:
+            console().print(printable(f"Report: {out / 'report.html'}"), soft_wrap=True)
 
 
 def _show(results: Mapping[str, Any]) -> None:
-    from ..arena.pages import duration, some_of
-    from ..arena.verdicts import tournament_verdict
+    from ..arena.tournament_report import tournament_verdict
 
     ladder, out = results["ladder"], console()
     figures = ["rating", "95% interval", "Nash", "wins", "ties", "a move"]

@@ -10,12 +10,12 @@ from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
 
-from ..players.specs import AgentLike, game_of, parse_spec
-from .duplicate import Progress, conditions_of, needs_killing
+from ..players.specs import AgentLike, parse_spec
+from .duplicate import Progress
 from .entrants import enter
 from .jobs import Job
-from .pairings import MAX_DEALS, Pairing
-from .processes import local_workers
+from .pairings import MAX_DEALS, Conditions, Pairing
+from .workers import local_workers
 
 DATA_SET_VERSION = 1
 
@@ -41,12 +41,10 @@ def record_games(
     """
     listed: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
     specs = list(map(parse_spec, listed))
-    players, rules = game_of(specs, players or (len(specs) if len(specs) > 1 else None), rules)
-    conditions = conditions_of(
-        players, rules, seed, auto_capture, False, match, time_limit=time_limit
-    )
+    players = players or (len(specs) if len(specs) > 1 else None)
+    conditions = Conditions.checked(specs, players, rules, seed, auto_capture, match, time_limit)
     conditions = dataclasses.replace(conditions, pool=DealPool.PLAY, record=True)
-    if len(specs) not in (1, players):
+    if len(specs) not in (1, players := conditions.players):
         raise InputError(f"Give one agent for all seats, or {players}: one for each.")
     games = whole_number("games", games, 1, MAX_DEALS)
     entrants = tuple(enter(spec, conditions.rules) for spec in specs)
@@ -55,7 +53,7 @@ def record_games(
     writer = RecordWriter(path)
     with (
         writer.next_deal() as first,
-        local_workers(workers, needs_killing(conditions, entrants)) as pool,
+        local_workers(workers, conditions.needs_killing(entrants)) as pool,
     ):
         parts = pairing.split(range(first, first + games))
         for job, outcome in pool.in_order(Job(pairing, conditions, deals) for deals in parts):

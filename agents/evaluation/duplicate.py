@@ -1,52 +1,49 @@
 """Duplicate evaluation: each deal is played once with the agent in each seat."""
 
-import math
-import numbers
 import os
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from chinese_ten_env import Agent, InputError
-from chinese_ten_env.core.errors import brief, flag, one_of, whole_number
+from chinese_ten_env.core.errors import InputError, flag, one_of, whole_number
 from chinese_ten_env.core.machine import usable_cores
-from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
+from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.seeding import DealPool
-from chinese_ten_env.core.setups import MAX_MATCH, forfeits
 from chinese_ten_env.records import RecordWriter
 
-from ..players.specs import AgentLike, game_of, parse_spec
+from ..players.specs import AgentLike, parse_spec
 from .entrants import Entrant, enter
-from .jobs import Job
-from .outcomes import Outcome
-from .pairings import (
-    GAMES_AT_ONCE,
-    MAX_DEALS,
-    Conditions,
-    Pairing,
-    alone_in_each_seat,
-    command_line,
-)
-from .processes import local_workers
-from .recording import warn_of_repeats
-from .statistics import estimate, typical_swing
-from .stopping import Precision, SequentialTest
-from .workers import Workers, with_threads
+from .jobs import Job, play_only
+from .pairings import GAMES_AT_ONCE, MAX_DEALS, Conditions, Outcome, Pairing, positive_number
+from .reports import rules_entry
+from .statistics import DEFAULT_TOLERANCE, Precision, SequentialTest, estimate, typical_swing
+from .workers import Workers, local_workers, with_threads
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done, from 0 to 1."""
 
+REPORT_VERSION = 1
 DEFAULT_DEALS = 20_000
-DEFAULT_TOLERANCE = 0.1
+
+
+class Benchmark(NamedTuple):
+    """One that has been released never changes: add a new version."""
+
+    rules: str
+    seed: int
+    deals: dict[str, int]
+    """How many of the seed's first deals are played against each opponent."""
+
+
+BENCHMARKS = {
+    "standard-v1": Benchmark("standard", 1, {"random": 2_000, "greedy": 20_000, "counter": 20_000})
+}
 
 
 def evaluate(
     agent: AgentLike,
-    against: AgentLike = "greedy",
+    against: AgentLike | Sequence[AgentLike] = "greedy",
     *,
     players: int | None = None,
     rules: RulesLike | None = None,
@@ -60,182 +57,182 @@ def evaluate(
     sequential: bool = False,
     remove_luck: bool = False,
     time_limit: float | None = None,
+    benchmark: str | None = None,
+    only: str | None = None,
     workers: int = 1,
     record: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
+    callback: Callable[[dict[str, Any]], object] | None = None,
 ) -> dict[str, Any]:
-    """The agent's margin against copies of `against`: one entry of the JSON's `results`.
+    """The agent's margin against copies of `against`.
 
     It plays `deals` deals, by default 20,000. With `precision` or `sequential` it stops as soon
     as it can, and `deals` is only a limit. `players` and `rules` default to those of the agents'
     weights, or else to 2 and the standard rules.
+
+    For a list of opponents or a `benchmark`, it returns all that `--json` writes, with one of
+    `results` for each opponent. `callback` gets each of them when it is ready.
     """
-    agent, against = parse_spec(agent), parse_spec(against)
-    players, rules = game_of([agent, against], players, rules)
-    conditions = conditions_of(
-        players, rules, seed, auto_capture, remove_luck, match, win_by, illegal, time_limit
-    )
-    pairing = head_to_head(agent, against, conditions, rules)
-    evaluation = Evaluation(pairing, conditions, deals, precision, flag("sequential", sequential))
-    with local_workers(workers, needs_killing(conditions, pairing.entrants)) as pool:
-        return evaluation.run(
-            pool, None if record is None else RecordWriter(record), progress, usable_cores()
-        )
-
-
-def conditions_of(
-    players: int,
-    rules: RulesLike,
-    seed: int,
-    auto_capture: bool,
-    remove_luck: bool,
-    match: int = 1,
-    win_by: str = "points",
-    illegal: str = "raise",
-    time_limit: float | None = None,
-) -> Conditions:
-    conditions = Conditions(
-        resolve_rules(rules, players),
-        whole_number("seed", seed, 0),
-        auto_capture=flag("auto_capture", auto_capture),
-        match=whole_number("match", match, 1, MAX_MATCH),
-        remove_luck=flag("remove_luck", remove_luck),
-        win_by=one_of("way to win", win_by, ("points", "deals")),
-        forfeit=forfeits(illegal),
-        time_limit=checked_time_limit(time_limit),
-    )
-    if conditions.win_by == "deals" and match == 1:
-        raise InputError("Winning by deals needs matches of several deals. Set match as well.")
-    if remove_luck and match > 1:
-        raise InputError("Luck can be removed from single deals only. Use it or matches.")
-    if remove_luck and conditions.forfeit:
-        raise InputError("Luck can be removed only from deals that end. Use it or forfeits.")
-    return conditions
-
-
-def checked_time_limit(seconds: Any) -> float | None:
-    if seconds is not None and not (
-        isinstance(seconds, numbers.Real) and 0 < float(seconds) < math.inf
-    ):
-        raise InputError(f"time_limit must be seconds above 0, such as 5, not {brief(seconds)}.")
-    return None if seconds is None else float(seconds)
-
-
-def needs_killing(conditions: Conditions, entrants: Iterable[Entrant]) -> bool:
-    """Only ending its process stops an agent in a call into C. Live objects stay in this one."""
-    users = [entrant for entrant in entrants if not entrant.player]
-    return bool(conditions.time_limit and users and all(entrant.typed for entrant in users))
-
-
-def warn_of_different_deals(entrants: Iterable[Entrant]) -> None:
-    for name in dict.fromkeys(each.name for each in entrants if not each.can_be_copied):
-        warnings.warn(
-            f"{name} can't be copied, so it got different deals in each seat, and its intervals "
-            "are wider. For duplicate deals, give it as file.py:name.",
-            stacklevel=4,
-        )
-
-
-def head_to_head(
-    agent: AgentLike, against: AgentLike, conditions: Conditions, rules: RulesLike
-) -> Pairing:
-    own, other = enter(agent, conditions.rules), enter(against, conditions.rules)
-    words = ["evaluate", own.typed, "--against", other.typed, *conditions.flags(rules)]
-    return Pairing((own, other), alone_in_each_seat(conditions.players), command_line(words))
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """One agent against copies of another, checked and ready to play."""
-
-    pairing: Pairing
-    conditions: Conditions
-    deals: int | None = None
-    precision: float | None = None
-    sequential: bool = False
-
-    def __post_init__(self) -> None:
-        if self.deals is not None:
-            whole_number("deals", self.deals, self.conditions.match + 1, MAX_DEALS)
-        half_width = self.precision
-        if half_width is not None and not (
-            isinstance(half_width, numbers.Real) and 0 < half_width < math.inf
-        ):
-            raise InputError(f"precision must be above 0, such as 0.1, not {brief(half_width)}.")
-        if self.sequential and self.conditions.remove_luck:
+    opponents: list[Any] = list(against) if isinstance(against, list | tuple) else [against]
+    limits = [deals] * len(opponents)
+    if benchmark is not None:
+        switches = (seed, sequential, remove_luck, auto_capture, match != 1, against != "greedy")
+        others = (deals, precision, rules or "standard", win_by, illegal)
+        if any(switches) or others != (None, None, "standard", "points", "raise"):
             raise InputError(
-                "The sequential test needs the true margins, whose range is known. "
-                "Use it or remove luck, not both."
+                "A benchmark fixes the opponents, rules and deals. "
+                "Give it only --players, --time-limit, --workers, --json and --record."
             )
+        benchmark = one_of("benchmark", benchmark, BENCHMARKS)
+        rules, seed, by_opponent = BENCHMARKS[benchmark]
+        opponents, limits = list(by_opponent), list(by_opponent.values())
+    specs = [parse_spec(each) for each in (agent, *opponents)]
+    conditions = Conditions.checked(
+        specs, players, rules, seed, auto_capture, match, time_limit, win_by, remove_luck, illegal
+    )
+    if deals is not None:
+        whole_number("deals", deals, conditions.match + 1, MAX_DEALS)
+    precision = positive_number("precision", precision, "0.1")
+    if flag("sequential", sequential) and conditions.remove_luck:
+        raise InputError(
+            "The sequential test needs the true margins, whose range is known. "
+            "Use it or remove luck, not both."
+        )
+    own, *rivals = (enter(spec, conditions.rules) for spec in specs)
+    pairings = []
+    for rival in rivals:
+        flags = ["--against", rival.typed, *conditions.flags]
+        if benchmark:
+            flags = ["--benchmark", benchmark, "--players", str(conditions.players)]
+        pairings.append(
+            Pairing.alone(own, rival, conditions.players, "evaluate", own.typed, *flags)
+        )
+    conditions = replace(conditions, pool=DealPool.BENCHMARK if benchmark else conditions.pool)
+    if only is not None:
+        return play_only(only, pairings, conditions)
 
-    def run(
-        self,
-        workers: Workers,
-        writer: RecordWriter | None = None,
-        progress: Progress | None = None,
-        threads: int = 1,
-    ) -> dict[str, Any]:
-        pairing, conditions = self.pairing, self.conditions.recorded(writer is not None)
-        own, other = pairing.entrants
-        # Against itself an agent's true margin is 0, so no unseen deal can move it.
-        swing = 0 if own.is_same_as(other) else typical_swing(conditions.rules) / conditions.match
-        rule: Precision | SequentialTest | None = None
-        if self.sequential:
-            rule = SequentialTest(conditions.rules, float(self.precision or DEFAULT_TOLERANCE))
-        elif self.precision:
-            rule = Precision(float(self.precision), swing)
-        limit = conditions.samples(int(self.deals or (MAX_DEALS if rule else DEFAULT_DEALS)))
+    writer = None if record is None else RecordWriter(record)
+    results: list[dict[str, Any]] = []
 
-        parts = []
-        jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
-        if writer and own.is_same_as(other) and pairing.is_duplicate:
-            warn_of_repeats(pairing, writer)
-        with with_threads(workers, threads if pairing.is_compiled else 1) as pool:
-            for job, part in pool.in_order(jobs):
-                needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
-                part = part.first(needed or len(part))
-                parts.append(Outcome(part.scores, part.effort))
-                if writer:
-                    writer.write_lines(part.records)
-                if progress:
-                    progress(
-                        1.0 if needed else max(job.deals.stop / limit, rule.progress if rule else 0)
-                    )
-                if needed:
-                    break
+    def show(share: float) -> None:
+        if progress:
+            progress((len(results) + share) / len(pairings))
 
-        outcome = Outcome.joined(parts)
-        if writer and not own.is_same_as(other) and outcome.is_all_alike:
-            warn_of_repeats(pairing, writer)
-        summary = outcome.summary(conditions, swing)
-        result = {"agent": own.name, "against": other.name, **summary}
-        if not pairing.is_duplicate:
-            result["duplicate"] = False
-            warn_of_different_deals(pairing.entrants)
-        by_deal = outcome.margins(conditions, pairing.seatings, 0)
-        if conditions.remove_luck:
-            result["with_luck"] = {name: result[name] for name in ("margin", "ci95")}
-            result |= estimate(by_deal, swing)
-        if isinstance(rule, SequentialTest):
-            result |= {"ci95": rule.interval(by_deal), "verdict": rule.verdict}
-        return result
+    with local_workers(workers, conditions.needs_killing([own, *rivals])) as pool:
+        for pairing, limit in zip(pairings, limits, strict=True):
+            stopping = limit, precision, sequential
+            results.append(measure(pairing, conditions, *stopping, pool, writer, show))
+            if callback:
+                callback(results[-1])
+    if not (benchmark or isinstance(against, list | tuple)):
+        return results[0]
+    return {
+        "version": REPORT_VERSION,
+        "rules": rules_entry(conditions.rules),
+        "seed": conditions.seed,
+        **({"auto_capture": True} if auto_capture else {}),
+        **({"match": conditions.match, "win_by": conditions.win_by} if match > 1 else {}),
+        **({"benchmark": benchmark} if benchmark else {}),
+        "results": results,
+    }
+
+
+def benchmark(
+    agent: AgentLike,
+    name: str = "standard-v1",
+    *,
+    players: int | None = None,
+    workers: int = 1,
+    time_limit: float | None = None,
+) -> list[dict[str, Any]]:
+    """The agent's results on a standard benchmark: what `evaluate` gives, for each opponent."""
+    report = evaluate(
+        agent, benchmark=name, players=players, workers=workers, time_limit=time_limit
+    )
+    return list(report["results"])
+
+
+def measure(
+    pairing: Pairing,
+    conditions: Conditions,
+    deals: int | None,
+    precision: float | None = None,
+    sequential: bool = False,
+    workers: Workers | None = None,
+    writer: RecordWriter | None = None,
+    progress: Progress = lambda _: None,
+) -> dict[str, Any]:
+    """The result of an agent that sits alone among copies of another."""
+    own, other = pairing.entrants
+    conditions = replace(conditions, record=writer is not None)
+    # Against itself an agent's true margin is 0, so no unseen deal can move it.
+    swing = 0 if own.is_same_as(other) else typical_swing(conditions.rules) / conditions.match
+    rule: Precision | SequentialTest | None = None
+    if sequential:
+        rule = SequentialTest(conditions.rules, precision or DEFAULT_TOLERANCE)
+    elif precision:
+        rule = Precision(precision, swing)
+    limit = conditions.samples(int(deals or (MAX_DEALS if rule else DEFAULT_DEALS)))
+
+    parts = []
+    jobs = (Job(pairing, conditions, deals) for deals in pairing.split(range(limit)))
+    threads = usable_cores() if workers and pairing.is_compiled else 1
+    with with_threads(workers or Workers(), threads) as pool:
+        for job, part in pool.in_order(jobs):
+            needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
+            part = part.first(needed or len(part))
+            parts.append(Outcome(part.scores, part.effort))
+            if writer:
+                writer.write_lines(part.records)
+            progress(1.0 if needed else max(job.deals.stop / limit, rule.progress if rule else 0))
+            if needed:
+                break
+
+    outcome = Outcome.joined(parts)
+    if writer and outcome.is_all_alike:
+        warn_of_repeats(pairing, writer)
+    result = {"agent": own.name, "against": other.name, **outcome.summary(conditions, swing)}
+    if warn_of_different_deals(pairing.entrants):
+        result["duplicate"] = False
+    by_deal = outcome.margins(conditions, pairing.seatings, 0)
+    if conditions.remove_luck:
+        result["with_luck"] = {name: result[name] for name in ("margin", "ci95")}
+        result |= estimate(by_deal, swing)
+    if isinstance(rule, SequentialTest):
+        result |= {"ci95": rule.interval(by_deal), "verdict": rule.verdict}
+    return result
 
 
 def duplicate_outcome(
     agent: Entrant, opponent: Entrant, conditions: Conditions, deals: range, threads: int = 1
 ) -> Outcome:
     """The agent alone in each seat, on the deals or matches with these numbers, in this process."""
-    pairing = Pairing((agent, opponent), alone_in_each_seat(conditions.players))
-    size = GAMES_AT_ONCE // conditions.players
+    pairing, size = (
+        Pairing.alone(agent, opponent, conditions.players),
+        GAMES_AT_ONCE // conditions.players,
+    )
     jobs = (Job(pairing, conditions, deals[at : at + size]) for at in range(0, len(deals), size))
     with with_threads(Workers(), threads if pairing.is_compiled else 1) as pool:
         return Outcome.joined([outcome for _, outcome in pool.in_order(jobs)])
 
 
-def duplicate_margins(
-    agent: Agent, opponent: Agent, rules: CompleteRules, seed: int, deals: range, pool: DealPool
-) -> NDArray[np.float64]:
-    """The agent's margins[deal, seat] on a seed's deals with these numbers, by complete rules."""
-    own, other = enter(agent, rules), enter(opponent, rules)
-    outcome = duplicate_outcome(own, other, Conditions(rules, seed, pool), deals)
-    return rules.margin(outcome.scores["points"].diagonal(axis1=1, axis2=2))
+def warn_of_repeats(pairing: Pairing, writer: RecordWriter) -> None:
+    names = " and ".join(entrant.name for entrant in pairing.entrants)
+    warnings.warn(
+        f"{names} play alike, so {writer.path.name} gets duplicates: each game "
+        f"{len(pairing.seatings)} times. For distinct self-play games use `chinese-ten record`, "
+        "or record_games in Python.",
+        stacklevel=4,
+    )
+
+
+def warn_of_different_deals(entrants: Iterable[Entrant]) -> list[str]:
+    """Returns the names of those that can't be copied."""
+    names = list(dict.fromkeys(each.name for each in entrants if not each.can_be_copied))
+    for name in names:
+        warnings.warn(
+            f"{name} can't be copied, so it got different deals in each seat, and its intervals "
+            "are wider. For duplicate deals, give it as file.py:name.",
+            stacklevel=4,
+        )
+    return names

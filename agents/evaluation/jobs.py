@@ -1,8 +1,13 @@
 """A job: some deals of one pairing, which give the same outcome in any process."""
 
 import dataclasses
-from contextlib import ExitStack
+import re
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,23 +15,33 @@ from numpy.typing import NDArray
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import card_names
+from chinese_ten_env.core.errors import brief
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import episode_ids, stream
+from chinese_ten_env.core.view import View
 from chinese_ten_env.records.writing import BatchRecorder
-from chinese_ten_env.sim.agents import AgentFailure, Watcher, play_out
+from chinese_ten_env.sim.agents import (
+    Agent,
+    AgentFailure,
+    Seeds,
+    Watcher,
+    ask,
+    call_agent,
+    play_out,
+)
 from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..global_rngs import seeded_global_rngs
 from ..kernels.luck import gain_watcher
+from ..players.user import ANNOUNCE_MOVE
+from ..text import shell_line
 from ..user_code.scope import inputs_of, watching
-from .clock import watched_clock
-from .failures import locate
-from .outcomes import Outcome
-from .pairings import Conditions, Pairing, Seatings
-from .timing import Announcer, Timed
+from .clock import MoveClock, watched_clock
+from .pairings import Conditions, Outcome, Pairing, Seatings
 
 # More orders of the stock remove more luck, and cost next to nothing where the agents are slow.
 _STOCK_ORDERS, _ORDERS_BESIDE_SEARCH = 32, 256
+_MOST_DEALS_ALONE = 1024
 
 
 class AgentError(InputError):
@@ -45,7 +60,7 @@ class Job:
         return f"{names}, from {self.conditions.unit} {self.deals[0]} to {self.deals[-1]}.{again}"
 
     def __call__(self) -> Outcome:
-        array = self._deal()
+        array = self.conditions.deal(self._draws)
         try:
             return self._play(array)
         except AgentFailure as failure:
@@ -80,12 +95,11 @@ class Job:
 
     @property
     def _command(self) -> str | None:
-        first, last = self.deals[0], self.deals[-1]
+        first, last, words = self.deals[0], self.deals[-1], self.pairing.arguments
+        if not words or None in words:
+            return None
         span = str(first) if first == last else f"{first}-{last}"
-        return self.pairing.command and f"{self.pairing.command} --only {span}"
-
-    def _deal(self) -> GameArray:
-        return self.conditions.deal(self._draws)
+        return shell_line(["chinese-ten", *map(str, words), "--only", span])
 
     def _play(self, array: GameArray) -> Outcome:
         conditions, entrants, numbers = self.conditions, self.pairing.entrants, self._draws
@@ -100,15 +114,12 @@ class Job:
             watchers.append(log.watch)
 
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
-        ours = all(entrant.player for entrant in entrants)
         with ExitStack() as stack:
-            announcer, scopes = None, stack.enter_context(watching())
-            if not ours:
-                announcer = Announcer(
-                    stack.enter_context(watched_clock()), conditions, self._deal_of_episode()
-                )
+            clock, scopes = None, stack.enter_context(watching())
+            if not all(entrant.player for entrant in entrants):
+                clock = stack.enter_context(watched_clock())
                 stack.enter_context(seeded_global_rngs(seed))
-            agents, places = self._seated_agents(seed, announcer)
+            agents, places = self._seated_agents(seed, clock)
             keys = stream(conditions.seed, "agents", numbers)
             try:
                 options: Any = {"episode_keys": self._episode_keys, "forfeit": conditions.forfeit}
@@ -136,28 +147,54 @@ class Job:
             inputs_of(scopes),
         )
 
-    def _seated_agents(self, seed: int, announcer: Announcer | None) -> tuple[list[Timed], Rows]:
+    def _seated_agents(self, seed: int, clock: MoveClock | None) -> tuple[list["_Timed"], Rows]:
         """The agents, and their indices[game, seat].
 
-        Each seat of each seating has its own copy of a user's agent, which so sees one hand a deal.
+        Each seat of each seating has its own copy of a user's agent, so no copy sees two hands.
         """
-        agents: list[Timed] = []
+        agents: list[_Timed] = []
         places, rules = np.empty(np.shape(self._seatings), np.int64), self.conditions.rules
         for index, entrant in enumerate(self.pairing.entrants):
             seats = np.equal(self._seatings, index)
-            if entrant.player or not announcer:
+            if entrant.player or not clock:
                 places[seats] = len(agents)
-                agents.append(Timed(entrant.agent(rules, seed), entrant.name, index, None))
+                agents.append(_Timed(entrant.agent(rules, seed), index))
                 continue
             for seating, seat in np.argwhere(seats).tolist():
-                with announcer.clock.running(entrant.name, "its import"):
+                with clock.running(entrant.name, "its import"):
                     make = entrant.kept_copy(self.pairing.id, (index, seating, seat), self.deals)
-                with announcer.clock.running(entrant.name, "its constructor"):
+                with clock.running(entrant.name, "its constructor"):
                     agent = make(rules, (seed + seat) % 2**32)
                 places[seating, seat] = len(agents)
-                agents.append(Timed(agent, entrant.name, index, announcer))
+                agents.append(_Timed(agent, index, partial(self._announced, clock, entrant.name)))
         return agents, np.tile(places, (len(self.deals), 1))
 
+    @contextmanager
+    def _announced(
+        self, clock: MoveClock, name: str, seeds: Seeds, episodes: Seeds
+    ) -> Iterator[None]:
+        """Put a call of a user's agent on the clock, and a function's moves one by one."""
+        numbers = [self._deal_of_episode[episode] for episode in episodes.tolist()]
+        deal_of_seed = dict(zip(seeds.tolist(), numbers, strict=True))
+        conditions, first, last = self.conditions, min(numbers), max(numbers)
+
+        def start(seed: int | None) -> None:
+            deal = deal_of_seed.get(seed, first if first == last else None)
+            deals = f"{conditions.unit} {deal}"
+            if deal is None:
+                deals = f"a batch from {conditions.unit} {first} to {last}"
+            rows = len(numbers) if seed is None else 1
+            clock.start(name, f"{deals} of seed {conditions.seed}", rows, conditions.time_limit)
+
+        start(None)
+        before = ANNOUNCE_MOVE.set(start)
+        try:
+            yield
+        finally:
+            ANNOUNCE_MOVE.reset(before)
+        clock.stop()  # Not after an interruption, whose message reads the clock.
+
+    @cached_property
     def _deal_of_episode(self) -> dict[int, int]:
         keys, numbers = self._episode_keys, self._numbers.tolist()
         by_seat = (episode_ids(keys, np.full(len(keys), s)) for s in range(self.conditions.players))
@@ -189,10 +226,24 @@ class Job:
 
     def _fails(self) -> bool:
         try:
-            self._play(self._deal())
+            self._play(self.conditions.deal(self._draws))
         except AgentFailure:
             return True
         return False
+
+
+def play_only(deals: object, pairings: Iterable[Pairing], conditions: Conditions) -> dict[str, Any]:
+    """Play the deals of `--only` in this process, where a debugger can follow the agent."""
+    found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", str(deals).strip())
+    numbers = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+    if not 1 <= len(numbers) <= _MOST_DEALS_ALONE:
+        raise InputError(
+            f"--only takes a deal's number, or up to {_MOST_DEALS_ALONE:,} deals such as 8-11, "
+            f"not {brief(deals)}."
+        )
+    for pairing in pairings:
+        Job(pairing, conditions, numbers)()
+    return {}
 
 
 def _settle_forfeits(array: GameArray, scores: dict[str, Array]) -> None:
@@ -207,3 +258,45 @@ def _settle_forfeits(array: GameArray, scores: dict[str, Array]) -> None:
     scores["points"][rows] = games["earlier_points"][:, :players] + unplayed
     if "deals_won" in scores:
         scores["deals_won"][rows] += left * ~forfeited
+
+
+@dataclass
+class _Timed:
+    """An agent whose time is added up."""
+
+    agent: Agent
+    entrant: int
+    announce: Callable[[Seeds, Seeds], AbstractContextManager[None]] = lambda *_: nullcontext()
+    seconds: float = 0.0
+    moves: int = 0
+
+    def act(self, observations: Any, masks: Any, seeds: Any = None, episodes: Any = None) -> Any:
+        self.moves += len(masks)
+        with self.announce(seeds, episodes):
+            started = time.perf_counter()
+            answer = call_agent(self.agent, observations, masks, seeds, episodes)
+            self.seconds += time.perf_counter() - started
+        return answer
+
+
+def locate(failure: AgentFailure, agent: Agent, array: GameArray) -> tuple[int, str]:
+    """The row of a batch that made the agent fail, and the reason."""
+    rows, seeds, reason = failure.rows, failure.seeds, failure.reason
+    if failure.row is not None or failure.__cause__ is None:
+        return failure.row or 0, reason
+    observations = array.observe(rows)[0]
+    # A function still holds its View. That finds the row even if it would not fail twice.
+    for frame, _ in traceback.walk_tb(failure.__cause__.__traceback__):
+        for view in (value for value in frame.f_locals.values() if isinstance(value, View)):
+            if (same := (observations == view.observation).all(axis=1)).any():
+                return int(rows[same.argmax()]), reason
+    for index, row in enumerate(rows.tolist()):
+        one = slice(index, index + 1)
+        episodes = None if failure.episodes is None else failure.episodes[one]
+        try:
+            ask(agent, array, rows[one], seeds[one], episodes)
+        except AgentFailure as alone:
+            if alone.row is None:
+                return row, reason
+    together = f"It had {len(rows)} positions at once and fails on none alone; this is the first."
+    return int(rows[0]), f"{reason} {together}"

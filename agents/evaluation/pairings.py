@@ -1,24 +1,31 @@
-"""Who plays whom, and under what conditions."""
+"""Who plays whom, under what conditions, and what came of it."""
 
 import dataclasses
 import math
+import numbers
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chinese_ten_env import Rules
-from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.errors import InputError, brief, flag, one_of, whole_number
+from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.seeding import DealPool, deal_keys
-from chinese_ten_env.core.setups import make_setup
+from chinese_ten_env.core.setups import MAX_MATCH, forfeits, make_setup
 from chinese_ten_env.sim.array import GameArray, Rows
 
+from ..kernels.luck import GAIN_SCALE
 from ..kernels.playouts import RolloutPolicy
 from ..players.network import compiled_policy
 from ..players.scripted import RandomPlayer
-from ..text import shell_line
+from ..players.specs import AgentSpec, game_of
+from ..user_code.inputs import Inputs
 from .entrants import Entrant
+from .statistics import estimate, summarise, win_shares
 
 Seatings = tuple[tuple[int, ...], ...]
 
@@ -30,7 +37,6 @@ _SEARCH_GAMES_AT_ONCE = 8
 @dataclass(frozen=True)
 class Conditions:
     rules: CompleteRules
-    """Complete rules."""
     seed: int = 0
     pool: DealPool = DealPool.EVALUATION
     auto_capture: bool = False
@@ -43,6 +49,43 @@ class Conditions:
     """Whether a bad reply forfeits its game, instead of stopping everything."""
     time_limit: float | None = None
     """The seconds that a user's agent may take for a move."""
+    rules_file: str | None = field(default=None, compare=False)
+    """Where house rules came from, for the command that repeats a failure."""
+
+    @classmethod
+    def checked(
+        cls,
+        agents: Iterable[AgentSpec],
+        players: int | None,
+        rules: RulesLike | None,
+        seed: int,
+        auto_capture: bool,
+        match: int,
+        time_limit: float | None,
+        win_by: str = "points",
+        remove_luck: bool = False,
+        illegal: str = "raise",
+    ) -> "Conditions":
+        """From a user's arguments. `players` and `rules` default to those of the agents."""
+        players, rules = game_of(agents, players, rules)
+        conditions = cls(
+            resolve_rules(rules, players),
+            whole_number("seed", seed, 0),
+            auto_capture=flag("auto_capture", auto_capture),
+            match=whole_number("match", match, 1, MAX_MATCH),
+            remove_luck=flag("remove_luck", remove_luck),
+            win_by=one_of("way to win", win_by, ("points", "deals")),
+            forfeit=forfeits(illegal),
+            time_limit=positive_number("time_limit", time_limit, "5"),
+            rules_file=None if isinstance(rules, Rules) else str(rules),
+        )
+        if conditions.win_by == "deals" and match == 1:
+            raise InputError("Winning by deals needs matches of several deals. Set match as well.")
+        if remove_luck and match > 1:
+            raise InputError("Luck can be removed from single deals only. Use it or matches.")
+        if remove_luck and conditions.forfeit:
+            raise InputError("Luck can be removed only from deals that end. Use it or forfeits.")
+        return conditions
 
     @property
     def players(self) -> int:
@@ -56,22 +99,31 @@ class Conditions:
         """The matches that it takes to play so many deals."""
         return math.ceil(deals / self.match)
 
-    def recorded(self, record: bool) -> "Conditions":
-        return dataclasses.replace(self, record=record)
-
     def deal(self, numbers: Rows) -> GameArray:
         setups = make_setup(self.rules, self.match, auto_capture=self.auto_capture)
         return GameArray.dealt(deal_keys(self.seed, numbers, self.pool), setups, self.rules)
 
-    def flags(self, rules: object) -> list[str | None]:
-        """These conditions on a command line. `rules` is what the caller gave for them."""
+    def needs_killing(self, entrants: Iterable[Entrant]) -> bool:
+        """Only killing its process stops an agent in a call into C. Live objects stay here."""
+        users = [entrant for entrant in entrants if not entrant.player]
+        return bool(self.time_limit and users and all(entrant.typed for entrant in users))
+
+    @property
+    def flags(self) -> list[str | None]:
+        """These conditions on a command line. House rules that are in no file give a None."""
         flags: list[str | None] = ["--players", str(self.players), "--seed", str(self.seed)]
         if self.rules.name != "standard":
-            plain = self.rules.preset if self.rules.name == self.rules.preset else None
-            flags += ["--rules", plain if isinstance(rules, Rules) else str(rules)]
+            is_preset = self.rules.name == self.rules.preset
+            flags += ["--rules", self.rules.preset if is_preset else self.rules_file]
         flags += ["--auto-capture"] * self.auto_capture
         flags += ["--illegal", "forfeit"] * self.forfeit
         return flags + ["--match", str(self.match)] * (self.match > 1)
+
+
+def positive_number(name: str, value: Any, example: str) -> float | None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} must be a number above 0, such as {example}, not {brief(value)}.")
+    return None if value is None else float(value)
 
 
 @dataclass(frozen=True)
@@ -81,9 +133,16 @@ class Pairing:
     entrants: tuple[Entrant, ...]
     seatings: Seatings
     """Seatings[game][seat] indexes `entrants`."""
-    command: str | None = None
-    """The command that plays this pairing, if one can."""
+    arguments: Sequence[str | None] = ()
+    """Those of the command that plays this pairing. A Python object gives a None."""
     id: str = field(default_factory=secrets.token_hex, compare=False)
+
+    @classmethod
+    def alone(
+        cls, agent: Entrant, others: Entrant, players: int, *arguments: str | None
+    ) -> "Pairing":
+        """The agent in each seat in turn, among copies of the other."""
+        return cls((agent, others), alone_in_each_seat(players), arguments)
 
     @property
     def is_duplicate(self) -> bool:
@@ -127,7 +186,88 @@ def alone_in_each_seat(players: int) -> Seatings:
     return tuple(map(tuple, (1 - np.eye(players, dtype=np.int64)).tolist()))
 
 
-def command_line(words: Sequence[str | None]) -> str | None:
-    """A command for the shell, or None if a word is missing because it is a Python object."""
-    typed = [word for word in words if word is not None]
-    return shell_line(["chinese-ten", *typed]) if len(typed) == len(words) else None
+@dataclass(frozen=True)
+class Outcome:
+    """Of consecutive deals of one pairing."""
+
+    scores: dict[str, NDArray[Any]]
+    """Each [deal, seating, seat]: `points`, and as needed `deals_won`, `gains`, `forfeited`."""
+    effort: NDArray[np.float64]
+    """Effort[entrant]: its seconds and its moves."""
+    records: bytes = b""
+    """A line for each game, if they are recorded."""
+    inputs: Inputs = field(default_factory=Inputs)
+    """What users' code has read."""
+
+    def __len__(self) -> int:
+        return len(self.scores["points"])
+
+    @property
+    def is_all_alike(self) -> bool:
+        """Whether every deal ended the same in all its seatings."""
+        return bool((self.scores["points"] == self.scores["points"][:, :1]).all())
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
+        """Consecutive outcomes as one, without their records."""
+        scores = {n: np.concatenate([part.scores[n] for part in parts]) for n in parts[0].scores}
+        return cls(scores, np.sum([part.effort for part in parts], axis=0))
+
+    def first(self, deals: int) -> "Outcome":
+        if deals >= len(self):
+            return self
+        games = deals * self.scores["points"].shape[1]
+        records = b"".join(self.records.splitlines(keepends=True)[:games])
+        return Outcome({n: array[:deals] for n, array in self.scores.items()}, self.effort, records)
+
+    def margins(self, conditions: Conditions, seatings: Seatings, entrant: int) -> NDArray[Any]:
+        """An entrant's mean margin on each deal, over all its seats in all the seatings."""
+        games, seats = np.nonzero(np.array(seatings) == entrant)
+        if conditions.remove_luck:
+            return self.scores["gains"][:, games, seats].mean(axis=1) / GAIN_SCALE
+        points = self.scores["points"][:, games, seats].sum(axis=1, dtype=np.int64)
+        # Whole numbers up to the one division, so that an even deal is exactly zero.
+        shares = len(seats) * conditions.match
+        above_par = points * conditions.players - conditions.rules.total * shares
+        return above_par / (shares * conditions.players)
+
+    def wins_and_ties(self, conditions: Conditions) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each [deal, seating, seat]. A deal is won above par, a match alone in front."""
+        if conditions.match == 1:
+            margins = conditions.rules.margin(self.scores["points"])
+            return margins > 0, margins == 0
+        shares = self.win_shares(conditions)
+        return shares == 1, (shares > 0) & (shares < 1)
+
+    def win_shares(self, conditions: Conditions) -> NDArray[np.float64]:
+        scores = self.scores["deals_won" if conditions.win_by == "deals" else "points"]
+        if "forfeited" in self.scores:
+            scores = np.where(self.scores["forfeited"], scores.min() - 1, scores)
+        return win_shares(scores)
+
+    def summary(self, conditions: Conditions, swing: float) -> dict[str, Any]:
+        """The figures of an entrant that sat alone in each seat in turn."""
+
+        def own(by_seat: NDArray[Any]) -> NDArray[Any]:
+            return by_seat.diagonal(axis1=1, axis2=2)
+
+        match = conditions.match
+        summary = summarise(
+            conditions.rules.margin(own(self.scores["points"]), match) / match, swing
+        )
+        if match > 1:
+            wins, ties = (float(own(each).mean()) for each in self.wins_and_ties(conditions))
+            even = 1 / conditions.players
+            lead = estimate(own(self.win_shares(conditions)).mean(axis=1) - even, even)
+            summary |= {
+                "deals": len(self) * match,
+                "matches": len(self),
+                "win_by": conditions.win_by,
+            }
+            summary |= {"win_rate": wins, "tie_rate": ties, "win_share": lead["margin"] + even}
+            summary["win_share_ci95"] = [min(max(end + even, 0.0), 1.0) for end in lead["ci95"]]
+        if conditions.forfeit:
+            forfeits = int(own(self.scores["forfeited"]).sum())
+            others = int(self.scores["forfeited"].sum()) - forfeits
+            summary |= {"forfeits": forfeits, "opponent_forfeits": others}
+        return summary

@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..evaluation.plots import png_of, set_label
-from ..evaluation.reports import write_report
+from chinese_ten_env.core.files import write_atomically
+
+from ..evaluation.reports import png_of, set_label
 from .monitor import Exploitability, Measurement
 
 
@@ -24,7 +25,7 @@ def plot_curve(
         axes.grid(alpha=0.3)
     column[-1].set_xlim(left=0)
     column[-1].set_xlabel("million steps")
-    write_report(path, png_of(figure))
+    write_atomically(path, png_of(figure))
 
 
 def _draw_margins(measurements: Sequence[Measurement], axes: Any) -> None:

@@ -10,7 +10,7 @@ import cloudpickle
 import msgspec
 from torch import distributed
 
-from ..evaluation.processes import become_helper_of
+from ..evaluation.workers import become_helper_of
 from ..text import shell_line
 from .checkpoints import History, load_checkpoint, save_checkpoint
 from .compute import tuned_for_training

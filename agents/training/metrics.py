@@ -10,7 +10,9 @@ from typing import Self
 import msgspec
 from torch.utils.tensorboard import SummaryWriter
 
-from ..evaluation.reports import write_csv, write_report
+from chinese_ten_env.core.files import write_atomically
+
+from ..evaluation.reports import write_csv
 from ..text import as_cell
 from .checkpoints import History
 from .folder import RunFolder, read_figures
@@ -59,7 +61,8 @@ class Metrics:
         self._rewrite()
 
     def _rewrite(self) -> None:
-        write_report(self._folder.metrics, bytes(self._content))
+        with suppress(PermissionError):
+            write_atomically(self._folder.metrics, bytes(self._content))
 
     def log_measurements(self, rows: Sequence[Measurement]) -> None:
         for row in rows:
@@ -78,7 +81,8 @@ class Metrics:
         }
         for path, rows in files.items():
             if rows:
-                write_csv(path, msgspec.to_builtins(rows))
+                with suppress(PermissionError):
+                    write_csv(path, msgspec.to_builtins(rows))
 
     def _scalars(self, step: int, scalars: Mapping[str, float]) -> None:
         for tag, number in scalars.items():

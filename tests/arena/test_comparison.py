@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, exploit, sweep
-from chinese_ten_agents.arena.cross_play import _half_width
+from chinese_ten_agents.arena.comparison import _half_width
 from chinese_ten_agents.training.algorithms import ALGORITHMS
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError

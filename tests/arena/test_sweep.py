@@ -10,7 +10,7 @@ from scipy import stats
 
 from chinese_ten_agents import evaluate, sweep
 from chinese_ten_agents.arena import runs
-from chinese_ten_agents.arena.across_seeds import compare
+from chinese_ten_agents.arena.comparison import compare
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_env import InputError, Rules
 from tests.arena.training import TINY

@@ -7,8 +7,7 @@ import pytest
 from chinese_ten_agents import evaluate, tournament
 from chinese_ten_agents.arena.schedule import Settings, distinct, enter_all, round_robin
 from chinese_ten_agents.arena.standings import Standings
-from chinese_ten_agents.evaluation.outcomes import Outcome
-from chinese_ten_agents.evaluation.pairings import Conditions
+from chinese_ten_agents.evaluation.pairings import Conditions, Outcome
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.records import read_records
 from tests.evaluation.helpers import untimed

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import benchmark
-from chinese_ten_agents.evaluation.benchmark import benchmark_evaluations
+from chinese_ten_agents.evaluation.duplicate import benchmark_evaluations
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_env.core.seeding import DealPool, deal_keys
 from chinese_ten_env.engine.rng import KEY_BITS, next_key

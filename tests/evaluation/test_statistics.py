@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.arena.bootstrap import Bootstrap
+from chinese_ten_agents.arena.standings import Bootstrap
 from chinese_ten_agents.evaluation.duplicate import duplicate_margins
 from chinese_ten_agents.evaluation.statistics import estimate, typical_swing
 from chinese_ten_agents.evaluation.stopping import Precision, SequentialTest

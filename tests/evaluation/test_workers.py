@@ -6,8 +6,7 @@ import psutil
 import pytest
 
 from chinese_ten_agents.evaluation import workers
-from chinese_ten_agents.evaluation.processes import local_workers
-from chinese_ten_agents.evaluation.workers import WorkerDied
+from chinese_ten_agents.evaluation.workers import WorkerDied, local_workers
 
 
 def test_results_keep_their_order_and_a_crashed_job_runs_again(tmp_path):

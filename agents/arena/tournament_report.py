@@ -9,16 +9,17 @@ import numpy as np
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv, write_json
-from ..text import short_names
-from .pages import LONGEST_NAME, render, some_of
-from .verdicts import tournament_verdict, upsets
+from ..text import short_names, some_of
+from .pages import LONGEST_NAME, render
+
+Entry = Mapping[str, Any]
 
 _LONGEST_LIST = 20
 _MOST_IN_FULL = 32
 """More agents get a cross table without intervals."""
 
 
-def write_reports(folder: Path, results: Mapping[str, Any]) -> None:
+def write_tournament_reports(folder: Path, results: Mapping[str, Any]) -> None:
     write_json(folder / "results.json", results)
     ladder = {entry["agent"]: entry for entry in results["ladder"]}
     write_csv(folder / "results.csv", (_csv_row(p, ladder[p["agent"]]) for p in results["pairs"]))
@@ -94,3 +95,28 @@ def _chart(
         "band": " ".join(lows + highs[::-1]),
         "levels": np.linspace((200, ratings.min()), (10, ratings.max()), 5).tolist(),
     }
+
+
+def tournament_verdict(ladder: Sequence[Entry], names: Mapping[str, str]) -> str:
+    """Who is best, and whether the gap is real."""
+    first, second = ladder[:2]
+    best, gap = names[first["agent"]], first["rating"] - second["rating"]
+    lead = f"{gap:.2f} points a deal ahead of {names[second['agent']]}"
+    if close := [names[name] for name in first["not_separated_from"]]:
+        return (
+            f"No clear winner: {best} is first, {lead}, but the gap to {some_of(close, 3)} may be "
+            "luck. More deals would tell."
+        )
+    return f"{best} is best, {lead}, and the gap is real at 95%."
+
+
+def upsets(results: Mapping[str, Any]) -> list[Entry]:
+    """The pairs whose own games clearly favour the one that is lower on the ladder."""
+    places = {entry["agent"]: place for place, entry in enumerate(results["ladder"])}
+    return [
+        pair
+        for pair in results["pairs"]
+        if pair["separated"]
+        and pair["margin"] > 0
+        and places[pair["agent"]] > places[pair["against"]]
+    ]
