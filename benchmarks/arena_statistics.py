@@ -10,9 +10,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from chinese_ten_agents import make_agent
 from chinese_ten_agents.arena.standings import Bootstrap
-from chinese_ten_agents.evaluation.duplicate import duplicate_margins
+from chinese_ten_agents.evaluation.duplicate import duplicate_outcome
+from chinese_ten_agents.evaluation.entrants import enter
+from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_agents.evaluation.statistics import (
     Precision,
     SequentialTest,
@@ -20,7 +21,6 @@ from chinese_ten_agents.evaluation.statistics import (
     typical_swing,
 )
 from chinese_ten_env import Rules
-from chinese_ten_env.core.seeding import DealPool
 
 Margins = NDArray[np.float64]
 
@@ -30,8 +30,9 @@ rng = np.random.default_rng(0)
 
 
 def population(agent: str, rules: Rules) -> Margins:
-    own, greedy = (make_agent(name, rules.players or 0) for name in (agent, "greedy"))
-    return duplicate_margins(own, greedy, rules, 0, range(20_000), DealPool.EVALUATION).mean(axis=1)
+    own, greedy = (enter(name, rules) for name in (agent, "greedy"))
+    points = duplicate_outcome(own, greedy, Conditions(rules), range(20_000)).scores["points"]
+    return rules.margin(points.diagonal(axis1=1, axis2=2)).mean(axis=1)
 
 
 def play_until(rule: Precision | SequentialTest, margins: Margins, limit: int) -> Margins:

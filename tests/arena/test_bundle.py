@@ -1,12 +1,15 @@
+import importlib
+import os
 import subprocess
 import sys
-import zipfile
+from functools import partial
 
 import cloudpickle
 import pytest
 
 from chinese_ten_agents.arena import bundle as bundle_module
 from chinese_ten_agents.arena.bundle import Bundle
+from chinese_ten_agents.arena.cluster import _runner
 from chinese_ten_env import InputError
 
 FILES = {
@@ -36,18 +39,18 @@ def project(folder):
 def test_a_package_runs_from_the_bundle_alone(project, tmp_path_factory):
     bundle = Bundle()
     assert bundle.add_spec("packed.bot:play") == "packed.bot:play"
-    code = (
-        "import pickle, sys; pickle.load(sys.stdin.buffer)();"
-        "from packed.bot import play; print(play(None))"
-    )
+    job = cloudpickle.dumps(lambda: importlib.import_module("packed.bot").play(None))
+    call = partial(_runner(*bundle.places()), bundle.zipped(), job, 0)
+    (project / "tables/n.txt").unlink()
     elsewhere = tmp_path_factory.mktemp("elsewhere")
-    with zipfile.ZipFile(bundle.write_zip(elsewhere)) as archive:
-        archive.extractall(elsewhere)
-    assert not [*elsewhere.rglob(".env"), *elsewhere.rglob("pyvenv.cfg")]
     printed = subprocess.check_output(
-        [sys.executable, "-c", code], input=cloudpickle.dumps(bundle.entrance()), cwd=elsewhere
+        [sys.executable, "-c", "import pickle, sys; print(*pickle.load(sys.stdin.buffer)())"],
+        input=cloudpickle.dumps(call),
+        cwd=elsewhere,
+        env=os.environ | {"CHINESE_TEN_FOLDER": str(elsewhere / "files")},
     )
     assert int(printed) == 321
+    assert not [*elsewhere.rglob(".env"), *elsewhere.rglob("pyvenv.cfg")]
 
 
 def test_too_much_to_send_is_refused(project, monkeypatch):

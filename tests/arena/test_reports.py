@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from chinese_ten_agents import tournament
+from chinese_ten_agents.arena.sweep_report import sweep_verdict
 from chinese_ten_agents.arena.tournament_report import page as report_page
-from chinese_ten_agents.arena.verdicts import sweep_verdict
 from chinese_ten_env import Rules
 from tests.browser import PHONE, SCREENS, chromium, open_page
 

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, tournament
-from chinese_ten_agents.arena.schedule import Settings, distinct, enter_all, round_robin
 from chinese_ten_agents.arena.standings import Standings
+from chinese_ten_agents.arena.tournament import round_robin
+from chinese_ten_agents.evaluation.entrants import enter
 from chinese_ten_agents.evaluation.pairings import Conditions, Outcome
+from chinese_ten_agents.text import distinct
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.records import read_records
 from tests.evaluation.helpers import untimed
@@ -16,9 +18,10 @@ SCRIPTS = ["random", "greedy", "counter"]
 
 
 def schedule(agents, players, mixed, deals=2):
-    settings = Settings(Conditions(Rules().for_players(players)), deals, mixed)
-    entrants = enter_all({str(n): "greedy" for n in range(agents)}, settings.conditions.rules)
-    return settings, round_robin(entrants, settings, "standard")
+    conditions = Conditions(Rules().for_players(players))
+    entrants = [enter("greedy", conditions.rules, str(n)) for n in range(agents)]
+    standings = Standings([each.name for each in entrants], conditions, deals, mixed)
+    return standings, round_robin(entrants, conditions, mixed)
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
@@ -59,16 +62,15 @@ def test_at_mixed_tables_every_two_agents_fill_every_two_seats_equally_often(age
     [(4, 2, False), (3, 4, False), (4, 3, True), (2, 4, True), (3, 4, True), (5, 4, True)],
 )
 def test_the_fit_recovers_known_ratings_and_seat_effects(agents, players, mixed):
-    settings, pairings = schedule(agents, players, mixed, deals=1_300)
+    standings, pairings = schedule(agents, players, mixed, deals=1_300)
     truth = 12 * np.arange(agents)[::-1] ** 2
     seat_effects = 2 * np.arange(players) - (players - 1)
-    standings = Standings([str(n) for n in range(agents)], settings)
     for pairing in pairings:
         ratings = truth[[int(entrant.name) for entrant in pairing.entrants]][
             list(pairing.seatings),
         ]
         others = (ratings.sum(axis=1, keepdims=True) - ratings) / (players - 1)
-        points = (settings.conditions.rules.par + ratings - others + seat_effects).astype(int)
+        points = (Rules().for_players(players).par + ratings - others + seat_effects).astype(int)
         effort = np.ones((len(pairing.entrants), 2))
         standings.add(pairing, Outcome({"points": np.tile(points, (1_300, 1, 1))}, effort))
     results = standings.results()

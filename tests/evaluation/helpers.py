@@ -7,6 +7,9 @@ from typing import NamedTuple
 import pytest
 
 from chinese_ten_agents.cli import main
+from chinese_ten_agents.evaluation.entrants import enter
+from chinese_ten_agents.evaluation.jobs import Job
+from chinese_ten_agents.evaluation.pairings import Conditions, Pairing
 
 COMMAND = [sys.executable, "-m", "chinese_ten_agents"]
 
@@ -84,3 +87,15 @@ def cli(folder, capsys):
 
 def untimed(results):
     return {name: value for name, value in results.items() if name != "seconds_per_move"}
+
+
+def alone(agent, against, conditions):
+    entrants = (enter(each, conditions.rules) for each in (agent, against))
+    return Pairing.alone(*entrants, conditions.players)
+
+
+def duplicate_margins(agent, against, rules, seed, deals, pool):
+    """The agent's margins[deal, seat]."""
+    conditions = Conditions(rules, seed, pool)
+    points = Job(alone(agent, against, conditions), conditions, deals)().scores["points"]
+    return rules.margin(points.diagonal(axis1=1, axis2=2))

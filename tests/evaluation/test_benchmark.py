@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import benchmark
-from chinese_ten_agents.evaluation.duplicate import benchmark_evaluations
+from chinese_ten_agents.evaluation import duplicate
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_env.core.seeding import DealPool, deal_keys
 from chinese_ten_env.engine.rng import KEY_BITS, next_key
@@ -24,21 +24,28 @@ def checksum(array):
     return hashlib.sha256(array.astype("<i2").tobytes()).hexdigest()[:16]
 
 
+@pytest.fixture
+def planned(monkeypatch):
+    """The pairing, the conditions and the deals of each opponent."""
+    monkeypatch.setattr(duplicate, "measure", lambda *arguments: arguments[:3])
+    return lambda agent, players: benchmark(agent, "standard-v1", players=players)
+
+
 @pytest.mark.parametrize("players", [2, 3, 4])
-def test_the_deals_and_the_opponents_play_never_change(players):
-    evaluations = benchmark_evaluations("counter", "standard-v1", players)
-    assert [(e.pairing.entrants[1].name, e.deals) for e in evaluations] == [
+def test_the_deals_and_the_opponents_play_never_change(players, planned):
+    plan = planned("counter", players)
+    assert [(pairing.entrants[1].name, deals) for pairing, _, deals in plan] == [
         ("random", 2_000),
         ("greedy", 20_000),
         ("counter", 20_000),
     ]
-    assert checksum(evaluations[0].conditions.deal(np.arange(20_000)).games["deck"]) == DECKS
-    outcomes = [Job(e.pairing, e.conditions, range(2_000))() for e in evaluations]
+    assert checksum(plan[0][1].deal(np.arange(20_000)).games["deck"]) == DECKS
+    outcomes = [Job(pairing, conditions, range(2_000))() for pairing, conditions, _ in plan]
     assert [checksum(outcome.scores["points"]) for outcome in outcomes] == PLAY[players]
 
 
-def test_no_seed_of_an_environment_reaches_the_benchmarks_deals():
-    tables = benchmark_evaluations("greedy", "standard-v1", 2)[0].conditions.deal(np.arange(100))
+def test_no_seed_of_an_environment_reaches_the_benchmarks_deals(planned):
+    tables = planned("greedy", 2)[0][1].deal(np.arange(100))
     assert set((tables.games["key"] >> KEY_BITS).tolist()) == {DealPool.BENCHMARK}
     for seed in (0, 1, 2**64 - 1, 2**200):
         assert not (deal_keys(seed, np.arange(100)) >> KEY_BITS).any()

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.evaluation.duplicate import duplicate_margins
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_env import InputError, Rules
 from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import read_records
+from tests.evaluation.helpers import duplicate_margins
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.evaluation.duplicate import conditions_of, head_to_head
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_agents.evaluation.pairings import Conditions, Pairing
 from chinese_ten_agents.kernels.luck import GAIN_SCALE, add_gains, reorder_stock
 from chinese_ten_agents.kernels.playouts import RolloutPolicy
 from chinese_ten_agents.kernels.scripts import GREEDY
 from chinese_ten_env import Rules
+from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.engine.state import STATE
 from chinese_ten_env.sim.agents import play_out
 from chinese_ten_env.sim.array import GameArray
+from tests.evaluation.helpers import alone
 
 
 @pytest.mark.parametrize(
@@ -28,8 +29,8 @@ from chinese_ten_env.sim.array import GameArray
     ],
 )
 def test_the_luck_taken_out_averages_zero_and_is_over_half_the_variance(agent, players, rules):
-    conditions = conditions_of(players, rules, 0, auto_capture=False, remove_luck=True)
-    pairing = head_to_head(agent, "greedy", conditions, rules)
+    conditions = Conditions(resolve_rules(rules, players), remove_luck=True)
+    pairing = alone(agent, "greedy", conditions)
     outcome = Job(pairing, conditions, range(3_000))()
     adjusted = outcome.margins(conditions, pairing.seatings, 0)
     plain = outcome.margins(dataclasses.replace(conditions, remove_luck=False), pairing.seatings, 0)
@@ -86,8 +87,8 @@ def test_the_plain_figures_stay_beside_the_adjusted_ones():
     [("ppo~0.5", "ppo"), pytest.param("search@16", "counter", marks=pytest.mark.slow)],
 )
 def test_the_opponent_as_the_base_policy_is_unbiased_and_sharper(agent, against, monkeypatch):
-    conditions = conditions_of(2, "standard", 0, auto_capture=False, remove_luck=True)
-    pairing = head_to_head(agent, against, conditions, "standard")
+    conditions = Conditions(Rules().for_players(2), remove_luck=True)
+    pairing = alone(agent, against, conditions)
     outcome = Job(pairing, conditions, range(300))()
     adjusted = outcome.margins(conditions, pairing.seatings, 0)
     plain = outcome.margins(dataclasses.replace(conditions, remove_luck=False), pairing.seatings, 0)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import benchmark, evaluate, make_agent, tournament, train
-from chinese_ten_agents.evaluation import benchmark as benchmarks
+from chinese_ten_agents.evaluation import duplicate
 from chinese_ten_agents.user_code import copies
 from chinese_ten_env import InputError
 
@@ -127,8 +127,8 @@ def test_other_opponents_pairings_and_training_get_new_copies(spec, spy, cli, mo
     results = tournament([agent, "greedy", "random"], players=3, mixed=True, deals=5)
     assert "not_duplicate" not in results
     assert len(tournament([agent, "greedy", "random"], deals=5)["pairs"]) == 6
-    small = benchmarks.Benchmark("standard", 1, {"greedy": 6, "counter": 6})
-    monkeypatch.setitem(benchmarks.BENCHMARKS, "standard-v1", small)
+    small = duplicate.Benchmark("standard", 1, {"greedy": 6, "counter": 6})
+    monkeypatch.setitem(duplicate.BENCHMARKS, "standard-v1", small)
     assert list(map(figures, benchmark(agent))) == list(map(figures, benchmark(first)))
     assert cli("evaluate", "spy.py:in_module", "--only", "0-3").status == 0
     opponents = {"fixed": 9, "agents": [agent]}

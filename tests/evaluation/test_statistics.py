@@ -8,11 +8,15 @@ from scipy import stats
 
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.arena.standings import Bootstrap
-from chinese_ten_agents.evaluation.duplicate import duplicate_margins
-from chinese_ten_agents.evaluation.statistics import estimate, typical_swing
-from chinese_ten_agents.evaluation.stopping import Precision, SequentialTest
+from chinese_ten_agents.evaluation.statistics import (
+    Precision,
+    SequentialTest,
+    estimate,
+    typical_swing,
+)
 from chinese_ten_env import Rules
 from chinese_ten_env.core.seeding import DealPool
+from tests.evaluation.helpers import duplicate_margins
 
 RULES = Rules().for_players(2)
 SWING = typical_swing(RULES)
