@@ -13,11 +13,11 @@ TABLES = {"observation": OBSERVATION_FIELDS, "state": FIELDS[len(OBSERVATION_FIE
 
 
 def table(fields):
-    rows = ["| field | bytes | shape | highest | meaning |", "|---|---|---|---|---|"]
+    rows = ["| field | bytes | shape | meaning |", "|---|---|---|---|"]
     for field in fields:
         span = f"{field.start}:{field.start + field.size}"
-        shape = " x ".join(map(str, field.shape))
-        rows.append(f"| `{field.name}` | {span} | {shape} | {field.high} | {field.meaning} |")
+        shape = "×".join(map(str, field.shape))
+        rows.append(f"| `{field.name}` | {span} | {shape} | {field.meaning} |")
     return "\n".join(rows)
 
 
