@@ -55,7 +55,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """`tomllib.loads`, after refusing keys that would take it gigabytes, and endless numbers."""
+    """`tomllib.loads`, but refusing huge keys and numbers: their cost in tomllib is quadratic."""
     for piece in re.split(r"[\n,=]", _COMMENT_OR_STRING.sub("", text)):
         if piece.count(".") >= MAX_KEY_PARTS:
             raise InputError(f"A key has more than {MAX_KEY_PARTS} dotted parts. Shorten it.")

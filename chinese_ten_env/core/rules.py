@@ -357,11 +357,11 @@ def _require_clearing(ranks: str, table_size: int, redeal: bool) -> None:
         )
 
 
-def tables_kept(lying: Sequence[Card], offered: Sequence[Card], more: int) -> int:
-    """The number of ways to add `more` of `offered` to `lying` that `redeal` would accept."""
+def tables_kept(table: Sequence[Card], offered: Sequence[Card], more: int) -> int:
+    """The number of ways to add `more` of `offered` to `table` that `redeal` would accept."""
     ways = np.ones(1, np.int64)  # ways[n]: the ways to add n cards from the groups so far.
     for group in {frozenset((rank, partner(rank))) for rank in range(len(RANKS))}:
-        room = most_of_a_group(min(group)) - sum(card.rank in group for card in lying)
+        room = most_of_a_group(min(group)) - sum(card.rank in group for card in table)
         free = sum(card.rank in group for card in offered)
         ways = np.convolve(ways, [comb(free, n) if n <= room else 0 for n in range(more + 1)])
     return int(ways[more])

@@ -199,7 +199,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         return render_game(self._game, self.render_mode, self._seats.get(view))
 
     def close(self) -> None:
-        """It holds no resource."""
+        """There is nothing to release."""
 
     def _require_reset(self) -> None:
         if not self._started:

@@ -81,16 +81,16 @@ class SoloGames:
         self.array = GameArray.dealt(np.zeros(size, np.uint64), setups, complete, usable_cores())
         self.seats = np.zeros(size, np.int64)
         self.started = False
-        self._owed = np.zeros(size)  # Each learner's rewards since its last step.
+        self._unpaid_rewards = np.zeros(size)  # Each learner's rewards since its last step.
         self._agent_keys = np.zeros(size, np.uint64)
-        self._draws = np.zeros(size, np.int64)
+        self._seeds_drawn = np.zeros(size, np.int64)
         self._episode_keys = np.zeros(size, np.uint64)
         self._is_seeded = np.zeros(size, np.bool_)
         self._agents: dict[int, Agent] = {}
-        # Keys of `_agents` by [game, place after the learner], in this episode and in the next.
-        self._seated, self._seated_next = np.zeros((2, size, complete.players - 1), np.int64)
+        # lineups[game, place after the learner] is a key of `_agents`.
+        self._lineups, self._next_lineups = np.zeros((2, size, complete.players - 1), np.int64)
         self.set_opponents([(self.array.all_rows, opponents)])
-        self._seated[:] = self._seated_next
+        self._lineups[:] = self._next_lineups
 
     def set_opponents(self, choices: Iterable[tuple[Rows, Opponents]]) -> None:
         """Give each set of games its opponents, from each game's next episode."""
@@ -100,14 +100,14 @@ class SoloGames:
             unused = count(max(self._agents, default=-1) + 1)
             for rows, agents in checked:
                 for place, agent in enumerate(agents):
-                    self._seated_next[rows, place] = key = keys.setdefault(id(agent), next(unused))
+                    self._next_lineups[rows, place] = key = keys.setdefault(id(agent), next(unused))
                     self._agents[key] = agent
-            in_use = np.union1d(self._seated, self._seated_next).tolist()
+            in_use = np.union1d(self._lineups, self._next_lineups).tolist()
             self._agents = {key: self._agents[key] for key in in_use}
 
     def opponents_of(self, row: int) -> Opponents:
         """A game's next opponents: one agent if it takes every seat, or else a tuple."""
-        keys = self._seated_next[row].tolist()
+        keys = self._next_lineups[row].tolist()
         agents = tuple(self._agents[key] for key in keys)
         return agents[0] if len(set(keys)) == 1 else agents
 
@@ -116,7 +116,7 @@ class SoloGames:
         seed, indices = checked_seed(seed), np.arange(len(rows))
         self.array.games["key"][rows] = deal_keys(seed, indices)
         self._agent_keys[rows] = stream(seed, "agents", indices)
-        self._draws[rows], self._is_seeded[rows] = 0, True
+        self._seeds_drawn[rows], self._is_seeded[rows] = 0, True
 
     def reset(
         self, rows: Rows, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -128,7 +128,7 @@ class SoloGames:
             if seed is not None:
                 self.seed(rows, seed)
             elif len(unseeded := rows[~self._is_seeded[rows]]):
-                self.seed(unseeded, None)  # Not when made, so that copies of a new one differ.
+                self.seed(unseeded, None)  # Not in __init__, so that unused copies differ.
             self.array.start(rows)
             if deck is not None:
                 for row in rows:
@@ -136,7 +136,7 @@ class SoloGames:
             self._episode_keys[rows] = seeds = self._next_seeds(rows)
             drawn = seeds % self.array.players
             self.seats[rows] = drawn if self._fixed_seat is None else self._fixed_seat
-            self._seated[rows], self._owed[rows] = self._seated_next[rows], 0
+            self._lineups[rows], self._unpaid_rewards[rows] = self._next_lineups[rows], 0
             self.started = True
             self._play_opponents(rows)
 
@@ -151,8 +151,8 @@ class SoloGames:
                 raise InputError(NO_EPISODE)
             self._advance(rows, self.array.checked_cards(rows, actions, self._forfeit))
             self._play_opponents(rows)
-            rewards = self._owed[rows]
-            self._owed[rows] = 0
+            rewards = self._unpaid_rewards[rows]
+            self._unpaid_rewards[rows] = 0
             return rewards, self.array.games["mover"][rows] == NOBODY
 
     def observe(self, rows: Rows) -> tuple[NDArray[np.uint8], NDArray[np.int8]]:
@@ -170,7 +170,7 @@ class SoloGames:
 
     def _advance(self, rows: Rows, cards: Cards) -> None:
         rewards, _ = self.array.apply(rows, cards)
-        self._owed[rows] += rewards[self.array.all_rows[: len(rows)], self.seats[rows]]
+        self._unpaid_rewards[rows] += rewards[self.array.all_rows[: len(rows)], self.seats[rows]]
 
     def _play_opponents(self, rows: Rows) -> None:
         while True:
@@ -179,14 +179,14 @@ class SoloGames:
             if not len(rows := rows[waiting]):
                 return
             places = (movers[waiting] - self.seats[rows]) % self.array.players
-            keys = self._seated[rows, places - 1]
+            keys = self._lineups[rows, places - 1]
             for key, agent in self._agents.items():
                 if len(own := rows[keys == key]):
                     self._play_opponent(agent, own)
 
     def _play_opponent(self, agent: Agent, rows: Rows) -> None:
         episodes = None
-        if takes_episodes(agent):  # Only if needed: they slow a single game's step.
+        if takes_episodes(agent):  # Computing the ids would slow every step.
             episodes = episode_ids(self._episode_keys[rows], self.array.games["mover"][rows])
         try:
             self._advance(rows, ask(agent, self.array, rows, self._next_seeds(rows), episodes))
@@ -197,8 +197,8 @@ class SoloGames:
             raise cause from None
 
     def _next_seeds(self, rows: Rows) -> NDArray[np.int64]:
-        self._draws[rows] += 1
-        return agent_seeds(self._agent_keys[rows], self._draws[rows])
+        self._seeds_drawn[rows] += 1
+        return agent_seeds(self._agent_keys[rows], self._seeds_drawn[rows])
 
 
 @fixed_options(*OPTIONS - {"opponents"})

@@ -21,7 +21,7 @@ Watcher = Callable[[Rows, Cards], None]
 """Is called with rows and their checked cards, just before these are applied."""
 
 FORGIVING = ContextVar("forgiving", default=False)
-"""Set while a bad reply forfeits. Agents that wrap others then return NO_CARD for it, not raise."""
+"""True under illegal="forfeit". A reply that is no card then becomes NO_CARD, not an error."""
 
 
 @runtime_checkable
@@ -71,7 +71,7 @@ def checked_agent(agent: object, role: str) -> Agent:
 def call_agent(
     agent: Any, observations: Any, masks: Any, seeds: Any, episodes: Seeds | None
 ) -> Any:
-    """Call `act`, with `episodes` if it takes them. If it needs them and has none, pass `seeds`."""
+    """Call `act`. If it requires `episodes` and there are none, the seeds serve as their ids."""
     parameter = _episodes_parameter(agent)
     if parameter is None or (episodes is None and parameter.default is not parameter.empty):
         return agent.act(observations, masks, seeds)

@@ -79,7 +79,7 @@ def public_openings(rules: CompleteRules, tables: Sequence[Sequence[Card]]) -> G
     return GameArray(games, setups, rules)
 
 
-def followed(
+def game_from_history(
     rules: CompleteRules,
     opening: Sequence[Card],
     lays: Sequence[Card],

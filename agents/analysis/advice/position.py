@@ -11,7 +11,7 @@ from chinese_ten_env.core.errors import brief, whole_number
 from chinese_ten_env.core.rules import MAX_PLAYERS, CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.setups import bonus, dealer_place
 from chinese_ten_env.records import read_record
-from chinese_ten_env.sim.positions import followed, sees_bottom, typed_view
+from chinese_ten_env.sim.positions import game_from_history, sees_bottom, typed_view
 
 from .typed import MATCHING_RANKS, History, TypedCards, of_ranks
 
@@ -220,7 +220,7 @@ def _replayed(
             f"{len(history.opening)}. Check --opening."
         )
     pending = [] if cards.pending is None else [cards.pending]
-    game, table, piles = followed(
+    game, table, piles = game_from_history(
         rules,
         history.opening,
         [*history.lays, *pending],
