@@ -1,4 +1,4 @@
-"""The global generators, which torch's layers and users' code draw on, lent to one thread."""
+"""Seeding the global random generators, which torch's layers and users' code use."""
 
 import random
 import sys

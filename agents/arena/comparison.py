@@ -101,7 +101,6 @@ def require_room(games: Mapping[str, Conditions], seeds: int) -> None:
 
 def cross_tables(
     runs: Sequence[Run],
-    games: Mapping[str, Conditions],
     deals: int,
     folder: Path,
     workers: int,
@@ -110,9 +109,9 @@ def cross_tables(
 ) -> list[dict[str, Any]]:
     """For each game: `margins[run][against]`, and `by_config`, their means over the seeds."""
     tables: list[dict[str, Any]] = []
-    played = list(dict.fromkeys(games[run.name] for run in runs))
+    played = list(dict.fromkeys(run.conditions for run in runs))
     for game in played:
-        own = [run for run in runs if games[run.name] == game]
+        own = [run for run in runs if run.conditions == game]
         agents: dict[str, Any] = {
             f"{run.name}, seed {run.config.seed}": trained_agent(run.config, run.folder)
             for run in own

@@ -27,7 +27,7 @@ def render(template: str, short: Mapping[str, str], **content: Any) -> str:
         "duration": duration,
         "some_of": some_of,
         "short": lambda name: short.get(name, name),
-        # By the root, or one weak agent would leave every other cell blank.
+        # A square root, because one weak agent would otherwise leave every other cell blank.
         "heat": lambda margin, widest: round(
             0.6 * math.sqrt(min(abs(margin / (widest or 1)), 1)), 2
         ),

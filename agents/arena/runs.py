@@ -1,16 +1,22 @@
 """One run of a sweep: train a config with one seed, then measure it."""
 
+import itertools
 import json
+import logging
+import os
+import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import describe_error
+from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import measure
 from ..evaluation.entrants import Entrant, enter
@@ -18,6 +24,7 @@ from ..evaluation.pairings import Conditions, Pairing
 from ..evaluation.reports import write_json
 from ..models.weights import Weights
 from ..players.specs import parse_spec
+from ..text import printable
 from ..training.config import Config
 from ..training.folder import RunFolder, read_figures, snapshots_in
 from ..training.run import train, trained_agent
@@ -28,24 +35,40 @@ from ..user_code.scope import inputs_of, watching
 from .bundle import Bundle
 from .store import training_key
 
+RESULT_VERSION = 1
 CURVE_DEALS = 2_000
 MAX_CURVE_POINTS = 16
 ONE_CORE = {"processes": 1, "threads": 1}
 RESULT_FILE, INPUTS_FILE = "result.json", "inputs.json"
 
 
-class _TrainingInputs(msgspec.Struct):
+class _Trained(msgspec.Struct):
+    """A run's inputs.json: what it was trained from."""
+
     key: str
     inputs: Inputs
     version: int = 1
 
 
-def _stored_inputs(folder: Path) -> _TrainingInputs | None:
+class _Measured(msgspec.Struct):
+    """A run's result.json."""
+
+    version: int
+    opponent: str | None
+    result: dict[str, Any]
+    inputs: Inputs = msgspec.field(default_factory=Inputs)
+
+
+Stored = TypeVar("Stored", _Trained, _Measured)
+
+
+def _read(file: Path, kind: type[Stored]) -> Stored | None:
     try:
-        stored = msgspec.convert(json.loads((folder / INPUTS_FILE).read_bytes()), _TrainingInputs)
+        stored = msgspec.convert(json.loads(file.read_bytes()), kind)
     except (OSError, ValueError, msgspec.ValidationError):
         return None
-    return _TrainingInputs(stored.key, stored.inputs.seen_from(folder))
+    stored.inputs = stored.inputs.seen_from(file.parent)
+    return stored
 
 
 @dataclass(frozen=True)
@@ -63,11 +86,11 @@ class Run:
     name: str
     config: Config
     folder: Path
+    training_key: str
     opponent: Entrant
+    opponent_key: str
+    conditions: Conditions
     deals: int
-    evaluation_seed: int
-    key: str
-    """The config's `training_key`."""
     portable: dict[str, Any] | None = None
     """For a machine without our disk: the config, with the paths that it has there."""
 
@@ -82,15 +105,75 @@ class Run:
     def is_trained(self) -> bool:
         return (self.folder / RESULT_FILE).exists()
 
-    def stale_inputs(self) -> str | None:
-        """Why the run in its folder is not one of today's files, if it is not."""
-        stored = _stored_inputs(self.folder)
+    def with_seed(self, seed: int) -> "Run":
+        return replace(
+            self,
+            config=msgspec.structs.replace(self.config, seed=seed),
+            folder=self.folder / f"seed-{seed}",
+            portable=self.portable and self.portable | {"seed": seed},
+        )
+
+    def set_aside_if_stale(self, archive: Path) -> None:
+        """A run of other settings is refused. One of other weights or code moves to `archive`."""
+        folder = RunFolder(self.folder)
+        if not folder.config.exists():
+            for leftover in (RESULT_FILE, INPUTS_FILE):
+                (self.folder / leftover).unlink(missing_ok=True)
+        elif (reason := self._stale_inputs()) and not self._names_other_files():
+            places = (archive / f"{n}/{self.name}/{self.folder.name}" for n in itertools.count(1))
+            place = next(place for place in places if not place.exists())
+            os.renames(self.folder, place)
+            notice = f"Training {self.folder} again, as {reason}. The earlier run is now {place}."
+            logging.getLogger("chinese_ten").warning(printable(notice))
+        else:
+            then, now = plain_settings(folder.read_config(**ONE_CORE)), plain_settings(self.config)
+            if changed := [name for name in then | now if then.get(name) != now.get(name)]:
+                raise InputError(
+                    f"{self.folder} holds a run that differs in {', '.join(changed)}. "
+                    "Remove it to train it again, or choose another folder."
+                )
+
+    def _stale_inputs(self) -> str | None:
+        """Why the run in its folder was not trained from today's files, if it was not."""
+        stored = _read(self.folder / INPUTS_FILE, _Trained)
         if stored is None:  # Earlier releases kept none.
             is_ours = all(parse_spec(each).built_in for each in self.config.specs)
             return None if is_ours else "it is not known what files it was trained from"
         if changed := stored.inputs.changed():
             return f"{changed[0]} has changed"
-        return None if stored.key == self.key else "weights or code that it names have changed"
+        is_same = stored.key == self.training_key
+        return None if is_same else "weights or code that it names have changed"
+
+    def _names_other_files(self) -> bool:
+        with suppress(InputError):  # An edited learner may no longer take its stored settings.
+            return RunFolder(self.folder).read_config().specs != self.config.specs
+        return False
+
+    def earlier_result(self) -> dict[str, Any] | None:
+        """What an earlier sweep measured, if the opponent is as it was then."""
+        saved = _read(self.folder / RESULT_FILE, _Measured)
+        if not saved or (saved.version, saved.opponent) != (RESULT_VERSION, self.opponent_key):
+            return None
+        if saved.inputs.changed():
+            return None
+        return _with_logged_figures(saved.result, RunFolder(self.folder))
+
+    def keep(self, finished: Finished) -> None:
+        """Save the result. A run from another machine replaces any unfinished try at it."""
+        if finished.files and RunFolder(self.folder).config.exists():
+            shutil.rmtree(self.folder)
+        for name, content in finished.files.items():
+            write_atomically(self.folder / name, content)
+        if "error" not in finished.result:
+            inputs = finished.inputs.seen_from(Path()).stored_in(self.folder)
+            saved = _Measured(RESULT_VERSION, self.opponent_key, finished.result, inputs)
+            write_json(self.folder / RESULT_FILE, msgspec.to_builtins(saved))
+
+    def forget_unknowable_opponent(self) -> None:
+        """If its inputs can't all be known, the result served only an interrupted sweep."""
+        if (saved := _read(self.folder / RESULT_FILE, _Measured)) and not saved.inputs.complete:
+            saved.opponent = None
+            write_json(self.folder / RESULT_FILE, msgspec.to_builtins(saved))
 
     def __call__(self) -> Finished:
         if self.portable is None:
@@ -111,17 +194,17 @@ class Run:
             return Finished({"error": reason})
 
     def _train(self, folder: RunFolder) -> None:
-        if self.portable is None and training_key(self.config) != self.key:
+        if self.portable is None and training_key(self.config) != self.training_key:
             raise InputError(
                 "Weights or code that its config names changed during the sweep. Run it again."
             )
-        stored = _stored_inputs(folder.path) or _TrainingInputs(self.key, Inputs())
+        stored = _read(folder.path / INPUTS_FILE, _Trained) or _Trained(self.training_key, Inputs())
 
         def note_inputs(_: object = None) -> None:
             known, file = len(stored.inputs.files), folder.path / INPUTS_FILE
             stored.inputs.add(inputs_of(scopes))
             if len(stored.inputs.files) > known or not file.exists():
-                now = _TrainingInputs(self.key, stored.inputs.stored_in(self.folder))
+                now = _Trained(self.training_key, stored.inputs.stored_in(self.folder))
                 write_json(file, msgspec.to_builtins(now))
 
         with watching() as scopes:
@@ -149,10 +232,10 @@ class Run:
         figures = {
             n: v for n, v in final.items() if n in ("margin", "ci95", "win_rate", "win_share")
         }
-        return with_logged_figures({"steps": steps, **figures, "curve": curve}, folder)
+        return _with_logged_figures({"steps": steps, **figures, "curve": curve}, folder)
 
     def _play(self, weights: Path, deals: int) -> dict[str, Any]:
-        conditions = conditions_for(self.config, self.evaluation_seed)
+        conditions = self.conditions
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         name = f"{self.name}, seed {self.config.seed}, {weights.stem}"
         config = self.config if self.portable is None else load_config(self.portable)
@@ -180,12 +263,7 @@ class Run:
         return {file.relative_to(folder.path).as_posix(): file.read_bytes() for file in files}
 
 
-def conditions_for(config: Config, seed: int) -> Conditions:
-    """A run is measured on the game that it has learnt."""
-    return Conditions(config.rules, seed, match=config.match, win_by=config.win_by)
-
-
-def with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+def _with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     """Add the times, and any exploitability. Earlier releases' results lack them."""
     logged = [{"step": 0, "seconds": 0.0}, *read_figures(folder.metrics)]
     steps, seconds = [row["step"] for row in logged], [row["seconds"] for row in logged]

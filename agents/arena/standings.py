@@ -34,7 +34,7 @@ class Standings:
         self._design, self._observed = np.zeros((agents, agents)), np.zeros((blocks, agents))
         self._leads, self._meetings = np.zeros((blocks, agents, agents)), np.zeros((agents, agents))
         self._seats, self._seatings = np.zeros((blocks, players)), 0
-        # Each ends in games, wins and ties.
+        # The last axis is games, wins, ties.
         self._tallies, self._tallies_against = np.zeros((agents, 3)), np.zeros((agents, agents, 3))
         self._by_seat = np.zeros((agents, players))
         self._effort = np.zeros((agents, 2))
@@ -81,7 +81,7 @@ class Standings:
 
     def results(self) -> dict[str, Any]:
         names, estimates = self._names, self._bootstrap.estimates
-        # The fit fixes only differences. Adding ones makes the ratings sum to zero.
+        # The fit fixes only differences. Adding 1 to the matrix makes the ratings sum to zero.
         by_block = np.linalg.solve(self._design + 1, self._observed.T).T.astype(np.float64)
         ratings = estimates(by_block).tolist()
         # A row at a time: the resamples of a large table at once would take gigabytes.

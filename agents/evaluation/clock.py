@@ -22,7 +22,7 @@ from ..user_code.places import line_that_raised, users_line
 SLOW_SECONDS = 10
 SECONDS_BETWEEN_LOOKS = 0.05
 
-_told_of: set[str] = set()
+_reported_slow: set[str] = set()
 
 
 class TooSlow(InputError):
@@ -61,7 +61,7 @@ class MoveClock:
 
     @contextmanager
     def running(self, agent: str, where: str) -> Iterator[None]:
-        """For work that has no limit. If it is interrupted, the clock runs on."""
+        """For work with no limit. After Ctrl-C the clock keeps running, so it can be reported."""
         self.start(agent, where, 1, None)
         yield
         self.stop()
@@ -77,7 +77,7 @@ class MoveClock:
 
 
 def overdue(clock: MoveClock, line_of: Callable[[Move], str | None]) -> TooSlow | None:
-    """The error for a call that is over its limit. One that is merely slow is told of, once."""
+    """The error for a call that is over its time limit. A call that is only slow is logged once."""
     if (move := clock.read()) is None:
         return None
     seconds = time.monotonic() - move.started
@@ -86,8 +86,8 @@ def overdue(clock: MoveClock, line_of: Callable[[Move], str | None]) -> TooSlow 
             f"{move.agent} went over the time limit of {move.limit:g} s a move "
             f"{_where(move, line_of(move))}. Mend it, or raise --time-limit."
         )
-    if seconds > SLOW_SECONDS and move.agent not in _told_of:
-        _told_of.add(move.agent)
+    if seconds > SLOW_SECONDS and move.agent not in _reported_slow:
+        _reported_slow.add(move.agent)
         notice = f"{move.agent} has not answered for {seconds:.0f} s {_where(move, line_of(move))}."
         hint = " evaluate and tournament take a --time-limit for a move." * math.isinf(move.limit)
         logging.getLogger("chinese_ten").warning(printable(notice + hint))
@@ -105,7 +105,7 @@ def _where(move: Move, line: str | None) -> str:
 
 @contextmanager
 def watched_clock() -> Iterator[MoveClock]:
-    """Outside a worker a thread watches it, and can interrupt Python code but not a call into C."""
+    """A worker's clock, or else one that a thread watches. A thread can't interrupt C code."""
     if MoveClock.shared:
         try:
             yield MoveClock.shared

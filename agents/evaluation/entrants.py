@@ -30,16 +30,17 @@ _warmed_up: set[tuple[type, str]] = set()
 
 @dataclass(frozen=True)
 class Entrant:
-    """It is one of our players, a user's code, or a population that has some."""
+    """One of our players, a user's code, or a population of either."""
 
     name: str
     spec: AgentSpec
     identity: str | int
     player: Player | None = None
-    """Ours keep nothing from one move to the next, so one serves every seat."""
+    """Set for our own players. They keep no state between moves, so one serves every seat."""
     original: Imported | Live | None = None
+    """Set for a user's code: what its copies are made from."""
     members: tuple[tuple[float, "Entrant"], ...] = ()
-    """Of a population, each after its share."""
+    """A population's (share, member) pairs."""
     unused: list[Code] = field(default_factory=list, compare=False)
     """The copy that was loaded to check the agent. It has seen no card, so it can play."""
 
@@ -67,13 +68,13 @@ class Entrant:
     def agent(self, rules: CompleteRules, seed: int) -> Agent:
         return self.copy()(rules, seed)
 
-    def kept_copy(self, series: str, place: Hashable, deals: range) -> Maker:
-        """A copy that has seen none of these deals, for one place in a series of jobs.
+    def kept_copy(self, pairing: str, place: Hashable, deals: range) -> Maker:
+        """A copy that has seen none of these deals, for one seat of one seating of a pairing.
 
-        An import may be slow, so each thread keeps the copies of its latest series.
+        An import may be slow, so each thread keeps the copies of its latest pairing.
         """
-        if getattr(_kept, "series", None) != series:
-            _kept.series, _kept.copies = series, {}
+        if getattr(_kept, "pairing", None) != pairing:
+            _kept.pairing, _kept.copies = pairing, {}
         make, next_deal = _kept.copies.get(place, (None, 0))
         if make is None or deals.start < next_deal:
             make = self.copy()

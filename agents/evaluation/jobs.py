@@ -68,12 +68,12 @@ class Job:
 
     @property
     def _numbers(self) -> Rows:
-        """Each game's deal."""
+        """The number of each game's deal."""
         return np.repeat(self.deals, len(self._seatings))
 
     @property
     def _draws(self) -> Rows:
-        """Each game's place in the seed's streams of deals and of chance."""
+        """Each game's index in the seed's streams of deals and of random numbers."""
         if self.pairing.is_duplicate:
             return self._numbers
         # An agent that can't be copied must not meet a deal twice, here or in another pairing.
@@ -87,7 +87,7 @@ class Job:
 
     @property
     def _episode_keys(self) -> NDArray[np.uint64]:
-        """One for each game. Users' agents may remember, so for them pairings differ too."""
+        """A key for each game. Users' agents may remember, so their keys also differ by pairing."""
         entrants, size = self.pairing.entrants, len(self.pairing.seatings)
         names = [] if all(each.player for each in entrants) else [each.name for each in entrants]
         games = np.arange(self.deals.start * size, self.deals.stop * size)
@@ -247,7 +247,7 @@ def play_only(deals: object, pairings: Iterable[Pairing], conditions: Conditions
 
 
 def _settle_forfeits(array: GameArray, scores: dict[str, Array]) -> None:
-    """As the environment prices it: the worst result of this deal and of those still to come."""
+    """Give a forfeiter the worst result of this and every later deal, as the environment does."""
     players, rules = array.players, array.rules
     forfeited = scores["forfeited"] = array.games["forfeiter"][:, None] == np.arange(players)
     rows = np.flatnonzero(forfeited.any(axis=1))

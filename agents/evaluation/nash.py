@@ -11,7 +11,7 @@ def nash_mixture(margins: NDArray[np.float64]) -> NDArray[np.float64]:
     """
     from scipy.optimize import minimize
 
-    payoffs = antisymmetric(margins)
+    payoffs = (margins - margins.T) / 2
     payoffs /= np.abs(payoffs).max() or 1
     # Only these are played in any equilibrium. Among them the dual has a finite minimum.
     support = _support(payoffs)
@@ -32,10 +32,6 @@ def nash_mixture(margins: NDArray[np.float64]) -> NDArray[np.float64]:
     mixture = np.zeros(len(payoffs))
     mixture[support] = softmax(prices)[1]
     return mixture
-
-
-def antisymmetric(margins: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (margins - margins.T) / 2
 
 
 def _support(payoffs: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -166,7 +166,7 @@ class Pairing:
         return dataclasses.replace(next(filter(None, policies), RolloutPolicy()), temperature=0.0)
 
     def split(self, deals: range) -> Iterator[range]:
-        """The deals of each job. They depend on no timing, so neither do the results."""
+        """The deals of each job. The split does not depend on timing, so results repeat."""
         most = max(GAMES_AT_ONCE // len(self.seatings), 1)
         start = deals.start
         while start < deals.stop:
@@ -188,10 +188,10 @@ def alone_in_each_seat(players: int) -> Seatings:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of consecutive deals of one pairing."""
+    """The results of consecutive deals of one pairing."""
 
     scores: dict[str, NDArray[Any]]
-    """Each [deal, seating, seat]: `points`, and as needed `deals_won`, `gains`, `forfeited`."""
+    """Arrays [deal, seating, seat]: `points`, and as needed `deals_won`, `gains`, `forfeited`."""
     effort: NDArray[np.float64]
     """Effort[entrant]: its seconds and its moves."""
     records: bytes = b""
@@ -232,7 +232,7 @@ class Outcome:
         return above_par / (shares * conditions.players)
 
     def wins_and_ties(self, conditions: Conditions) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each [deal, seating, seat]. A deal is won above par, a match alone in front."""
+        """Both are [deal, seating, seat]. A deal is won above par, and a match by leading alone."""
         if conditions.match == 1:
             margins = conditions.rules.margin(self.scores["points"])
             return margins > 0, margins == 0

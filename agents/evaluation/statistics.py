@@ -15,15 +15,15 @@ ALPHA = 0.05
 ZERO = 1e-9
 DEFAULT_TOLERANCE = 0.1
 LARGEST_SWING = 10.5
-"""Of the standard game."""
+"""The `typical_swing` of the standard game for two."""
 
 # Close agents play most deals alike, and those come out at exactly 0. A sample may then hold few
-# or none of the deals that differ, and its own spread promises too much. So the spread is taken
+# or none of the deals that differ, and its variance is too low. So the variance is computed
 # as if up to this many more deals had differed, each by a typical swing.
 _UNSEEN_SWINGS = 2
 Margins = NDArray[np.float64]
 
-# With fewer deals, a spread that is low by chance would stop too many runs early.
+# With fewer deals, a variance that is low by chance would stop too many runs early.
 MIN_DEALS = 100
 # The shares of their wealth that the bettors stake. Big ones find a wide gap soon; small ones
 # survive the noise around a narrow one.
@@ -38,8 +38,8 @@ def typical_swing(rules: CompleteRules) -> float:
 
 def padded_error(count: Any, total: Any, squares: Any, zeros: Any, swing: float) -> Any:
     """The standard error of a mean from a sample's size, sum, sum of squares and zeros."""
-    spread = np.maximum(squares - total * total / count, 0)
-    return np.sqrt((spread + _UNSEEN_SWINGS * swing**2 * zeros / count) / (count - 1) / count)
+    deviations = np.maximum(squares - total * total / count, 0)
+    return np.sqrt((deviations + _UNSEEN_SWINGS * swing**2 * zeros / count) / (count - 1) / count)
 
 
 def t_value(count: Any) -> Any:

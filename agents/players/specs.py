@@ -32,7 +32,7 @@ _POPULATION_EXAMPLE = 'Write agents = ["greedy", "runs/mine"], and weights = [3,
 
 @dataclass(frozen=True)
 class AgentSpec:
-    """It has one of `built_in`, `path`, `code` and `thing`; or weights in a class, with two."""
+    """One of `built_in`, `path`, `code` and `thing` is set. `net.py:Name=runs/mine` sets two."""
 
     name: str
     """What tables and files call the agent."""
@@ -47,7 +47,7 @@ class AgentSpec:
     samples: int | None = None
     aim: str | None = None
     suffix: str = ""
-    """The last three, as they were typed."""
+    """The temperature, samples and aim as they were typed, such as "@200+par"."""
 
     @property
     def typed(self) -> str | None:
@@ -78,13 +78,13 @@ class AgentSpec:
         return Weights.load(self.path) if self.path and not self.is_population else None
 
     def weights(self, players: int) -> Weights | None:
-        """Those of its file, or of the shipped network that it plays."""
+        """The weights in its file, or those of the shipped network that it plays."""
         shipped = "ppo" if self.built_in == "expert" else self.built_in
         return shipped_weights(shipped, players) if shipped in SHIPPED else self.stored
 
     @cached_property
     def members(self) -> list[tuple[float, "AgentSpec"]]:
-        """Of a population, each after its share. A file within it gives its own members."""
+        """A population's (share, member) pairs. A population within it is flattened."""
         return _members(Path(str(self.path)), ()) if self.is_population else []
 
     def with_paths(self, change: Callable[[str], str]) -> "AgentSpec":
@@ -123,8 +123,8 @@ def parse_spec(agent: AgentLike, folder: Path | None = None) -> AgentSpec:
             spec = replace(spec, code=source)
         elif found(source) or source.lower().endswith((".safetensors", ".onnx", ".toml", ".py")):
             spec = replace(spec, path=source)
-        elif found(start := re.split(r"[@+](?=[^/\\]*$)", text)[0]):
-            raise InputError(f"{brief(text)}: a search on weights is written as {start}@200+par.")
+        elif found(start := re.split(r"[@+](?=[^/\\]*$)", text)[0]) or _parse_name(start):
+            raise InputError(f"{brief(text)}: a search is written as {start}@200+par.")
         elif "/" in source or os.sep in source:
             raise InputError(f"There is no run folder or weights file {source}. Check the path.")
         else:
@@ -200,7 +200,7 @@ def anchored(agent: Any, folder: Path) -> Any:
 def game_of(
     agents: Iterable[AgentLike], players: int | None, rules: RulesLike | None
 ) -> tuple[int, RulesLike]:
-    """The players and rules given; else those of the first spec with weights; else the usual."""
+    """The players and rules. Each defaults to that of `first_weights`, or to the standard game."""
     if (players is None or rules is None) and (weights := first_weights(agents)):
         trained = weights.rules
         players = trained.players if players is None else players
@@ -213,7 +213,7 @@ def game_of(
 
 
 def first_weights(agents: Iterable[AgentLike]) -> Weights | None:
-    """The first in a file that says what game they are for."""
+    """The first weights file among the agents that says which game it is for."""
     for spec in map(parse_spec, agents):
         weights = spec.stored or first_weights(member for _, member in spec.members)
         if weights and not weights.any_game:

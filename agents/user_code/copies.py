@@ -54,7 +54,7 @@ class Imported:
     where: str
     name: str
     sources: dict[str, bytes] = field(default_factory=dict, repr=False)
-    """As they were first imported, so that an edit does not change a command that is running."""
+    """The files as first imported, so that an edit does not change a command that is running."""
     root: str | None = None
     """The folder in which its module was found."""
     is_copied = True
@@ -112,7 +112,7 @@ def load_code(spec: str) -> Code:
 
 @dataclass(frozen=True)
 class Live:
-    """An object of the running program. Until it is `frozen`, its only copy is itself."""
+    """An object of the running program. Unless it is `frozen`, `copy` gives the object itself."""
 
     thing: Any
     pickled: bytes = field(default=b"", repr=False)
@@ -128,7 +128,7 @@ class Live:
         return digest([self.pickled]) if self.pickled else None
 
     def frozen(self) -> "Live":
-        """As it is now, if it can be copied. A lock, a connection or a file being written can't."""
+        """A pickled snapshot of it, unless it holds something like a lock or a connection."""
         root = _root_of(_module_of(self.thing))
         with suppress(Exception):
             frozen = Live(None, _ByValue.pickled(self.thing), root)
@@ -147,7 +147,7 @@ class Live:
 
 
 def source_digests(thing: Any) -> list[str]:
-    """Of the files behind a live class: its module, and the others loaded from that package."""
+    """Digests of a live class's module, and of the other loaded modules of its package."""
     package = getattr(_module_of(thing), "__name__", "").partition(".")[0]
     modules = (each for name, each in sorted(sys.modules.items()) if name.split(".")[0] == package)
     return [file_digest(file) for each in modules if (file := getattr(each, "__file__", None))]

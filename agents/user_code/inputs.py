@@ -30,7 +30,7 @@ class Inputs(msgspec.Struct):
         return Inputs(self.files, self.complete, str(folder.resolve()))
 
     def seen_from(self, folder: Path) -> "Inputs":
-        """The same, where `home` is now `folder`."""
+        """These inputs after `home` has moved to `folder`. A file that has not moved stays."""
 
         def moved(file: str) -> str:
             with suppress(ValueError):  # On another drive.
@@ -52,7 +52,7 @@ def digest(parts: Iterable[bytes]) -> str:
 
 
 def file_digest(path: str | os.PathLike[str]) -> str:
-    """Of a file's content, or of the names in a folder."""
+    """A digest of a file's content, or of the names in a folder."""
     try:
         if os.path.isdir(path):
             return digest(map(os.fsencode, sorted(set(os.listdir(path)) - {"__pycache__"})))

@@ -30,7 +30,7 @@ def is_users(path: str | os.PathLike[str]) -> bool:
 
 
 def users_modules() -> set[str]:
-    """The names in `sys.modules` of a user's Python files and packages, but for the script."""
+    """The names in `sys.modules` of a user's Python files and packages, except `__main__`."""
     present = _users_modules & sys.modules.keys()
     if len(present) + len(_library_modules) != len(sys.modules):  # Something has been imported.
         _library_modules.intersection_update(sys.modules)
@@ -48,7 +48,7 @@ def users_modules() -> set[str]:
 
 
 def users_line(frames: Iterable[tuple[str, int | None]]) -> str | None:
-    """The innermost of a user's, among files and lines with the outermost first."""
+    """The innermost (file, line) that is in a user's code. `frames` has the outermost first."""
     own = [(file, line) for file, line in frames if is_users(file)]
     return f"{Path(own[-1][0]).name}, line {own[-1][1]}" if own else None
 

@@ -22,7 +22,7 @@ from chinese_ten_env.core.errors import OWN_PACKAGES
 from .inputs import Inputs, digest, file_digest
 from .places import is_users, users_modules
 
-# The call that is waited for may itself be waiting for this thread.
+# A thread waits for another thread's scope to end, but not forever: that one may wait for it.
 _SECONDS_TO_WAIT = 2
 # Code that imports only these can reach the outside only through files that Python opens.
 _SELF_CONTAINED = {
@@ -43,7 +43,7 @@ _is_digesting = ContextVar("is_digesting", default=False)
 
 
 class Scope:
-    """`sources` are files' contents, to use in the place of what is on disk by now."""
+    """`sources` maps files to the contents to import, whatever is on disk by now."""
 
     def __init__(self, folder: str | None = None, sources: Mapping[str, bytes] = {}) -> None:
         _install_hooks()
@@ -54,7 +54,7 @@ class Scope:
         self._imports: set[str] = set()
         """The top-level names that its sources import."""
         self.private_names: set[str] = set()
-        """Those under which it imports a module of its own, even if the program has one."""
+        """Module names that it imports afresh, even if the program has already imported them."""
         self._read: dict[str, str] = {}
         self._written: set[str] = set()
 
@@ -93,7 +93,7 @@ class Scope:
                 _is_digesting.reset(token)
 
     def compiled(self, file: str) -> CodeType:
-        """A source that this scope, which is in place, is about to run."""
+        """Compile a source file for this scope, and note what it imports and names."""
         if file not in self.sources:
             self.sources[file] = Path(file).read_bytes()
         self._read[file] = digest([self.sources[file]])
@@ -177,7 +177,7 @@ def _working_folder() -> str | None:
 
 @contextmanager
 def keeping_working_folder() -> Iterator[None]:
-    """For a user's callback or learner, which may change it."""
+    """Restore the working folder, which a user's callback or learner may change."""
     folder = _working_folder()
     try:
         yield
