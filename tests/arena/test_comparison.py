@@ -75,7 +75,7 @@ def test_a_dict_of_configs_names_them(tmp_path):
 def test_the_published_comparison_gives_every_learner_the_same_time():
     files = (Path(__file__).parents[2] / "configs" / "comparison").glob("*.toml")
     terms = {
-        (c.algorithm, c.rules["preset"], c.minutes, c.clock, c.network)
+        (c.algorithm, c.rules.preset, c.minutes, c.clock, c.network)
         for c in map(load_config, files)
     }
     games, network = (("short", 2), ("standard", 5)), load_config().network

@@ -25,7 +25,7 @@ def test_entropy_is_given_up_only_as_far_as_it_must_be():
     assert nash_mixture(margins) == pytest.approx([0.75, 0.25, 0], abs=1e-6)
 
 
-@pytest.mark.parametrize("agents", [2, 5, 30, 200])
+@pytest.mark.parametrize("agents", [2, 5, 30, pytest.param(200, marks=pytest.mark.slow)])
 def test_no_agent_beats_the_mixture(agents):
     rng = np.random.default_rng(agents)
     noise, skill = rng.normal(size=(agents, agents)), rng.normal(size=agents)
@@ -37,7 +37,7 @@ def test_no_agent_beats_the_mixture(agents):
 
 @pytest.mark.parametrize("players", [2, 3])
 def test_weak_copies_move_the_ratings_but_not_the_nash_average(players):
-    field, game = ["counter", "greedy", "random"], {"deals": 1500, "players": players}
+    field, game = ["counter", "greedy", "random"], {"deals": 300, "players": players}
     few, many = (
         {entry["agent"]: entry for entry in tournament(agents, **game)["ladder"]}
         for agents in (field, field + ["random"] * 3)

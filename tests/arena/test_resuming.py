@@ -75,7 +75,7 @@ def test_a_stopped_command_leaves_no_worker_and_goes_on(cli, folder, played, sto
         driver.kill()
     assert len(workers) >= 2
     assert "Traceback" not in errors
-    assert ("the same command goes on" in errors) == (stop == signal.SIGINT)
+    assert ("The same command goes on" in errors) == (stop == signal.SIGINT)
 
     assert cli(*arguments, 1).status == 0
     assert {"greedy", "counter"} not in [names for names, _ in played]
