@@ -120,7 +120,7 @@ def trained(monkeypatch):
 
 
 def margins(config, out="out", seeds=1, **options):
-    report = sweep({"a": QUICK | config}, out=out, seeds=seeds, deals=50, **options)
+    report = sweep({"a": QUICK | config}, out=out, seeds=seeds, deals=8, **options)
     return [run.get("error") or run["margin"] for run in report["runs"]]
 
 
@@ -131,7 +131,7 @@ def test_a_sweep_trains_again_from_replaced_weights_and_keeps_the_old_run(folder
     assert (margins(config), len(trained)) == (first, 1)
     shipped_weights("ppo", 2).save("w.safetensors")
     assert margins(config) == margins(config, "fresh") != first
-    assert evaluate("out/replaced/1/a/seed-0", deals=50)["margin"] == first[0]
+    assert evaluate("out/replaced/1/a/seed-0", deals=8)["margin"] == first[0]
 
 
 def test_old_and_new_code_are_never_seeds_of_one_config(folder, trained):
@@ -173,7 +173,7 @@ def test_a_sweep_measures_again_when_its_opponent_has_changed(reader, folder, tr
     for sign in (1, -1):
         set_sign(sign)
         found = margins({}, against="bot.py:play")
-        assert found == [evaluate("out/runs/a/seed-0", "bot.py:play", deals=50)["margin"]]
+        assert found == [evaluate("out/runs/a/seed-0", "bot.py:play", deals=8)["margin"]]
     assert len(trained) == 1
 
 

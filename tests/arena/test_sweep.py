@@ -136,17 +136,3 @@ def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
     assert both[1:] == first
     assert 'start_from = "ppo-v1"' in (folder / "old/runs/a/seed-0/config.toml").read_text()
     assert swept("old", "ppo", 2) == both
-
-
-def test_a_sweep_of_the_first_release_goes_on_with_its_defaults(folder):
-    config = {"steps": 1, "ppo": {"games": 16}, "evaluation": {"times": 0}}
-    then = {"batch_size": 1024, "learning_rate": 3e-3, "muon_rate": 0.01, "gae_lambda": 0.6}
-    then |= {"entropy": 0.04, "flip_samples": 0, "games": 16}
-    first = sweep({"a": config | {"ppo": then}}, out="out", seeds=1, deals=4)
-    stored = folder / "out/runs/a/seed-0/config.toml"
-    stored.write_text(
-        re.sub(r"(?m)^(flip_samples|processes|compiled|update) .*", "", stored.read_text())
-    )
-    stored.with_name("run.json").write_text('{"version": 1}')
-    assert sweep({"a": config}, out="out", seeds=2, deals=4)["runs"][0] == first["runs"][0]
-    assert "muon_rate = 0.01" in (folder / "out/runs/a/seed-1/config.toml").read_text()

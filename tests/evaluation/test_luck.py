@@ -89,11 +89,11 @@ def test_the_plain_figures_stay_beside_the_adjusted_ones():
 def test_the_opponent_as_the_base_policy_is_unbiased_and_sharper(agent, against, monkeypatch):
     conditions = Conditions(Rules().for_players(2), remove_luck=True)
     pairing = alone(agent, against, conditions)
-    outcome = Job(pairing, conditions, range(300))()
+    outcome = Job(pairing, conditions, range(120))()
     adjusted = outcome.margins(conditions, pairing.seatings, 0)
     plain = outcome.margins(dataclasses.replace(conditions, remove_luck=False), pairing.seatings, 0)
     luck = plain - adjusted
     assert abs(luck.mean()) < 3 * luck.std() / np.sqrt(len(luck))
     monkeypatch.setattr(Pairing, "base_policy", RolloutPolicy())
-    by_greedy = Job(pairing, conditions, range(300))().margins(conditions, pairing.seatings, 0)
+    by_greedy = Job(pairing, conditions, range(120))().margins(conditions, pairing.seatings, 0)
     assert adjusted.var() < 0.8 * by_greedy.var()

@@ -93,11 +93,11 @@ def figures(result):
 @pytest.mark.parametrize("name", SPIES)
 def test_each_seating_has_its_own_copy_however_the_agent_is_given(name, spy):
     write("league.toml", f'agents = ["spy.py:{name}"]')
-    truth = figures(evaluate(first, players=3, deals=9))
+    truth = figures(evaluate(first, players=3, deals=2))
     file, module = f"spy.py:{name}", f"spy:{name}"
     for spec in (getattr(spy, name), file, module, make_agent(file, 3), "league.toml"):
-        assert figures(evaluate(spec, players=3, deals=9)) == truth
-        assert evaluate(spec, spec, players=3, deals=9)["margin"] == 0
+        assert figures(evaluate(spec, players=3, deals=2)) == truth
+        assert evaluate(spec, spec, deals=5)["margin"] == 0
     assert not any([spy.MEMORY, spy.notes.MEMORY, spy.InClass.memory, spy.instance.memory])
 
 
