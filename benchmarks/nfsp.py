@@ -83,7 +83,7 @@ def ours(seconds: float, seed: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         length = {"minutes": seconds / 60, "clock": "processor", "evaluation": {"times": 0}}
         train(out=folder, algorithm="nfsp", rules="short", seed=seed, **length)
-        return exploit(folder, workers=1)["gain"]
+        return exploit(folder, auto_capture=True, workers=1)["gain"]
 
 
 def line(name: str, gains: list[float]) -> str:
@@ -100,7 +100,7 @@ def main() -> None:
     gains = []
     for seed in range(options.seeds):
         policy, deals = theirs(options.seconds, seed, SETTINGS)
-        gains.append(exploit(policy, rules="short", workers=1)["gain"])
+        gains.append(exploit(policy, rules="short", auto_capture=True, workers=1)["gain"])
         print(f"OpenSpiel, seed {seed}: {gains[-1]:.2f} after {deals:,} deals", flush=True)
     print(line(f"OpenSpiel after {options.seconds:g} s", gains))
     for seconds in (options.seconds / share for share in SHARES_OF_THE_TIME):

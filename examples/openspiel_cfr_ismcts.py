@@ -17,7 +17,8 @@ def run_cfr(iterations: int) -> float:
     solver = pyspiel.CFRPlusSolver(game)
     for _ in range(iterations):
         solver.evaluate_and_update_policy()
-    return exploit(PolicyAgent(game, solver.average_policy()), rules="mini")["gain"]
+    agent = PolicyAgent(game, solver.average_policy())
+    return exploit(agent, rules="mini", auto_capture=True)["gain"]
 
 
 def run_ismcts(deals: int, simulations: int) -> float:

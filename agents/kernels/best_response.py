@@ -1,11 +1,16 @@
 """Kernels of analysis/exact/walk.py. A node is a public history: a game with empty hands."""
 
+import numpy as np
+
 from chinese_ten_env.engine.intrinsics import count, lowest
-from chinese_ten_env.engine.jit import float_kernel, kernel
+from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import FIVE, cards_of, partner
 from chinese_ten_env.engine.observing import pending_cards, unseen_cards
-from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array
+from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array, Setup, State
 from chinese_ten_env.engine.turns import lay, legal_cards, seat_after, take
+
+from .playouts import Actor, rollout_choice
+from .scripts import COUNTER, counter_score
 
 
 @kernel
@@ -35,6 +40,47 @@ def write_hands(games: Array, setups: Array, left: Array, holds: Array, out: Arr
             out[0, node, hand] = game.hands[game.mover]
             out[1, node, hand] = legal_cards(game, setups[0])
             game.hands[game.mover] = 0
+
+
+@inline_kernel
+def _choice(game: State, setup: Setup, script: int, actor: Actor | None) -> int:
+    """The agent `counter` rounds its scores, so it breaks some ties otherwise than in playouts."""
+    if script != COUNTER:
+        return rollout_choice(game, setup, script, actor)
+    legal, best, highest = legal_cards(game, setup), NO_CARD, -np.inf
+    while legal:
+        score = float(np.float32(counter_score(game, setup, lowest(legal))))
+        if score > highest:
+            best, highest = lowest(legal), score
+        legal &= legal - 1
+    return best
+
+
+@kernel
+def write_choices(
+    script: int,
+    actor: Actor | None,
+    games: Array,
+    setups: Array,
+    sets: Array,
+    asked: Array,
+    cards: Array,
+    chances: Array,
+) -> None:
+    """Chances[node, hand, option] of cards[node, option], for a deterministic compiled player.
+
+    `sets` are from `write_hands`. Where it is not `asked`, each legal card gets 1.
+    """
+    for node in range(len(games)):
+        game = games[node]
+        for hand in range(asked.shape[1]):
+            chosen = sets[1, node, hand]
+            if asked[node, hand]:
+                game.hands[game.mover] = sets[0, node, hand]
+                chosen = 1 << _choice(game, setups[0], script, actor)
+                game.hands[game.mover] = 0
+            for option in range(cards.shape[1]):
+                chances[node, hand, option] = chosen >> cards[node, option] & 1
 
 
 @kernel
@@ -129,21 +175,27 @@ def write_ending_keys(games: Array, setups: Array, keys: Array) -> None:
 
 @float_kernel
 def add_endings(
-    margins: Array, kinds: Array, further: Array, deals: Array, reach: Array, values: Array
+    margins: Array,
+    kinds: Array,
+    further: Array,
+    deals: Array,
+    reach: Array,
+    orders: int,
+    values: Array,
 ) -> None:
     """Add each hand's counterfactual value, and in the last columns each seat's self-play margin.
 
     `deals[deal, seat]` are hands; `further[kind, deal, 0 or 1, seat]` are the points to come if
-    that seat responds, or keeps to the policy.
+    that seat responds, or keeps to the policy. `orders` counts the orders of the stock.
     """
-    players = deals.shape[1]
+    players, hands = deals.shape[1], reach.shape[1]
     for node in range(len(kinds)):
+        own, to_come = reach[node], further[kinds[node]]
         for deal in range(len(deals)):
+            first, second = own[deals[deal, 0]], own[deals[deal, 1]]
+            third = own[deals[deal, 2]] if players == 3 else 1.0
             for seat in range(players):
-                others = 1.0
-                for other in range(players):
-                    others *= 1.0 if other == seat else reach[node, deals[deal, other]]
+                others = orders * (second * third, first * third, first * second)[seat]
                 hand, so_far = deals[deal, seat], margins[node, seat]
-                values[node, hand] += others * (so_far + further[kinds[node], deal, 0, seat])
-                kept = so_far + further[kinds[node], deal, 1, seat]
-                values[node, reach.shape[1] + seat] += others * reach[node, hand] * kept
+                values[node, hand] += others * (so_far + to_come[deal, 0, seat])
+                values[node, hands + seat] += others * own[hand] * (so_far + to_come[deal, 1, seat])

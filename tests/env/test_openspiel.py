@@ -65,16 +65,18 @@ def test_chance_deals_every_table_that_stands_equally_often(tmp_path):
 def test_its_exploitability_is_ours():
     game = load()
     theirs = exploitability.nash_conv(game, AgentPolicy(game, make_agent("greedy", rules="mini")))
-    assert theirs / 2 == pytest.approx(exploit("greedy", rules="mini")["gain"], abs=1e-9)
+    assert theirs / 2 == pytest.approx(
+        exploit("greedy", rules="mini", auto_capture=True)["gain"], abs=1e-9
+    )
 
 
 @pytest.mark.slow
 def test_we_measure_its_policies():
     game = load()
     uniform = PolicyAgent(game, policy.UniformRandomPolicy(game))
-    assert round(exploit(uniform, rules="mini")["gain"], 5) == 1.58730
+    assert round(exploit(uniform, rules="mini", auto_capture=True)["gain"], 5) == 1.58730
     greedy = PolicyAgent(game, AgentPolicy(game, make_agent("greedy", rules="mini")))
-    assert round(exploit(greedy, rules="mini")["gain"], 5) == 0.15079
+    assert round(exploit(greedy, rules="mini", auto_capture=True)["gain"], 5) == 0.15079
 
 
 def test_an_agent_made_a_policy_and_an_agent_again_plays_as_before():

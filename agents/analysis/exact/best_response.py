@@ -36,7 +36,7 @@ from .size import (
     openings,
     require_enumerable,
 )
-from .walk import Walk
+from .walk import Policy, Walk
 
 DEFAULT_OPENINGS = 20
 # An agent whose picks are unknown must be asked about them in every order of the cards.
@@ -88,7 +88,7 @@ def exact_gain(
     """
     tables = _tables(agent, name, rules, most_openings, seed, auto_capture)
     members, rng = members_of(agent), np.random.default_rng(seed)
-    policies = [(share, partial(_ask, member, name, rng)) for share, member in members]
+    policies = [(share, _policy(member, name, rng)) for share, member in members]
     merge_suits = all(_ignores_suits(member, rules) for _, member in members)
     walk = Walk(rules, policies, known_picks(agent), auto_capture, merge_suits)
     # Our own players keep no state, and their kernels release the GIL.
@@ -130,6 +130,11 @@ def _ignores_suits(agent: Agent, rules: CompleteRules) -> bool:
     compiled = compiled_policy(agent)
     is_sampled = bool(compiled and compiled.temperature and known_picks(agent))
     return type(agent) is TablePlayer or (is_sampled and not rules.table_size)
+
+
+def _policy(agent: Agent, name: str, rng: np.random.Generator) -> Policy:
+    compiled = compiled_policy(agent) if known_picks(agent) else None
+    return compiled if compiled and not compiled.temperature else partial(_ask, agent, name, rng)
 
 
 def _ask(agent: Agent, name: str, rng: np.random.Generator, array: GameArray) -> Array:

@@ -28,16 +28,18 @@ from ...kernels.best_response import (
     add_endings,
     carry_down,
     carry_up,
+    write_choices,
     write_ending_keys,
     write_hands,
     write_open,
     write_steps,
 )
+from ...kernels.playouts import RolloutPolicy
 from ...kernels.sequence_form import card_classes
 from .size import Opening
 
-Policy = Callable[[GameArray], Array]
-"""Probabilities[game, card] for each game's mover."""
+Policy = Callable[[GameArray], Array] | RolloutPolicy
+"""It gives probabilities[game, card] for each game's mover, or is compiled and deterministic."""
 
 _REACHES_AT_ONCE = 1 << 16
 _ENDINGS_KEPT = 50_000
@@ -140,16 +142,14 @@ class Walk:
         is_open = np.full(size, lays <= self._last_choice)
         if lays > self._last_choice and not self._auto_capture:
             write_open(nodes.games, self._setups, self._picks is None, is_open)
+        if not is_open.any():
+            return self._at_an_ending(nodes)
         values, is_pick = np.empty((size, hands + self._rules.players)), nodes.games["pending"] >= 0
+        if len(ended := np.flatnonzero(~is_open)):
+            values[ended] = self._at_an_ending(nodes.at(ended))
         step = max(_REACHES_AT_ONCE // (hands * members), 1)
-        for value_of, chosen in (
-            (self._at_an_ending, ~is_open),
-            (self._before_a_pick, is_open & is_pick),
-            (self._before_a_lay, is_open & ~is_pick),
-        ):
-            for rows in _batches(
-                np.flatnonzero(chosen), size if value_of == self._at_an_ending else step
-            ):
+        for value_of, chosen in (self._before_a_pick, is_pick), (self._before_a_lay, ~is_pick):
+            for rows in _batches(np.flatnonzero(is_open & chosen), step):
                 values[rows] = value_of(nodes.at(rows))
         return values
 
@@ -157,7 +157,8 @@ class Walk:
         """The values of nodes before a play or a flip."""
         lays, classes = self._lays(nodes.left), self._twins[nodes.left]
         # Twins lead to the same game, so only the first is walked.
-        is_first = np.diff(classes, prepend=0) != 0
+        is_first = np.ones(classes.shape, np.bool_)
+        is_first[:, 1:] = classes[:, 1:] != classes[:, :-1]
         children = is_first.cumsum().reshape(is_first.shape) - 1
         mover = _CHANCE if lays % 2 else lays // 2 % self._rules.players
         sources = self._hands(lays).sources
@@ -211,12 +212,16 @@ class Walk:
         """
         hands = self._hands(self._lays(nodes.left))
         is_own = hands.owners == mover
-        held, legal = self._hands_and_legal(nodes.games, nodes.left, hands.holds[is_own])
+        held, legal = sets = self._hands_and_legal(nodes.games, nodes.left, hands.holds[is_own])
         chances = np.empty((*legal.shape, cards.shape[1], len(self._members)))
-        chances[:] = (legal[:, :, None] >> cards[:, None] & 1)[..., None]
         for member, (_, policy) in enumerate(self._members):
-            asked = np.argwhere((nodes.reach[:, is_own, member] > 0) & (legal & legal - 1 != 0))
-            for node, hand in map(np.transpose, _batches(asked, _ROWS_AT_ONCE)):
+            asked = (nodes.reach[:, is_own, member] > 0) & (legal & legal - 1 != 0)
+            if isinstance(policy, RolloutPolicy):
+                position = nodes.games, self._setups, sets, asked, cards
+                write_choices(policy.script, policy.actor(), *position, chances[..., member])
+                continue
+            chances[..., member] = legal[:, :, None] >> cards[:, None] & 1
+            for node, hand in map(np.transpose, _batches(np.argwhere(asked), _ROWS_AT_ONCE)):
                 games = nodes.games.take(node)
                 games["hands"][:, mover] = held[node, hand]
                 answer = policy(GameArray(games, self._setups, self._rules))
@@ -228,8 +233,10 @@ class Walk:
         margins = self._rules.margin(nodes.games["points"][:, :players])
         values = np.zeros((len(margins), len(hands.holds) + players))
         further = self._further(nodes.games, nodes.left)
-        add_endings(margins, *further, hands.deals, nodes.reach.sum(axis=2), values)
-        return values * factorial(nodes.left.shape[1] - hands.holds[hands.deals[0]].sum())
+        orders = factorial(nodes.left.shape[1] - hands.holds[hands.deals[0]].sum())
+        reach = nodes.reach.sum(axis=2) if len(self._members) > 1 else nodes.reach[..., 0]
+        add_endings(margins, *further, hands.deals, reach, orders, values)
+        return values
 
     def _further(self, games: Array, left: Array) -> tuple[Array, Array]:
         """The `kinds` and `further` of `add_endings`: each node's ending, and its mean points."""
