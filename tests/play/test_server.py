@@ -122,7 +122,10 @@ def test_it_listens_on_loopback_and_a_busy_port_is_named():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize(
+    "stop",
+    ["SIGTERM", *(pytest.param(name, marks=pytest.mark.slow) for name in ("SIGINT", "SIGHUP"))],
+)
 def test_the_command_stops_cleanly_and_records_the_game(client, tmp_path, stop):
     path = tmp_path / "games.jsonl"
     options = ["--web", "--port", "0", "--against", "greedy", "--record", str(path)]

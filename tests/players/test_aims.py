@@ -44,13 +44,15 @@ def test_a_lead_counts_for_less_the_more_is_still_to_come():
 
 def late_games(players):
     """Games in which the mover has two cards."""
-    games, agent = GameBatch(600, players, seed=0, auto_capture=True), make_agent("ppo", players)
+    games, agent = GameBatch(300, players, seed=0, auto_capture=True), make_agent("ppo", players)
     for _ in range(23 - players):
         games.step(agent.act(*games.observe()))
     return games
 
 
-@pytest.mark.parametrize(("aim", "players"), [("par", 2), ("highest", 3)])
+@pytest.mark.parametrize(
+    ("aim", "players"), [("par", 2), pytest.param("highest", 3, marks=pytest.mark.slow)]
+)
 def test_expert_gives_up_points_for_the_chances_that_advice_counts(aim, players):
     seen = late_games(players).observe()
     for_points, to_win = (

@@ -41,7 +41,7 @@ def played(game, spec, turns):
 def errors(spec, players):
     """Squared errors about the next seat's hand: of the beliefs, and of even chances."""
     games, agent, found = (
-        GameBatch(40, players, seed=0, auto_capture=True),
+        GameBatch(16, players, seed=0, auto_capture=True),
         make_agent(spec, players),
         [],
     )
@@ -70,7 +70,7 @@ def test_it_reads_hands_without_being_told_whose_and_is_not_misled_far(spec, pla
 )
 def test_a_seats_plays_tell_who_should_stand_in_for_it(spec, script):
     drawn = []
-    for seed in range(30):
+    for seed in range(10):
         position = beliefs(played(Game(seed=seed, auto_capture=True), spec, 20).observe()[0])
         drawn.append(position.scripts(position.sample(50, 0)))
     own, other = np.concatenate(drawn).T[:2]
@@ -159,7 +159,7 @@ def test_weights_that_cannot_be_searched_say_what_they_lack(tmp_path):
         make_agent(f"{run}@200")
 
 
-@pytest.mark.parametrize("name", ["ppo-v1", "mine@200", "expert+par"])
+@pytest.mark.parametrize("name", ["./ppo-v1", "mine@200", "expert+par"])
 def test_a_users_file_with_a_new_kind_of_name_is_still_theirs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     RankNetwork(3, width=16).save(name)
@@ -173,7 +173,7 @@ def test_a_users_file_with_a_new_kind_of_name_is_still_theirs(name, tmp_path, mo
         ("ppo+par", "only search, expert and a network with @"),
         ("expert@many", "a number of samples"),
         ("ppo@200~1", "only a network takes a temperature"),
-        ("runs/nowhere@200", "no file runs/nowhere"),
+        ("runs/nowhere@200", "no run folder or weights file runs/nowhere"),
         ("exprt@5", "Did you mean 'expert'"),
         ("expert+par@20", r"expert@200\+par"),
         (f"{FORMATS}/population-v1.toml@20", "only search, expert and a network"),

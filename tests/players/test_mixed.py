@@ -48,7 +48,7 @@ def test_a_sampled_spec_goes_wherever_a_spec_does(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     RankNetwork.load("ppo").save("mine.safetensors")
     spec = "mine.safetensors~3"
-    assert evaluate(spec, "ppo", deals=400, workers=2)["ci95"][1] < 0
+    assert evaluate(spec, "ppo", deals=400)["ci95"][1] < 0
     assert spec in str(tournament([spec, "ppo~1", "greedy"], deals=10, out="arena"))
     Path("c.toml").write_text(
         f"[opponents]\nfixed = 1\nagents = ['{spec}']\n[evaluation]\ntimes = 0"

@@ -60,7 +60,7 @@ def test_games_that_end_early(replay, games):
     env.reset(seed=0)
     play_episode(env, forfeit_at=0)
     assert replay(games, "--game", 3)[1].endswith("The game was left here.\n")
-    forfeit = replay(games, "--game", 4, "--agent", "counter")[1]
+    forfeit = replay(games, "--game", 4, "--agent", "greedy")[1]
     assert "player_0 forfeits" in forfeit
     assert "Margins: player_0 -105, player_1 +105." in forfeit
 

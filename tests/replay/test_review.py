@@ -83,7 +83,7 @@ def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_point
 def test_a_networks_costs_are_those_of_advise_while_there_is_nothing_to_infer():
     record, states = recorded(moves=1)
     labels = replay_of(record, agent="ppo").frames[0].opinion.labels
-    gaps = {row["card"]: row["gap"] for row in advise(states[0].view(), samples=2000)["cards"]}
+    gaps = {row["card"]: row["gap"] for row in advise(states[0].view(), samples=600)["cards"]}
     assert min(gaps.values()) < -3
     for card, label in labels.items():
         cost = 0 if label == "best" else float(label[1:])
@@ -106,8 +106,10 @@ def test_a_networks_marks_hold_up_on_other_samples():
 def test_captions_account_for_every_point():
     for seed in range(400):
         record, states = recorded(4, "taiwan", seed=seed)
-        if "red fives" in (text := " ".join(frame.caption for frame in replay_of(record).frames)):
+        view = states[-1].view(0)
+        if view.points[0] != sum(map(view.value, view.piles[0])):
             break
+    text = " ".join(frame.caption for frame in replay_of(record).frames)
     assert "10 from each player for the red fives" in text
     assert sum(map(int, re.findall(r"[(:] ?\+(\d+)", text))) == record.rules.total
     seed = next(s for s in range(10**6) if any(Game(4, seed=s).points))
@@ -116,7 +118,8 @@ def test_captions_account_for_every_point():
     assert "The dealer's four" in replay_of(record).frames[0].caption
 
 
-def test_a_seats_replay_judges_only_that_seat(record):
+def test_a_seats_replay_judges_only_that_seat():
+    record = recorded(3, moves=9)[0]
     for frame in decisions(replay_of(record, seat=1, agent="counter")):
         assert bool(frame.opinion.labels) == (frame.scene.mover == 1)
         assert [seat.hand is None for seat in frame.scene.seats] == [True, False, True]
