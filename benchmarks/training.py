@@ -16,11 +16,10 @@ import numpy as np
 import torch
 from run import rounded, show_table
 
-from chinese_ten_agents.training.follower import send_run
 from chinese_ten_agents.training.launch import local_team
-from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
+from chinese_ten_agents.training.team import Team
 
 ROUNDS, MINUTES, UPDATES = 3, 0.15, 60
 ENTRANTS: dict[str, dict[str, Any]] = {
@@ -55,13 +54,18 @@ def estimate() -> None:
     """Time the leader's exchanges in a run of two, and scale them as a ring's would."""
     config, exchanges = load_config(processes=2), list[tuple[float, int]]()
     torch.set_num_threads(1)
-    with local_team(config, LiveAgents()) as team:
-        play, total = SelfPlay(config, team=team), team.total
-        send_run(team, play, Path())
 
-        def timed(tensor: torch.Tensor, *patience: float) -> torch.Tensor:
+    def follow(team: Team) -> None:
+        play = SelfPlay(config, team=team)
+        while team.next_update(0, False) is not None:
+            play.update(0)
+
+    with local_team(2, follow) as team:
+        play, total = SelfPlay(config, team=team), team.total
+
+        def timed(tensor: torch.Tensor) -> torch.Tensor:
             started = time.perf_counter()
-            total(tensor, *patience)
+            total(tensor)
             exchanges.append((time.perf_counter() - started, tensor.nbytes))
             return tensor
 

@@ -3,27 +3,20 @@
 import csv
 import io
 import json
-import os
-import shutil
 import subprocess
 import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import chinese_ten_env
-from chinese_ten_agents import tournament, train
+from chinese_ten_agents import tournament
 from chinese_ten_agents.arena.sweep_report import curves_picture
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.text import shell_line
-from chinese_ten_agents.training import memory
-from chinese_ten_env import InputError
 from chinese_ten_env.core.machine import usable_cores
 from tests.evaluation.helpers import AGENTS, COMMAND
-from tests.training.conftest import TINY
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp437", "cp950"])
@@ -67,63 +60,6 @@ def test_commands_are_quoted_for_windows(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     expected = r'''train runs\a "C:\my runs\\" "search@200" "say \"hi\"" "a&b"'''
     assert shell_line(words) == expected
-
-
-def test_training_goes_on_while_a_spreadsheet_holds_its_files(tmp_path, monkeypatch, caplog):
-    held, replace, open_path = set(), os.replace, Path.open
-
-    def refusing(call, index):
-        def refuse(*arguments, **keywords):
-            if Path(arguments[index]).name in held:
-                raise PermissionError(13, "Permission denied")
-            return call(*arguments, **keywords)
-
-        return refuse
-
-    def hold(figures):
-        held.update(file.name for file in tmp_path.glob("*s.csv"))
-
-    monkeypatch.setattr(os, "replace", refusing(replace, 1))
-    monkeypatch.setattr(Path, "open", refusing(open_path, 0))
-    settings = TINY | {"evaluation.times": 3, "evaluation.deals": 2, "checkpoint_seconds": 0}
-    train(out=tmp_path, callback=hold, **settings)
-    steps = Weights.load(tmp_path).steps
-    assert steps >= TINY["steps"]
-    for name in ("metrics", "evaluations"):
-        assert caplog.text.count(f"{name}.csv is open in another program") == 1
-        assert (tmp_path / f"{name}.new.csv").read_text().splitlines()[-1].startswith(f"{steps},")
-
-
-def test_a_deleted_run_folder_is_named_and_nothing_learnt_is_lost(tmp_path):
-    def delete(figures):
-        if figures["update"] == 2:
-            shutil.rmtree(tmp_path / "run")
-
-    with pytest.raises(InputError, match="was deleted or moved") as error:
-        train(out=tmp_path / "run", callback=delete, **TINY)
-    assert "room" not in str(error.value)
-    train(resume=tmp_path / "run")
-    whole = train(out=tmp_path / "whole", **TINY)
-    assert (tmp_path / "run/last.safetensors").read_bytes() == (
-        whole / "last.safetensors"
-    ).read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("settings", "culprit"),
-    [
-        ({"network.width": 1024, "network.depth": 8, "ppo.batch_size": 65536}, "batch_size"),
-        (
-            {"network.width": 1024, "network.depth": 8, "opponents": {"pool": 1, "pool_size": 200}},
-            "pool_size",
-        ),
-    ],
-)
-def test_settings_that_do_not_fit_together_are_refused(settings, culprit, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "free_memory", lambda: 16 * 10**9)
-    with pytest.raises(InputError, match=f"16.0 GB is free. Lower .*{culprit}"):
-        train(out=tmp_path, steps=1, **settings)
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_plot_draws_no_box_for_any_name():

@@ -36,7 +36,7 @@ def command(
     seed: Annotated[int | None, typer.Option(metavar="S", help="[default: 0]")] = None,
     algorithm: Annotated[
         str | None,
-        typer.Option(metavar="A", help="ppo, mmd, dmc, nfsp, psro or file.py:Name. [default: ppo]"),
+        typer.Option(metavar="A", help="ppo (default), mmd, dmc, nfsp, psro, qpg or file.py:Name."),
     ] = None,
     match: Annotated[
         int | None, typer.Option(metavar="N", help="Learn to win matches of N deals.")
@@ -66,7 +66,6 @@ def command(
     from ..training.folder import RunFolder
     from ..training.run import train, trained_agent
     from ..training.settings import parse_override
-    from ..training.torchrun import torchrun_place
 
     flags = {"players": players, "rules": rules, "minutes": minutes, "steps": steps, "seed": seed}
     flags |= {"start_from": start_from, "device": device, "processes": processes}
@@ -74,6 +73,8 @@ def command(
     overrides: dict[str, Any] = flags | dict(map(parse_override, settings or ()))
     with training_bar() as progress:
         folder = train(config, out=out, resume=resume, progress=progress, **overrides)
+    from ..training.launch import torchrun_place  # Only now is torch known to be installed.
+
     if (place := torchrun_place(overrides["processes"])) and place.rank:
         return
 

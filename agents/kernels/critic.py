@@ -1,4 +1,7 @@
-"""The rank network's critic without torch, for cutting playouts short."""
+"""The rank network's two critics without torch, for cutting playouts short.
+
+Both estimate the margin that each seat has still to gain. models/rank_network.py trains them.
+"""
 
 from typing import NamedTuple
 
@@ -7,19 +10,41 @@ import numpy as np
 from chinese_ten_env.engine.jit import float_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array, Setup, State
+from chinese_ten_env.engine.turns import seat_after
 
 from .dense import aligned_empty, layer, sum_of_ranks
-from .features import VALUES
-from .hidden import write_hidden
-from .network import Layers, Workspace, make_workspace, run_trunk
+from .features import VALUES, distinct_choices
+from .hidden import write_hands, write_hidden
+from .network import (
+    POOLED,
+    POOLING,
+    Layers,
+    Workspace,
+    likeliest_card,
+    make_workspace,
+    run_layers,
+    run_trunk,
+    write_inputs,
+)
 from .tenths import ONE
 
 CRITIC_WIDTH = 32
 RETURNS_PER_DECK = 10
 """Rewards in points are scaled so that the whole deck is worth this."""
 
+# The heads of the critic of cards, for each rank. LEVEL is its share of the position's value.
+# PLAYED and FLIPPED are two heads each: a base, and a slope by the card's value. The last six are
+# for a flip of the rank just played and of its partner: a base, a slope by the flipped card's value
+# and a slope by the played card's.
+LEVEL, PLAYED, FLIPPED = 0, 1, 3
+HEADS = 11
+HEAD_SCALE = 0.1
+"""Makes those heads learn at the rate of the policy's."""
+
 
 class Critic(NamedTuple):
+    """The head on the policy's trunk that also sees the hidden cards."""
+
     first: Array  # [the trunk's units and then the hidden features, CRITIC_WIDTH]
     first_bias: Array
     second: Array  # [output, input]
@@ -28,7 +53,7 @@ class Critic(NamedTuple):
     last_bias: Array
 
     def of_games(self, network: Layers, setups: Array, games: Array) -> Array:
-        """Leads[game, seat] still to come. The other seats share what the mover gains."""
+        """Margins[game, seat] still to come. The other seats share what the mover gains."""
         players, own = setups["players"][0], np.empty(len(games))
         work = _make_workspace(self, len(network.first_bias))
         _value_games(network, make_workspace(network), self, work, setups, games, own)
@@ -56,7 +81,7 @@ def _make_workspace(critic: Critic, width: int) -> CriticWorkspace:
 def _points_to_come(
     game: State, setup: Setup, seen: Workspace, critic: Critic, work: CriticWorkspace
 ) -> float:
-    """The mover's expected lead over the mean player from here on, after the network has run."""
+    """The mover's expected margin from here on, after the network has run."""
     write_hidden(game, setup, seen.scratch[VALUES], work.hidden)
     trunk = seen.units[-1]
     width = trunk.shape[1]
@@ -85,8 +110,80 @@ def _value_games(
     work: CriticWorkspace,
     setups: Array,
     games: Array,
-    leads: Array,
+    margins: Array,
 ) -> None:
     for row in range(len(games)):
         run_trunk(games[row], setups[0], network, seen)
-        leads[row] = _points_to_come(games[row], setups[0], seen, critic, work)
+        margins[row] = _points_to_come(games[row], setups[0], seen, critic, work)
+
+
+class CardCritic(NamedTuple):
+    """The critic of cards: a trunk of its own, on the policy's features and on every hand."""
+
+    layers: Layers
+    """Their heads are [head x place, width], scaled, and add up to 0 over the places."""
+
+    def of_games(self, network: Layers, setups: Array, games: Array) -> Array:
+        """Margins[game, seat] still to come, in points."""
+        margins = np.empty((len(games), setups["players"][0]))
+        seen, work = make_workspace(network), make_workspace(self.layers, len(network.first))
+        _value_games_by_cards(network, seen, self.layers, work, setups, games, margins)
+        return margins
+
+
+@kernel
+def _run_card_critic(
+    game: State, setup: Setup, seen: Workspace, layers: Layers, work: Workspace
+) -> None:
+    """After the network has run in `seen`. Leaves the sum of the last units in `work.pooled`."""
+    write_inputs(seen.features, work.inputs, 0)
+    write_hands(game, setup, seen.scratch[VALUES], work.features)
+    write_inputs(work.features, work.inputs, seen.features.shape[1])
+    run_layers(layers, work, POOLED)
+    sum_of_ranks(work.units[len(layers.own)], work.pooled)
+
+
+@float_kernel
+def _write_margins(
+    game: State,
+    setup: Setup,
+    seen: Workspace,
+    layers: Layers,
+    work: Workspace,
+    card: int,
+    out: Array,
+) -> None:
+    units, players = work.units[len(layers.own), card >> 2], setup.players
+    value, pooling = np.float32(seen.scratch[VALUES, card] / ONE), np.float32(POOLING)
+    for place in range(players):
+        level, base = LEVEL * players + place, PLAYED * players + place
+        levels, bases, slopes = (
+            layers.heads[level],
+            layers.heads[base],
+            layers.heads[base + players],
+        )
+        margin = np.float32(RANKS * POOLING) * layers.heads_bias[level] + layers.heads_bias[base]
+        margin += value * layers.heads_bias[base + players]
+        for unit in range(len(units)):
+            margin += pooling * levels[unit] * work.pooled[unit]
+            margin += (bases[unit] + value * slopes[unit]) * units[unit]
+        out[seat_after(setup, game.mover, place)] = margin * setup.total / RETURNS_PER_DECK
+
+
+@kernel
+def _value_games_by_cards(
+    network: Layers,
+    seen: Workspace,
+    layers: Layers,
+    work: Workspace,
+    setups: Array,
+    games: Array,
+    margins: Array,
+) -> None:
+    """Values the policy's card. The critic's best card would use hands that no player sees."""
+    setup = setups[0]
+    for row in range(len(games)):
+        run_trunk(games[row], setup, network, seen)
+        card = likeliest_card(network, seen, distinct_choices(games[row], setup))
+        _run_card_critic(games[row], setup, seen, layers, work)
+        _write_margins(games[row], setup, seen, layers, work, card, margins[row])

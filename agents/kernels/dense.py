@@ -1,7 +1,7 @@
-"""A network layer for 13 rows, with every sum held in a vector register.
+"""Small float32 matrix products in vector registers: `layer` for play, `product` for learning.
 
-BLAS spends longer on setting up so small a product than on the product, and its rounding can
-depend on a row's place in the batch, which a player's choice must not.
+BLAS takes longer to set up so small a product than to compute it. Its rounding can also depend on
+a row's position in the batch, and a player's choice must not.
 """
 
 import functools
@@ -20,8 +20,10 @@ from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
 LANES = 16
+RELU, LINEAR = np.float32(0), np.float32(-np.inf)
+"""The floors that `product` takes."""
 _PARTIAL_SUMS = 4
-"""So that an addition need not wait for the one before it."""
+"""Independent sums, so that an addition need not wait for the one before it."""
 
 INDEX = ir.IntType(64)
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -90,7 +92,7 @@ def _emit_tile(builder: Any, columns: _Columns, ranks: range, vectors: range) ->
 
 
 def _layer_columns(vectors: int) -> Any:
-    """An intrinsic for so many times LANES columns of a layer."""
+    """An intrinsic for `vectors` times LANES columns of a layer."""
 
     def typed(_: Any, inputs: Any, weights: Any, bias: Any, out: Any, column: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -159,6 +161,83 @@ def linear_row(inputs: Array, weights: Array, bias: Array, out: Array) -> None:
 def sum_of_ranks(units: Array, out: Array) -> None:
     for column in range(0, len(out), LANES):
         sum_columns(units, out, column)
+
+
+_FLOATS = ir.FloatType().as_pointer()
+# Four matrices, each with the strides of its rows and columns; then three sizes and the floor.
+_PRODUCT = ir.FunctionType(
+    ir.VoidType(), [*[_FLOATS, INDEX, INDEX] * 4, *[INDEX] * 3, ir.FloatType()]
+)
+
+
+def _product(_: Any, start: Any, left: Any, right: Any, out: Any, floor: Any) -> Any:
+    """out = max(start + left @ right, floor). `start` may be `out`, or one row for all.
+
+    `left` may have any strides. The others' rows must be contiguous, and a multiple of LANES long.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands, shapes = [], []
+        for kind, value in zip(signature.args[:4], args[:4], strict=True):
+            array = context.make_array(kind)(context, builder, value)
+            strides = [
+                builder.ashr(n, INDEX(2)) for n in cgutils.unpack_tuple(builder, array.strides)
+            ]
+            operands += [array.data, *[INDEX(0), *strides][-2:]]
+            shapes.append(cgutils.unpack_tuple(builder, array.shape))
+        function = cgutils.get_or_insert_function(builder.module, _PRODUCT, "chinese_ten_product")
+        if not function.blocks:
+            _define_product(
+                function, (12, 6, 2, 1) if has_feature(context, "avx512f") else (6, 2, 1)
+            )
+        builder.call(function, [*operands, *shapes[1], shapes[2][1], args[4]])
+
+    return types.void(start, left, right, out, types.float32), emit
+
+
+def _define_product(function: Any, heights: tuple[int, ...]) -> None:
+    """Work through `out` in tiles whose sums all fit in registers, the tallest first."""
+    function.linkage = "linkonce_odr"
+    function.attributes.add("noinline")
+    builder = ir.IRBuilder(function.append_basic_block())
+    start, left, right, out = (function.args[at : at + 3] for at in range(0, 12, 3))
+    rows, depth, width, floor = function.args[12:]
+
+    def vector_at(matrix: Any, row: Any, column: Any) -> Any:
+        place = builder.add(builder.mul(row, matrix[1]), column)
+        return builder.bitcast(builder.gep(matrix[0], [place]), VECTOR.as_pointer())
+
+    def tile(tile_rows: list[Any], column: Any) -> None:
+        firsts = [
+            builder.load(vector_at(start, row, column), align=4, typ=VECTOR) for row in tile_rows
+        ]
+        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+        lefts = [builder.gep(left[0], [builder.mul(row, left[1])]) for row in tile_rows]
+        with cgutils.for_range(builder, depth) as term:
+            factors = builder.load(vector_at(right, term.index, column), align=4, typ=VECTOR)
+            offset = builder.mul(term.index, left[2])
+            for numbers, total in zip(lefts, sums, strict=True):
+                number = in_every_lane(builder, builder.load(builder.gep(numbers, [offset])))
+                multiply_add(builder, number, factors, total)
+        floors = in_every_lane(builder, floor)
+        for row, total in zip(tile_rows, sums, strict=True):
+            value = builder.load(total)  # A NaN stays one.
+            value = builder.select(builder.fcmp_ordered("<", value, floors), floors, value)
+            builder.store(value, vector_at(out, row, column), align=4)
+
+    done = INDEX(0)
+    for height in heights:
+        end = builder.sub(rows, builder.srem(builder.sub(rows, done), INDEX(height)))
+        with (
+            cgutils.for_range_slice(builder, INDEX(0), width, INDEX(LANES)) as (column, _),
+            cgutils.for_range_slice(builder, done, end, INDEX(height)) as (top, _),
+        ):
+            tile([builder.add(top, INDEX(below)) for below in range(height)], column)
+        done = end
+    builder.ret_void()
+
+
+product: Any = intrinsic(_product)
 
 
 def aligned_empty(*shape: int) -> Array:

@@ -7,7 +7,7 @@ number here: a change needs further columns, or a new kind of network.
 
 import numpy as np
 
-from chinese_ten_env.engine.intrinsics import count, lowest, write_cards
+from chinese_ten_env.engine.intrinsics import count, lowest
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, RED_FIVES, capturing_cards, cards_of, partner
 from chinese_ten_env.engine.observing import seen_bottom, unseen_cards
@@ -54,7 +54,7 @@ def standing_size(players: int) -> int:
 
 @inline_kernel
 def distinct_choices(game: State, setup: Setup) -> int:
-    """The legal cards, less those that a lower card of their rank and value stands for."""
+    """The legal cards, keeping only the lowest of any twins: cards of equal rank and value."""
     legal = distinct = legal_cards(game, setup)
     special = RED_FIVES if setup.red_five_bonus else 0
     while legal:
@@ -72,7 +72,7 @@ def distinct_choices(game: State, setup: Setup) -> int:
 
 @kernel
 def write_features(game: State, setup: Setup, out: Array, scratch: Array) -> None:
-    """Fill out[rank, column] from what the mover knows. The row's length says which columns."""
+    """Fill out[rank, column] from what the mover knows. The number of columns says which kinds."""
     size, plain = rank_size(setup.players), feature_size(setup.players)
     history = out.shape[1] >= plain + history_size(setup.players)
     standing = plain + history * history_size(setup.players)
@@ -174,7 +174,7 @@ def _write_game(game: State, setup: Setup, history: bool, out: Array, start: int
 
 @inline_kernel
 def _write_standing(game: State, setup: Setup, out: Array, start: int) -> None:
-    """Leads are over the root of the deals left, as the luck that could still undo them is."""
+    """Each lead is divided by sqrt(deals left), the scale of the luck that could undo it."""
     own, left = game.mover, max(setup.deals - game.deals_done, 1)
     per_point, per_deal = 5 * ONE / max(setup.total, 1) / left**0.5, ONE / left**0.5
     out[start] = 2 * ONE // left
@@ -188,23 +188,6 @@ def _write_standing(game: State, setup: Setup, out: Array, start: int) -> None:
             int(per_point * (earlier + game.points[own] - game.points[other]))
         )
         out[column + 2] = clipped(int(per_deal * (game.deals_won[own] - game.deals_won[other])))
-
-
-@kernel
-def features_of_rows(
-    games: Array,
-    setups: Array,
-    scratch: Array,
-    rows: Array,
-    merge_twins: bool,
-    out: Array,
-    masks: Array,
-) -> None:
-    for index in range(len(rows)):
-        game = games[rows[index]]
-        write_features(game, setups[0], out[index], scratch)
-        cards = distinct_choices(game, setups[0]) if merge_twins else legal_cards(game, setups[0])
-        write_cards(masks[index], 0, cards)
 
 
 @kernel

@@ -1,17 +1,13 @@
 """What only training may know: the hidden cards, and how lucky a flip was."""
 
 from chinese_ten_env.engine.dealing import cards_between
-from chinese_ten_env.engine.intrinsics import lowest, on_stack
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, best_worth, partner
-from chinese_ten_env.engine.observing import unseen_cards
-from chinese_ten_env.engine.rng import draw_below
 from chinese_ten_env.engine.state import Array, Setup, State
 from chinese_ten_env.engine.turns import seat_after, stock_size, taken_by
 
 from .tenths import ONE, clipped, write_holding
 
-SEEN = -1
 FLIP_MARK = 2 * ONE
 
 
@@ -22,7 +18,7 @@ def hidden_size(players: int) -> int:
 
 @inline_kernel
 def flip_column(players: int, ahead: int) -> int:
-    """Of the mark for the rank that is flipped so many turns on. Its value is in the next."""
+    """Where the rank flipped `ahead` turns from now has FLIP_MARK. Its value is one column on."""
     return 4 * (players - 1) + 2 * ahead
 
 
@@ -78,53 +74,6 @@ def possible_flips(game: State, setup: Setup) -> int:
 
 
 @kernel
-def hidden_of_rows(games: Array, setups: Array, values: Array, rows: Array, out: Array) -> None:
-    for index in range(len(rows)):
-        write_hidden(games[rows[index]], setups[0], values, out[index])
-
-
-@kernel
-def other_flips_of_rows(games: Array, setups: Array, rows: Array, keys: Array, out: Array) -> None:
-    """Out[row, sample, turns ahead]: rounds of flips that were as likely as the real one.
-
-    They are successive stretches of one shuffle, and so cover the stock evenly.
-    """
-    setup, stock = setups[0], on_stack(64)
-    for index in range(len(rows)):
-        game = games[rows[index]]
-        top = game.lays >> 1
-        size = stock_size(setup) - setup.bottom_card - top
-        for placed in range(size):
-            position = draw_below(keys[index], placed, placed + 1)
-            stock[placed] = stock[position]
-            stock[position] = game.deck[top + placed]
-        position = 0
-        for sample in range(out.shape[1]):
-            for ahead in range(setup.players):
-                out[index, sample, ahead] = stock[position]
-                position = position + 1 if position + 1 < size else 0
-
-
-@inline_kernel
-def write_holders(game: State, setup: Setup, out: Array) -> None:
-    """Out[card]: the place after the mover that holds it, 0 for the stock, or SEEN."""
-    unseen = unseen_cards(game, setup, game.mover)
-    for card in range(52):
-        out[card] = 0 if unseen >> card & 1 else SEEN
-    for place in range(1, setup.players):
-        hand = game.hands[seat_after(setup, game.mover, place)]
-        while hand:
-            out[lowest(hand)] = place
-            hand &= hand - 1
-
-
-@kernel
-def holders_of_rows(games: Array, setups: Array, rows: Array, out: Array) -> None:
-    for index in range(len(rows)):
-        write_holders(games[rows[index]], setups[0], out[index])
-
-
-@kernel
 def last_flips_luck(game: State, setup: Setup) -> float:
     """How much more the flip just made took than the mean card of the stock would have."""
     turn = (game.lays >> 1) - 1
@@ -135,9 +84,3 @@ def last_flips_luck(game: State, setup: Setup) -> float:
     for position in range(turn, end):
         possible += max(best_worth(setup, game.deck[position], table), 0)
     return max(best_worth(setup, flipped, table), 0) - possible / (end - turn)
-
-
-@kernel
-def flip_luck(games: Array, setups: Array, luck: Array) -> None:
-    for row in range(len(games)):
-        luck[row] = last_flips_luck(games[row], setups[0])

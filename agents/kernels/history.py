@@ -1,10 +1,11 @@
-"""The further features of a network that reads the history: every play, weighed where it fell.
+"""The features that `network.history` adds: what earlier plays say about the hands.
 
-Hands only shrink, so a player who holds a card now held it at each earlier turn. The more that
-card would have appealed then, beside the one played, the less likely it is in the hand. Appeal is
-a rough rule, in logits, from what was public at the time; the network learns what to make of it.
-Stored weights depend on every number here. So none of it is a `float_kernel`: some processors would
-then estimate the divisions, and round a feature the other way.
+Hands only shrink, so a player who holds a card now held it at each earlier turn. A card's appeal
+at a turn is a rough logit of playing it, from what was public then. The more appeal a card had
+than the one played, the less likely it is in the hand.
+
+Stored weights depend on every number here. So nothing is a `float_kernel`: some processors would
+then approximate the divisions, and round a feature the other way.
 """
 
 from typing import Any
@@ -19,13 +20,14 @@ from chinese_ten_env.engine.state import Array, Setup, State
 
 from .tenths import ONE, clipped, rescaled
 
-# Columns for what one opponent's plays say about a rank. A regret is the most that a card of the
-# rank appealed more than the card played; a doubt adds that up, smoothly, over all the plays.
+# Columns for what one opponent's plays say about a rank. With gap = a card's appeal less that of
+# the card played, a regret is the maximum gap over the plays, and a surprisal the sum of
+# softplus(gap): about -log of the likelihood of those plays, had the card been in the hand.
 (
     CAPTURE_REGRET,
     DISCARD_REGRET,
-    DOUBT_OF_DEAREST,
-    DOUBT_OF_CHEAPEST,
+    SURPRISAL_OF_DEAREST,
+    SURPRISAL_OF_CHEAPEST,
     LATEST_REGRET,
     DELAY,  # The regret for a card that the player did hold, and has played since.
     CAPTURED_WITH,
@@ -33,7 +35,7 @@ from .tenths import ONE, clipped, rescaled
     RECENCY,
 ) = range(9)
 _CLUES = 9
-_OWN_DOUBT, _CHEAPEST_UNSEEN = range(2)
+_OWN_SURPRISAL, _CHEAPEST_UNSEEN = range(2)
 _OWN_SIZE, _BONUS_SIZE, _GAME_SIZE = 2, 3, 5
 
 # Rows of numbers by rank, on the stack, where the compiler can work on all ranks at once.
@@ -71,7 +73,7 @@ def _dearest(values: Array, cards: int) -> int:
 
 @inline_kernel
 def _write_appeal(values: Array, unlaid: int, table: int, rank: int, rows: Array) -> None:
-    """A card of the rank appeals by base + slope x its value. Captures have a slope above 0."""
+    """A card's appeal is base + slope x its value. Captures have a slope above 0."""
     matching = cards_of(partner(rank))
     if table & matching:
         rivals = max(count(unlaid & cards_of(rank)) - 1, 0)
@@ -87,10 +89,10 @@ def _write_appeal(values: Array, unlaid: int, table: int, rank: int, rows: Array
 
 
 @inline_kernel
-def _doubt(lead: Any) -> Any:
-    """About log(1 + exp(lead))."""
-    near = min(max(lead + np.float32(2.5), np.float32(0)), np.float32(5))
-    return near * near * np.float32(0.1) + max(lead - np.float32(2.5), np.float32(0))
+def _softplus(gap: Any) -> Any:
+    """Approximately log(1 + exp(gap))."""
+    near = min(max(gap + np.float32(2.5), np.float32(0)), np.float32(5))
+    return near * near * np.float32(0.1) + max(gap - np.float32(2.5), np.float32(0))
 
 
 @inline_kernel
@@ -110,17 +112,17 @@ def _weigh_play(rows: Array, place: int, chosen: Any, is_latest: bool) -> None:
             (DELAY, (base + slope * later + floor) * np.float32(later >= 0)),
         ):
             rows[_at(sums + column, rank)] = max(rows[_at(sums + column, rank)], number)
-        rows[_at(sums + DOUBT_OF_DEAREST, rank)] += _doubt(dear) * possible
-        rows[_at(sums + DOUBT_OF_CHEAPEST, rank)] += _doubt(cheap) * possible
+        rows[_at(sums + SURPRISAL_OF_DEAREST, rank)] += _softplus(dear) * possible
+        rows[_at(sums + SURPRISAL_OF_CHEAPEST, rank)] += _softplus(cheap) * possible
 
 
 @inline_kernel
 def _weigh_own_play(rows: Array, chosen: Any) -> None:
-    """How far the others may doubt the cards that the mover does hold."""
+    """The surprisal of the cards that the mover does hold, as the others would compute it."""
     for rank in range(_LANES):
         held = rows[_at(_HELD, rank)]
-        lead = rows[_at(_BASE, rank)] + rows[_at(_SLOPE, rank)] * held - chosen
-        rows[_at(_SUMS, rank)] += _doubt(lead) * np.float32(held >= 0)
+        gap = rows[_at(_BASE, rank)] + rows[_at(_SLOPE, rank)] * held - chosen
+        rows[_at(_SUMS, rank)] += _softplus(gap) * np.float32(held >= 0)
 
 
 @inline_kernel
@@ -188,7 +190,7 @@ def write_history(
     _weigh_plays(game, setup, scratch, first_lay, unlaid, rows)
 
     for position in range(_SUMS * _LANES, (_SUMS + _CLUES * setup.players) * _LANES):
-        number = rows[position]  # Squashed: past some point more doubt says nothing new.
+        number = rows[position]  # Squashed: beyond some point, more evidence says nothing new.
         rows[position] = np.float32(5 * ONE) * number / (number + np.float32(6)) + np.float32(0.5)
     left = 0
     for card in range(52):
@@ -196,13 +198,13 @@ def write_history(
     whole = start + 2 * size + _BONUS_SIZE
     for rank in range(RANKS):
         own, matching = out[rank, start:], out[partner(rank), start + size :]
-        own[_OWN_DOUBT] = matching[_OWN_DOUBT] = int(rows[_at(_SUMS, rank)])
+        own[_OWN_SURPRISAL] = matching[_OWN_SURPRISAL] = int(rows[_at(_SUMS, rank)])
         cheapest = int(max(rows[_at(_CHEAPEST, rank)], 0))
         own[_CHEAPEST_UNSEEN] = matching[_CHEAPEST_UNSEEN] = cheapest
         for clue in range(size - _OWN_SIZE):
             column = np.uint64(_OWN_SIZE + clue)
             own[column] = matching[column] = int(rows[_at(_SUMS + _CLUES + clue, rank)])
-        out[rank, whole] = ONE  # Tells these columns from none, which are shown as 0.
+        out[rank, whole] = ONE  # A constant, on which stored weights depend.
         out[rank, whole + 1] = ONE * setup.must_capture
         out[rank, whole + 2] = ONE * setup.bottom_card
         out[rank, whole + 3] = setup.players * count(hand) - ONE

@@ -1,4 +1,4 @@
-"""The rank network without torch. models/rank_network.py has the same sums, for learning."""
+"""The rank network without torch. models/rank_network.py has the same network, for learning."""
 
 from typing import Any, NamedTuple
 
@@ -40,11 +40,11 @@ class Workspace(NamedTuple):
     inputs: Array
     units: Array  # [block, rank, width]
     pooled: Array
-    contexts: Array  # [block, width]: what each rank hears of the others
+    contexts: Array  # [block, width]: the pooled term that each rank gets
 
 
 def make_workspace(layers: Layers, skipped: int = 0) -> Workspace:
-    """`features` has room for the layers' inputs, but for so many `skipped` at their start."""
+    """`features` has room for the layers' inputs, less the first `skipped` of them."""
     inputs, width = layers.first.shape
     return Workspace(
         np.empty((RANKS, inputs - skipped), np.int8),
@@ -66,7 +66,7 @@ def write_inputs(tenths: Array, inputs: Array, start: int) -> None:
 
 @float_kernel
 def run_layers(layers: Layers, work: Workspace, pools: bool) -> None:
-    """From `work.inputs` to `work.units[-1]`. Unless it `pools`, `work.contexts` are given."""
+    """From `work.inputs` to `work.units[-1]`. If not `pools`, it reuses `work.contexts`."""
     layer(work.inputs, layers.first, layers.first_bias, work.units[0])
     for block in range(len(layers.own)):
         units, context = work.units[block], work.contexts[block]
@@ -86,7 +86,7 @@ def run_trunk(game: State, setup: Setup, layers: Layers, work: Workspace) -> Non
 
 @float_kernel
 def card_logit(layers: Layers, work: Workspace, place: int, card: int) -> float:
-    """After `run_trunk`: for place 0, the logit of playing `card`; else, that `place` holds it."""
+    """After `run_trunk`: the logit of playing `card` (place 0), or of `place` holding it."""
     units = work.units[len(layers.own), card >> 2]
     base, slope = layers.heads_bias[2 * place], layers.heads_bias[2 * place + 1]
     bases, slopes = layers.heads[2 * place], layers.heads[2 * place + 1]

@@ -14,8 +14,7 @@ from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.state import NO_CARD, SEATS, STATE, Array, Setup, State
 from chinese_ten_env.engine.turns import act, deal_is_over
 
-from .card_critic import CardCritic
-from .critic import Critic
+from .critic import CardCritic, Critic
 from .hidden import last_flips_luck
 from .likelihood import OpponentModel
 from .network import (

@@ -1,4 +1,4 @@
-"""The small whole numbers that networks are shown. Counts are in tenths, on the scale of points."""
+"""A network's inputs are int8 tenths: ONE stands for 1.0, and so do a card's 10 points."""
 
 from typing import Any
 

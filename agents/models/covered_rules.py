@@ -1,4 +1,4 @@
-"""The rules that a network for all rules plays, and drawing such rules to train it on."""
+"""The range of rules that `other_rules` trains a network for, and random rules from that range."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from chinese_ten_env.engine.state import Array
 MOST_FOR_A_CARD, MOST_FOR_THE_BONUS = 0.4, 0.25
 """As shares of the deck's points."""
 
-_SHARE_OF_PRESETS = 0.3
+_DRAWN_RULE_SETS, _SHARE_OF_PRESETS = 500, 0.3
 _RANK = np.array([card.rank for card in DECK])
 _IS_RED = np.array([card.is_red for card in DECK])
 
@@ -31,6 +31,15 @@ def beyond_cover(rules: CompleteRules) -> str | None:
     if rules.red_five_bonus > MOST_FOR_THE_BONUS * rules.total:
         return f"a red-five bonus over {MOST_FOR_THE_BONUS:.0%} of the deck"
     return None
+
+
+def mixed_setups(own: Array, deals: int, share: float, rng: np.random.Generator) -> Array:
+    """A setup for each deal: drawn ones for `share` of them, and `own` for the rest."""
+    others = draw_setups(int(own["players"][0]), _DRAWN_RULE_SETS, rng)
+    others["reward"] = own["reward"]
+    setups, count = own.repeat(deals), round(share * deals)
+    setups[rng.permutation(deals)[:count]] = rng.choice(others, count)
+    return setups
 
 
 def draw_setups(players: int, size: int, rng: np.random.Generator) -> Array:
@@ -60,7 +69,7 @@ def draw_setups(players: int, size: int, rng: np.random.Generator) -> Array:
 
 
 def _draw_values(usual: Array, rng: np.random.Generator) -> Array:
-    """Values[set, card], changed as tables change them: by suit, by rank, and for single cards."""
+    """Values[set, card], changed as house rules do: by suit, by rank, and for single cards."""
     sets = len(usual)
 
     def some(share: float | Array, cards: int = 1) -> Array:

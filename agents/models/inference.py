@@ -1,24 +1,26 @@
 """From weights to logits. None of this needs torch."""
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import refuse_malformed
+from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.state import SETUP, STATE, Array
 
-from ..kernels.card_critic import HEADS, SCALE, CardCritic
-from ..kernels.critic import CRITIC_WIDTH, Critic
+from ..kernels.critic import CRITIC_WIDTH, HEAD_SCALE, HEADS, CardCritic, Critic
 from ..kernels.dense import LANES, aligned
 from ..kernels.hidden import hands_size, hidden_size
 from ..kernels.network import POOLING, Layers, logits_of_rows, make_workspace
 from ..kernels.scripts import no_scores
+from ..kernels.sequence_form import card_classes, look_up_rows
 from .features import count_features
 from .graph import Graph
-from .weights import Weights
+from .weights import TABLE_KIND, Architecture, Weights
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda units: np.maximum(units, 0),
@@ -75,7 +77,9 @@ def critic_of(weights: Weights) -> Critic | CardCritic | None:
     players, width = weights.rules.players, weights.network.width
     matrix = checked_tensor(weights, "critic.heads", HEADS, players, width)
     bias = checked_tensor(weights, "critic.heads_bias", HEADS * players).reshape(HEADS, players)
-    matrix, bias = (SCALE * (each - each.mean(axis=1, keepdims=True)) for each in (matrix, bias))
+    matrix, bias = (
+        HEAD_SCALE * (each - each.mean(axis=1, keepdims=True)) for each in (matrix, bias)
+    )
     heads = matrix.reshape(-1, width), bias.ravel()
     return CardCritic(_layers(weights, "critic.", hands_size(players), *heads))
 
@@ -136,3 +140,30 @@ def logits_from(weights: Weights) -> Callable[[Array, Array], Array]:
     if weights.graph is None:
         raise InputError("These weights have an unknown kind of network. Upgrade chinese-ten.")
     return Graph(weights.graph, weights.tensors)
+
+
+class PolicyTable(NamedTuple):
+    """A solved policy, with a row for each information set up to suits."""
+
+    keys: Array
+    """Hashes of the information sets, in rising order."""
+    chances: Array
+    """[information set, slot], with slots as in kernels/sequence_form.py."""
+    twins: Array
+
+    @classmethod
+    def of(cls, weights: Weights) -> Self:
+        keys = checked_tensor(weights, "keys", -1)
+        chances = checked_tensor(weights, "chances", len(keys), weights.rules.hand_size)
+        twins = card_classes(weights.rules, merge_suits=True)
+        return cls(keys.astype(np.uint64), np.maximum(chances, 0).astype(np.float32), twins)
+
+    def weights(self, rules: CompleteRules, iterations: int) -> Weights:
+        tensors = {"keys": self.keys, "chances": self.chances}
+        return Weights(tensors, Architecture(TABLE_KIND, 0, 0), rules, True, iterations)
+
+    def look_up(self, observations: Array, masks: Array) -> Array:
+        """Chances[row, card]; all 0 where there is no entry."""
+        policy, scratch = np.zeros(masks.shape), (np.zeros(1, STATE), np.zeros(1, SETUP))
+        refuse_malformed(look_up_rows(*scratch, *self, observations, policy))
+        return policy * (masks != 0)

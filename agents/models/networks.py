@@ -1,6 +1,7 @@
-"""The networks that learn. Each makes its own inputs from the games, for the mover."""
+"""What training needs of a network, and the plain MLP."""
 
 import abc
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,64 +9,55 @@ import torch
 from torch import Tensor, nn
 
 from chinese_ten_env.core.cards import DECK_SIZE
+from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray, Rows
 
-from ..kernels.hidden import holders_of_rows
-from .weights import Architecture
+from .weights import Architecture, Weights
 
 HIDDEN_PLANES = 4
+"""A flat network's critic sees the hands of the next three seats, and the next flip."""
 
 
 class Output(NamedTuple):
     logits: Tensor
     values: Any
-    """A tensor; None from an asymmetric critic that was shown no hidden cards."""
+    """A tensor, or None from an asymmetric critic that was shown no hidden cards."""
     belief_loss: Tensor | None = None
+    mean_values: Tensor | None = None
+    """The values' means under the inputs' "other_flips"."""
 
 
 class Network(nn.Module, abc.ABC):
-    standing = False
-    """Whether its inputs have the standing of a match added. An observation holds it anyway."""
-    history = False
-    """Whether its inputs have the features of kernels/history.py added."""
-    all_rules = False
-    """Whether it has learnt, or is learning, a mix of rules."""
-    merges_twins = True
-    """Whether "masks" may leave out cards that play just like a lower one."""
+    # These five go into its weights file. `Weights` explains them.
+    steps, temperature = 0, 0.0
+    standing = history = all_rules = False
 
-    def __init__(self, architecture: Architecture) -> None:
+    merges_twins = True
+    """Whether "masks" may keep only one of the cards that have the same rank and value."""
+    learns_beliefs = False
+    """Whether `inputs` should say who holds each card, so that `outputs` gives a belief loss."""
+    flip_samples = 0
+    """How many "other_flips" `inputs` should draw, if its critic sees the next flips."""
+
+    def __init__(self, architecture: Architecture, rules: CompleteRules) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.rules = architecture, rules
         self.sees_hidden = architecture.critic == "hidden"
 
     @abc.abstractmethod
     def inputs(self, array: GameArray, rows: Rows) -> dict[str, Array]:
-        """What `outputs` takes, with the cards to choose among as "masks"."""
+        """What `outputs` takes for each game's mover. "masks" are the cards to choose among."""
 
     @abc.abstractmethod
     def outputs(self, inputs: dict[str, Tensor]) -> Output: ...
 
-    def targets(self, array: GameArray, rows: Rows) -> dict[str, Array]:
-        """What `outputs` also takes, to work out its belief loss."""
-        return {}
-
-    def other_flips(
-        self, array: GameArray, rows: Rows, samples: int, rng: np.random.Generator
-    ) -> dict[str, Array]:
-        """Flips that the critic might have been shown, if the network has `usual_values`."""
-        return {}
-
-    def usual_values(self, inputs: dict[str, Tensor]) -> Tensor:
-        """The critic's mean value under "other_flips"."""
-        raise NotImplementedError
-
-
-def holders_of(array: GameArray, rows: Rows) -> Array:
-    holders = np.empty((len(rows), DECK_SIZE), np.int8)
-    holders_of_rows(array.games, array.setups, rows, holders)
-    return holders
+    def weights(self, with_tensors: bool = True) -> Weights:
+        names = "steps", "temperature", "standing", "history", "all_rules"
+        header = {name: getattr(self, name) for name in names}
+        tensors = tensors_of(self) if with_tensors else {}
+        return Weights(tensors, self.architecture, self.rules, auto_capture=True, **header)
 
 
 class FlatNetwork(Network):
@@ -75,24 +67,26 @@ class FlatNetwork(Network):
         observations, masks = array.observe(rows)
         inputs = {"observations": observations, "masks": masks.view(np.bool_)}
         if self.sees_hidden:
-            # The hands of the next three seats, and the card about to be flipped.
-            planes = holders_of(array, rows)[:, None] == np.arange(1, HIDDEN_PLANES + 1)[:, None]
-            flips = array.games["deck"][rows, array.games["lays"][rows] // 2]
-            planes[np.arange(len(rows)), -1, flips] = True
-            inputs["hidden"] = planes.reshape(len(rows), -1)
+            games, bits = array.games, np.zeros((len(rows), HIDDEN_PLANES), np.int64)
+            others = (games["mover"][rows, None] + np.arange(1, array.players)) % array.players
+            bits[:, : array.players - 1] = games["hands"][rows[:, None], others]
+            bits[:, -1] = np.int64(1) << games["deck"][rows, games["lays"][rows] // 2]
+            inputs["hidden"] = (bits[..., None] >> np.arange(DECK_SIZE) & 1 > 0).reshape(
+                len(rows), -1
+            )
         return inputs
 
 
 class MlpNetwork(FlatNetwork):
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__(architecture)
+    def __init__(self, architecture: Architecture, rules: CompleteRules) -> None:
+        super().__init__(architecture, rules)
         critic_inputs = OBSERVATION_SIZE + self.sees_hidden * HIDDEN_PLANES * DECK_SIZE
-        self.policy = self._stack(OBSERVATION_SIZE, DECK_SIZE)
-        self.critic = self._stack(critic_inputs, 1)
+        self.policy = self._layers(OBSERVATION_SIZE, DECK_SIZE)
+        self.critic = self._layers(critic_inputs, 1)
         for parameter in self.policy[-1].parameters():
             parameter.data *= 0.05
 
-    def _stack(self, inputs: int, outputs: int) -> nn.ModuleList:
+    def _layers(self, inputs: int, outputs: int) -> nn.ModuleList:
         sizes = [inputs, *[self.architecture.width] * self.architecture.depth, outputs]
         return nn.ModuleList(map(nn.Linear, sizes, sizes[1:]))
 
@@ -112,5 +106,19 @@ def _through(layers: nn.ModuleList, units: Tensor) -> Tensor:
     return last(units).float()
 
 
+def legal_log_probs(logits: Tensor, masks: Tensor) -> Tensor:
+    return torch.where(masks, logits, -1e9).log_softmax(dim=1)
+
+
+def frozen_copy(network: Network) -> Network:
+    frozen = copy.deepcopy(network).eval().requires_grad_(False)
+    frozen.zero_grad()
+    return frozen
+
+
 def tensors_of(network: nn.Module) -> dict[str, Array]:
     return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def load_tensors(network: nn.Module, tensors: Any) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})

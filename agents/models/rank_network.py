@@ -1,7 +1,7 @@
-"""Our network: DeepSets over the 13 ranks."""
+"""Our network: DeepSets over the 13 ranks. kernels/network.py has the same network, for play."""
 
 import os
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -11,27 +11,23 @@ from torch.nn import functional
 
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import InputError, flag, one_of, whole_number
+from chinese_ten_env.core.machine import run_split
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.setups import make_setup
+from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.matching import RANKS, partner
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..global_rngs import seeded_torch
-from ..kernels.critic import CRITIC_WIDTH
+from ..kernels.critic import CRITIC_WIDTH, FLIPPED, HEAD_SCALE, HEADS, PLAYED
 from ..kernels.dense import LANES
-from ..kernels.features import features_of_rows, make_scratch
-from ..kernels.hidden import (
-    FLIP_MARK,
-    SEEN,
-    flip_column,
-    hidden_of_rows,
-    hidden_size,
-    other_flips_of_rows,
-)
+from ..kernels.features import make_scratch
+from ..kernels.hidden import hands_size, hidden_size
+from ..kernels.network import POOLING
 from ..kernels.scripts import GREEDY, script_scores
+from ..kernels.self_play import NEXT_FLIP, SEEN, write_inputs_of_rows
 from ..kernels.tenths import ONE, write_values
-from .card_critic import CardCritic
 from .features import (
     awaits_pick,
     count_features,
@@ -39,22 +35,21 @@ from .features import (
     observation_rows,
     rules_signature,
 )
-from .networks import Network, Output, holders_of, tensors_of
-from .trunk import Trunk, from_tenths
-from .weights import Architecture, Weights, find_weights, require_room_for
+from .networks import Network, Output, legal_log_probs, load_tensors
+from .trunk import CriticHead, Trunk
+from .weights import Architecture, find_weights, require_room_for
+
+_ROWS_WORTH_A_THREAD = 256
 
 
 class RankNetwork(Network, Trunk):
-    """One small network runs on each of the 13 ranks, which hear of each other through their sum.
+    """The trunk gives each rank a base and a slope, and a card's logit is base + slope x value.
 
-    A rank gives a base and a slope, and a card's logit is base + slope x value. So suits of equal
-    value are alike from the start. kernels/network.py has the same sums, for play.
+    So suits of equal value are alike from the start. Further pairs of heads give, in the same way,
+    the logits that each other seat holds a card.
     """
 
     card_values: Tensor
-    ranks: Tensor
-    alike: Tensor
-    copies: Tensor
 
     def __init__(
         self,
@@ -67,7 +62,7 @@ class RankNetwork(Network, Trunk):
         standing: bool = False,
         history: bool = False,
     ) -> None:
-        """With `critic="hidden"` the critic is asymmetric: only training can show it its inputs.
+        """The critics "hidden" and "cards" are asymmetric: only `train` can give them their inputs.
 
         With `standing` the network also sees how the match stands, and with `history` what each
         earlier play says about the hands.
@@ -76,32 +71,26 @@ class RankNetwork(Network, Trunk):
         if width % LANES:
             raise InputError(f"width must be a multiple of {LANES}, such as 48, not {width}.")
         critic = one_of("critic", critic, ("observation", "hidden", "cards"))
-        super().__init__(Architecture("ranks", width, depth, critic))
-        self.rules = rules = resolve_rules(rules, players)
-        self._signature, self._steps, self._temperature = rules_signature(rules), 0, 0.0
+        rules = resolve_rules(rules, players)
+        super().__init__(Architecture("ranks", width, depth, critic), rules)
         self.standing, self.history = flag("standing", standing), flag("history", history)
-        self._add_trunk(count_features(rules.players, standing, history), width, depth)
-        self.heads = nn.Linear(width, 2 * rules.players)
-        if critic == "cards":
-            self.critic = CardCritic(self.first.in_features, rules.players, width, depth)
-        else:
-            self._add_critic_head(width)
-        self._make_orthogonal()
-        self.heads.weight.data *= 0.05
-        self._values = values = np.empty(DECK_SIZE, np.int64)
-        write_values(make_setup(rules)[0], self.history, values)
-        self._is_short = rules.is_short
-        buffers = {"card_values": by_rank(torch.from_numpy(values)), **_distinct_ranks(rules)}
-        for name, tensor in buffers.items():
-            self.register_buffer(name, tensor, persistent=False)
+        self._signature = rules_signature(rules)
 
-    def _add_critic_head(self, width: int) -> None:
-        self.critic_own = nn.Linear(width, CRITIC_WIDTH, bias=not self.sees_hidden)
-        if self.sees_hidden:
-            self.critic_hidden = nn.Linear(hidden_size(self.rules.players), CRITIC_WIDTH)
-        self.critic_value = nn.Sequential(
-            nn.Linear(CRITIC_WIDTH, 2 * CRITIC_WIDTH), nn.ReLU(), nn.Linear(2 * CRITIC_WIDTH, 1)
-        )
+        self._add_trunk(count_features(rules.players, standing, history), width, depth, rules)
+        self.heads = nn.Linear(width, 2 * rules.players)
+        self.heads.weight.data *= 0.05
+        if critic == "cards":
+            self.critic = CardCritic(self.first.in_features, width, depth, rules)
+        else:
+            self.critic_own = nn.Linear(width, CRITIC_WIDTH, bias=not self.sees_hidden)
+            if self.sees_hidden:
+                self.critic_hidden = nn.Linear(hidden_size(rules.players), CRITIC_WIDTH)
+            self.critic_value = nn.Sequential(
+                nn.Linear(CRITIC_WIDTH, 2 * CRITIC_WIDTH), nn.ReLU(), nn.Linear(2 * CRITIC_WIDTH, 1)
+            )
+        values = np.empty(DECK_SIZE, np.int64)
+        write_values(make_setup(rules)[0], self.history, values)
+        self.register_buffer("card_values", torch.tensor(values[None]).byte(), persistent=False)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], players: int | None = None) -> Self:
@@ -114,10 +103,10 @@ class RankNetwork(Network, Trunk):
             rules, sees = weights.rules, {"standing": weights.standing, "history": weights.history}
             network = cls(rules.players, rules, width, depth, critic=critic, **sees)
         try:
-            network.load_state_dict({k: torch.tensor(v) for k, v in weights.tensors.items()})
+            load_tensors(network, weights.tensors)
         except RuntimeError:
             raise InputError(f"{source} does not fit its own header. Copy it again.") from None
-        network._steps, network._temperature = weights.steps, weights.temperature
+        network.steps, network.temperature = weights.steps, weights.temperature
         network.all_rules = weights.all_rules
         return network
 
@@ -126,20 +115,7 @@ class RankNetwork(Network, Trunk):
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise InputError("The network holds NaN or infinity, so it was not saved.")
         require_room_for(path, "ranks")
-        self._weights(tensors_of(self)).save(path)
-
-    def _weights(self, tensors: dict[str, Array]) -> Weights:
-        return Weights(
-            tensors,
-            self.architecture,
-            self.rules,
-            True,
-            self._steps,
-            self._temperature,
-            standing=self.standing,
-            history=self.history,
-            all_rules=self.all_rules,
-        )
+        self.weights().save(path)
 
     def forward(self, observations: Any) -> Output:
         """Logits[..., 52], unmasked, and values[...], from observations or their `rank_features`.
@@ -147,19 +123,24 @@ class RankNetwork(Network, Trunk):
         It does not learn picks: for an observation that awaits one, a logit is the match's worth.
         """
         size, device = self.first.in_features, self.card_values.device
-        plain = count_features(self.rules.players, False, False)
-        given, inputs, rows = tuple(getattr(observations, "shape", ())), {}, None
-        if given[-2:] == (RANKS, size) or (given[-2:] == (RANKS, plain) and self.history):
+        given, rows = tuple(getattr(observations, "shape", ())), None
+        if given[-2:-1] == (RANKS,) and given[-1] != OBSERVATION_SIZE:
+            if given[-1] != size:
+                raise InputError(
+                    f"This network takes {size} features, not {given[-1]}. Give it observations of "
+                    f"{self.rules.players} players, or rank_features(observations, "
+                    f"standing={self.standing}, history={self.history})."
+                )
             features, shape = torch.as_tensor(observations, device=device), given[:-2]
-            features = functional.pad(features, (0, size - given[-1]))
+            inputs = {"features": features.reshape(-1, RANKS, size)}
         else:
             rows, shape = observation_rows(observations)
-            self._weights({}).require_observed_rules("This network", rows, self._signature)
+            weights = self.weights(with_tensors=False)
+            weights.require_observed_rules("This network", rows, self._signature)
             arrays = features_and_values(rows, self.standing, self.history)
-            features, points = (torch.as_tensor(array, device=device) for array in arrays)
-            inputs["card_values"] = by_rank(points)
-        inputs["features"] = features.reshape(-1, RANKS, size)
-        logits, values, _ = self.outputs(inputs)
+            features, values = (torch.as_tensor(array, device=device) for array in arrays)
+            inputs = {"features": features, "card_values": values}
+        logits, values = self.outputs(inputs)[:2]
         if rows is not None and (picks := awaits_pick(rows)).any():
             every_card = np.ones((picks.sum(), DECK_SIZE), np.int8)
             worth = script_scores(GREEDY, rows[picks], every_card)
@@ -169,96 +150,134 @@ class RankNetwork(Network, Trunk):
         )
 
     def inputs(self, array: GameArray, rows: Rows) -> dict[str, Array]:
-        features = np.empty((len(rows), RANKS, self.first.in_features), np.int8)
-        masks, scratch = np.empty((len(rows), DECK_SIZE), np.int8), make_scratch()
-        features_of_rows(
-            array.games, array.setups, scratch, rows, self.merges_twins, features, masks
-        )
-        inputs = {"features": features, "masks": masks.view(np.bool_)}
-        if self.sees_hidden:
-            inputs["hidden"] = np.empty((len(rows), RANKS, self.critic_hidden.in_features), np.int8)
-            hidden_of_rows(array.games, array.setups, self._values, rows, inputs["hidden"])
-        return inputs
+        def room(is_needed: bool, *shape: int, dtype: type = np.int8) -> Array:
+            return np.empty((len(rows), *shape[:-1], shape[-1] * is_needed), dtype)
 
-    def targets(self, array: GameArray, rows: Rows) -> dict[str, Array]:
-        return {"holders": holders_of(array, rows)}
-
-    def other_flips(
-        self, array: GameArray, rows: Rows, samples: int, rng: np.random.Generator
-    ) -> dict[str, Array]:
-        if not self.sees_hidden:
-            return {}
-        flips = np.empty((len(rows), samples, array.players), np.int8)
-        other_flips_of_rows(
-            array.games, array.setups, rows, rng.bit_generator.random_raw(len(rows)), flips
-        )
-        return {"other_flips": flips}
-
-    def usual_values(self, inputs: dict[str, Tensor]) -> Tensor:
-        known, values = self.critic_own(self._units(inputs)), []
-        points = (2 * ONE * self.card_values.flatten()).round().clamp(max=127).to(torch.int8)
-        own = inputs["hidden"].chunk(2, dim=2)[0].clone()
-        rows, partners = torch.arange(len(own)), [partner(rank) for rank in range(RANKS)]
-        for flips in inputs["other_flips"].long().unbind(1):
-            own[:, :, flip_column(self.rules.players, 0) :] = 0
-            for ahead, cards in enumerate(flips.unbind(1)):
-                column = flip_column(self.rules.players, ahead)
-                own[rows, cards // 4, column] = FLIP_MARK
-                own[rows, cards // 4, column + 1] = points[cards]
-            hidden = self._distinct(torch.cat([own, own[:, partners]], dim=2))
-            units = (known + from_tenths(self.critic_hidden, hidden)).relu_()
-            values.append(self.critic_value(self._summed(units))[:, 0])
-        return torch.stack(values).mean(dim=0)
-
-    def _units(self, inputs: dict[str, Tensor]) -> Tensor:
-        return self._trunk(self._distinct(inputs["features"]), self._summed)
+        players, by_cards = array.players, self.architecture.critic == "cards"
+        inputs = {
+            "features": room(True, RANKS, self.first.in_features),
+            "masks": room(True, DECK_SIZE),
+            "card_values": room(by_cards or self.all_rules, DECK_SIZE, dtype=np.uint8),
+            "hidden": room(self.sees_hidden, RANKS, hidden_size(players)),
+            "other_flips": room(
+                self.sees_hidden and self.flip_samples > 0, self.flip_samples, players
+            ),
+            "hands": room(by_cards, RANKS, hands_size(players)),
+            "flips": room(by_cards, DECK_SIZE),
+            "holders": room(self.learns_beliefs, DECK_SIZE),
+        }
+        shared = array.games, array.setups, self.merges_twins
+        by_row = rows, room(True, *make_scratch().shape, dtype=np.int64), *inputs.values()
+        run_split(write_inputs_of_rows, shared, by_row, array.threads, _ROWS_WORTH_A_THREAD)
+        inputs["masks"] = inputs["masks"].view(np.bool_)
+        return {name: each for name, each in inputs.items() if each.shape[-1]}
 
     def outputs(self, inputs: dict[str, Tensor]) -> Output:
-        has_critic_head = self.architecture.critic != "cards"
-        if has_critic_head:
-            units = self._units(inputs)
-            heads = self.heads(units).float()
-            heads = heads[:, self.alike] if self._is_short else heads
+        has_beliefs = "holders" in inputs and torch.is_grad_enabled()
+        used = self.heads.out_features if has_beliefs else 2
+        by_place, values, mean_values = self._run_trunk(
+            inputs["features"],
+            (self.heads.weight, self.heads.bias),
+            used,
+            inputs.get("card_values", self.card_values),
+            self._critic_head(inputs),
+        )
+        logits, belief_loss = by_place[:, 0] if has_beliefs else by_place.squeeze(1), None
+        if "hands" in inputs:
+            policy = legal_log_probs(logits.detach(), inputs["masks"]).softmax(dim=1)
+            values = self.critic(inputs).of_policy(policy)[:, 0]
+        if has_beliefs:
+            with_stock = functional.pad(by_place[:, 1:], (0, 0, 1, 0))  # The stock's logit is 0.
+            holders = inputs["holders"].long()
+            belief_loss = functional.cross_entropy(with_stock, holders, ignore_index=SEEN)
+        return Output(logits, values, belief_loss, mean_values)
+
+    def _critic_head(self, inputs: dict[str, Tensor]) -> CriticHead | None:
+        """None unless the critic is a head on the policy's trunk, and has its inputs."""
+        first: tuple[Tensor, Tensor | None, Tensor, Tensor, Tensor]
+        if self.architecture.critic == "observation":
+            own = self.critic_own
+            first = inputs["features"][:, :, :0], None, own.weight, own.weight[:, :0], own.bias
+        elif self.sees_hidden and "hidden" in inputs:
+            hidden, flips = self.critic_hidden, inputs.get("other_flips")
+            first = inputs["hidden"], flips, self.critic_own.weight, hidden.weight, hidden.bias
         else:
-            heads = self._heads(inputs["features"], self.heads.weight, self.heads.bias)
-        points = inputs.get("card_values", self.card_values)
-        heads = heads.transpose(1, 2).unsqueeze(3)
-
-        values = beliefs = None
-        if has_critic_head and self.sees_hidden == ("hidden" in inputs):
-            known = self.critic_own(units)
-            if self.sees_hidden:
-                known = known.add_(
-                    from_tenths(self.critic_hidden, self._distinct(inputs["hidden"]))
-                )
-            values = self.critic_value(self._summed(known.relu_())).float()[:, 0]
-        if "holders" in inputs:
-            in_hands = (heads[:, 2::2] + heads[:, 3::2] * points.unsqueeze(-3)).flatten(2)
-            beliefs = belief_loss(in_hands, inputs["holders"])
-        logits = (heads[:, 0] + heads[:, 1] * points).flatten(1)
-        return Output(logits, values, beliefs)
-
-    def _distinct(self, rows: Tensor) -> Tensor:
-        return rows[:, self.ranks] if self._is_short else rows
-
-    def _summed(self, units: Tensor) -> Tensor:
-        return (units * self.copies if self._is_short else units).sum(1)
+            return None
+        layers: Any = self.critic_value
+        second, _, last = layers
+        return CriticHead(*first, second.weight, second.bias, last.weight, last.bias)
 
 
-def by_rank(points: Tensor) -> Tensor:
-    """Cards' points[..., card] as a network takes them: [..., rank, suit], in tens."""
-    return points.unflatten(-1, (RANKS, 4)) / ONE
+class CardCritic(Trunk):
+    """The critic of cards. It sees every hand but not the order of the stock, and values each card
+    that the mover may play or flip. kernels/critic.py has the same critic, for search.
+    """
+
+    partners: Tensor
+
+    def __init__(self, features: int, width: int, depth: int, rules: CompleteRules) -> None:
+        super().__init__()
+        self._add_trunk(features + hands_size(rules.players), width, depth, rules)
+        self.heads = nn.Parameter(torch.zeros(HEADS, rules.players, width))
+        self.heads_bias = nn.Parameter(torch.zeros(HEADS * rules.players))
+        partners = torch.tensor([partner(rank) for rank in range(RANKS)])
+        self.register_buffer("partners", partners, persistent=False)
+
+    def forward(self, inputs: dict[str, Tensor]) -> "Valuation":
+        # Centring over the places makes the margins add up to 0.
+        weight, bias = (
+            HEAD_SCALE * (part - part.mean(dim=1, keepdim=True)).flatten(0, 1)
+            for part in (self.heads, self.heads_bias.view(HEADS, -1))
+        )
+        tenths = torch.cat([inputs["features"], inputs["hands"]], dim=2)
+        heads = self._run_trunk(tenths, (weight, bias), len(bias))[0].unflatten(1, (HEADS, -1))
+        card_values = inputs["card_values"].unflatten(1, (RANKS, 4)) / ONE
+        return Valuation(heads, card_values, inputs["flips"], self.partners)
 
 
-def belief_loss(in_hands: Tensor, holders: Tensor) -> Tensor:
-    """From logits[row, other place, card] that a hand holds a card, and not the stock."""
-    with_stock = functional.pad(in_hands, (0, 0, 1, 0))
-    return functional.cross_entropy(with_stock, holders.long(), ignore_index=SEEN)
+class Valuation(NamedTuple):
+    """Each estimate is the margin that each place has still to gain, in the unit of the returns.
 
+    Place 0 is the mover, place 1 the next seat, and so on. An estimate is a weighted sum of heads.
+    """
 
-def _distinct_ranks(rules: CompleteRules) -> dict[str, Tensor]:
-    """A short deck's absent ranks differ only in matching themselves, so two stand for them all."""
-    present = {card.rank for card in rules.deck}
-    kinds = [rank if rank in present else RANKS + (partner(rank) == rank) for rank in range(RANKS)]
-    _, ranks, alike, copies = map(torch.tensor, np.unique(kinds, True, True, True))
-    return {"ranks": ranks, "alike": alike, "copies": copies[:, None].float()}
+    heads: Tensor
+    """[row, head, place, rank]"""
+    card_values: Tensor
+    """[row, rank, suit]"""
+    flips: Tensor
+    """[row, card], as in kernels/self_play.py"""
+    partners: Tensor
+
+    def action_values(self) -> Tensor:
+        """[row, card]: the mover's estimate for playing each card, up to a constant."""
+        bases, slopes = self.heads[:, PLAYED, 0, :, None], self.heads[:, PLAYED + 1, 0, :, None]
+        return (bases + slopes * self.card_values).flatten(1)
+
+    def of_policy(self, chances: Tensor) -> Tensor:
+        """[row, place], if the mover plays by chances[row, card]."""
+        shares, points = self._by_rank(chances)
+        return self._weighted(0, torch.full_like(shares, POOLING), shares, points)
+
+    def of_turn(self, cards: Tensor) -> Tensor:
+        """[row, place], if the mover plays `cards` and the flip is the one that really follows."""
+        ranks = torch.arange(RANKS, device=cards.device)
+        is_played = cards[:, None] == torch.arange(self.flips.shape[1], device=cards.device)
+        played_value = self.card_values.flatten(1).gather(1, cards[:, None])
+        # The flip's luck is the value of the real flip, less the mean over those possible.
+        possible = (self.flips > 0).float()
+        luck = (self.flips == NEXT_FLIP).float() - possible / possible.sum(dim=1, keepdim=True)
+        weights = [*self._by_rank(luck)]
+        for rank in (ranks, self.partners):
+            shares, points = (each * (rank == (cards // 4)[:, None]) for each in weights[:2])
+            weights += [shares, points, shares * played_value]
+        return self.of_policy(is_played.float()) + self._weighted(FLIPPED, *weights)
+
+    def _by_rank(self, by_card: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights of each rank's base and slope."""
+        by_suit = by_card.unflatten(1, (RANKS, 4))
+        return by_suit.sum(dim=2), (by_suit * self.card_values).sum(dim=2)
+
+    def _weighted(self, first_head: int, *weights: Tensor) -> Tensor:
+        heads = self.heads[:, first_head : first_head + len(weights)]
+        return (heads * torch.stack(weights, dim=1)[:, :, None]).sum(dim=(1, 3))

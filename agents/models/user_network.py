@@ -14,6 +14,7 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import describe_error
 from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.engine.layout import OBSERVATION_SIZE
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray
@@ -21,7 +22,7 @@ from chinese_ten_env.sim.array import GameArray
 from ..global_rngs import seeded_torch
 from .export import export_graph, logits_of, require_agreement, sample_observations
 from .graph import Graph
-from .networks import HIDDEN_PLANES, FlatNetwork, Output, tensors_of
+from .networks import HIDDEN_PLANES, FlatNetwork, Output, load_tensors, tensors_of
 from .weights import Architecture, Weights
 
 
@@ -38,8 +39,8 @@ class UserNetwork(FlatNetwork):
         rules: CompleteRules,
         scope: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        super().__init__(architecture)
-        self.rules, spec = rules, architecture.kind
+        super().__init__(architecture, rules)
+        spec = architecture.kind
         self._scope = lambda: scope()  # A function, so that deep copies share it.
         if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
             raise InputError(f"{spec} is not a network. Give a subclass of torch.nn.Module.")
@@ -77,8 +78,9 @@ class UserNetwork(FlatNetwork):
                 "Its forward must return logits[rows, 52] and values[rows]."
             ) from error
 
-    def try_out(self, array: GameArray) -> None:
+    def try_out(self) -> None:
         """Call it as training and play will, so that a fault shows before a run is begun."""
+        array = GameArray.dealt(np.arange(3, dtype=np.uint64), make_setup(self.rules), self.rules)
         inputs = {k: torch.from_numpy(v) for k, v in self.inputs(array, array.all_rows).items()}
         self.eval()
         self.outputs({"observations": inputs["observations"]})
@@ -130,7 +132,7 @@ class UserLogits:
         with seeded_torch():  # Its constructor draws weights.
             self._network = UserNetwork(kind, weights.network, weights.rules).eval()
         try:
-            self._network.load_state_dict({k: torch.tensor(v) for k, v in weights.tensors.items()})
+            load_tensors(self._network, weights.tensors)
         except RuntimeError:
             raise InputError(
                 f"{kind.__name__} does not fit these weights. Give the class as it was trained."

@@ -32,7 +32,7 @@ WEIGHTS_VERSION = 4
 HOTTEST = 1000
 LAST_WEIGHTS = "last.safetensors"
 SHIPPED = ("ppo", "ppo-v1")
-ONNX_KIND = "onnx"
+ONNX_KIND, TABLE_KIND = "onnx", "table"
 
 _GRAPH_TENSOR = "graph.onnx"
 _OTHER_RULES = (

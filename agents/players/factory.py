@@ -7,8 +7,7 @@ from chinese_ten_env import Agent, InputError
 from chinese_ten_env.core.errors import naming
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 
-from ..models.policy_table import TABLE_KIND
-from ..models.weights import Weights, shipped_weights
+from ..models.weights import TABLE_KIND, Weights, shipped_weights
 from ..text import shell_line
 from ..user_code.copies import Code, import_code
 from .base import Player

@@ -10,8 +10,7 @@ from chinese_ten_env.core.seeding import DealPool, deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray
 
-from ..kernels.card_critic import CardCritic
-from ..kernels.critic import Critic
+from ..kernels.critic import CardCritic, Critic
 from ..kernels.likelihood import OpponentModel
 from ..kernels.network import Layers
 from ..kernels.playouts import RolloutPolicy

@@ -14,8 +14,7 @@ from ..extras import require_extra
 from ..kernels.playouts import RolloutPolicy
 from ..kernels.scripts import GREEDY, script_scores
 from ..models.features import AUTO_CAPTURE, awaits_pick, rules_signature
-from ..models.inference import RankLogits, logits_from
-from ..models.policy_table import PolicyTable
+from ..models.inference import PolicyTable, RankLogits, logits_from
 from ..models.weights import Weights
 from .base import FixedPlayer, Masks, MixedPlayer, Observations, Probabilities, Scores, one_hot
 from .guide import Guide

@@ -1,4 +1,4 @@
-"""Letting a model from plain sb3-contrib meet our agents."""
+"""A Stable-Baselines3 model as an agent, live or exported to a file."""
 
 import copy
 import os
@@ -6,16 +6,23 @@ import warnings
 from types import SimpleNamespace
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from chinese_ten_env import Game, InputError
+from chinese_ten_env import Game, InputError, View, sample_game
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import flag
 from chinese_ten_env.core.files import write_atomically
-from chinese_ten_env.core.observations import OBSERVATION_SIZE, Array
+from chinese_ten_env.core.observations import (
+    OBSERVATION_SIZE,
+    Array,
+    observation_array,
+    observation_fields,
+)
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
+from chinese_ten_env.envs import spaces
 from chinese_ten_env.sim.agents import Seeds
 
 from ..models.export import export_graph, require_agreement
@@ -25,7 +32,12 @@ from ..models.inference import ACTIVATIONS
 from ..models.weights import ONNX_KIND, WEIGHTS_VERSION, Architecture, Weights, require_room_for
 from ..players.base import Masks, Observations, Scores, ScoringPlayer
 from ..storage import HEADER_KEY, header_text, with_checksum
-from .provenance import normalizer_of, plain_views
+
+_ROWS_CHECKED = 16
+_LOAD_BOTH = (
+    "Load the statistics that it was trained with too, as in "
+    'MaskablePPO.load(path, env=VecNormalize.load("stats.pkl", env)).'
+)
 
 
 def _policy_of(model: Any) -> Any:
@@ -67,21 +79,21 @@ class _Logits(torch.nn.Module):
 
 
 def _without_last_distribution(policy: Any) -> Any:
-    """That holds the graph of the last gradient step, which can't be copied."""
+    """The last distribution holds autograd's graph, which can't be copied."""
     if hasattr(policy, "action_dist"):
         policy.action_dist.distribution = None
     return policy
 
 
 class SB3Agent(ScoringPlayer):
-    """A live model as an agent. It plays its likeliest card, and goes on learning."""
+    """A live model as an agent. It plays its likeliest card, by the weights that it has now."""
 
     _untrained: Any = None
 
     def __init__(self, model: Any, name: str = "sb3") -> None:
         super().__init__(name)
         self._policy = _policy_of(model)
-        self._normalizer = normalizer_of(model)
+        self._normalizer = _normalizer_of(model)
         self._untrained = None if model.num_timesteps else model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -95,9 +107,9 @@ class SB3Agent(ScoringPlayer):
         return vars(self) | {"_normalizer": statistics, "_untrained": None}
 
     def _look_again(self) -> None:
-        """What a model sees shows only once it has begun to learn."""
+        """Which observations a model sees can be checked only once it has begun to learn."""
         if self._untrained is not None and self._untrained.num_timesteps:
-            self._normalizer, self._untrained = normalizer_of(self._untrained), None
+            self._normalizer, self._untrained = _normalizer_of(self._untrained), None
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
         self._look_again()
@@ -124,7 +136,7 @@ def export_model(
     A path that ends in .onnx takes any policy, with its `VecNormalize`. Any other takes a plain
     `MlpPolicy`, as a weights file. The game is by default the one that the model last played.
     """
-    policy, normalizer = _policy_of(model), normalizer_of(model)
+    policy, normalizer = _policy_of(model), _normalizer_of(model)
     game = _game_of(model, players, rules, auto_capture)
     if not os.fspath(path).lower().endswith(".onnx"):
         weights = Weights(*_as_mlp(policy, normalizer), *game, model.num_timesteps)
@@ -172,7 +184,7 @@ def _game_of(
     seen = model._last_obs if model._last_original_obs is None else model._last_original_obs
     if seen is None and (env := model.get_env()):  # It is new, or was loaded with this env.
         seen = env.unwrapped.reset()
-    views = None if seen is None else plain_views(seen)
+    views = None if seen is None else _plain_views(seen)
     view = views[0] if views else Game().view()
     played = view.rules, bool(view.observation[AUTO_CAPTURE])
     players = view.players if players is None else players
@@ -186,3 +198,63 @@ def _game_of(
             stacklevel=3,
         )
     return complete, automatic
+
+
+def _normalizer_of(model: Any) -> Any:
+    """The `VecNormalize` that observations must go through, if any. Other wrappers are refused.
+
+    It goes by the last observations that the model saw, which even a saved model keeps.
+    """
+    normalizer, seen = model.get_vec_normalize_env(), model._last_obs
+    is_trained, was_wrapped = model.num_timesteps > 0, model._last_original_obs is not None
+    normalizes = bool(normalizer is not None and normalizer.norm_obs)
+    if is_trained and seen is None:  # Giving it an environment has wiped them.
+        if was_wrapped and (normalizer is None or (normalizes and _is_new(normalizer, model))):
+            raise InputError(
+                f"This model was trained under VecNormalize. {_LOAD_BOTH} "
+                "If that left the observations alone, load it without env."
+            )
+        if (env := model.get_env()) and any(env.env_is_wrapped(gymnasium.ObservationWrapper)):
+            raise InputError(
+                "This model's environment has an observation wrapper. Load the model without "
+                "env, which keeps the observations that show what it was trained on."
+            )
+        if normalizes and not was_wrapped:
+            raise InputError("This model was trained without VecNormalize. Load it without one.")
+    if normalizes:
+        seen = model._last_original_obs
+    if seen is None:
+        ours, own = spaces.observation_space(), model.observation_space
+        is_plain = np.array_equal(ours.low, own.low) and np.array_equal(ours.high, own.high)
+    else:
+        is_plain = _plain_views(seen) is not None
+    if not is_plain and was_wrapped and not normalizes:
+        raise InputError(f"This model was trained under VecNormalize. {_LOAD_BOTH}")
+    if not is_plain:
+        raise InputError(
+            "This model saw observations that a wrapper had changed. Write an agent whose "
+            "act(observations, masks, seeds) changes them the same way, and calls model.predict."
+        )
+    return normalizer if normalizes else None
+
+
+def _is_new(normalizer: Any, model: Any) -> bool:
+    """Statistics that were kept up during training have counted about as many steps."""
+    return bool(normalizer.obs_rms.count < (model.num_timesteps / 2 if normalizer.training else 1))
+
+
+def _plain_views(seen: Any) -> list[View] | None:
+    """None unless each observation, with its whole history, is what some game would show."""
+    try:
+        rows = observation_array(np.asarray(seen)[:_ROWS_CHECKED], 2)
+        views = [View(row) for row in rows]
+        games = [sample_game(row, np.random.default_rng(0)) for row in rows]
+    except InputError:
+        return None
+    fields = observation_fields(rows)
+    laid = fields["laid_at"].any(axis=1).sum(axis=1)
+    has_history = (laid == fields["lays"] @ 4 ** np.arange(fields["lays"].shape[1])).all()
+    agree = all(
+        np.array_equal(game.observe()[0], row) for game, row in zip(games, rows, strict=True)
+    )
+    return views if has_history and agree and fields["values"].any() else None

@@ -1,1 +1,1 @@
-"""Self-play with MaskablePPO. Needs the `train` extra."""
+"""Training by self-play, which needs the `train` extra. Read run.py, loop.py, then self_play.py."""

@@ -1,32 +1,33 @@
 """The checkpoint: all that a run needs to go on, in one file that is replaced atomically."""
 
-from pathlib import Path
+import os
+from typing import Any
 
 import msgspec
+import numpy as np
 import torch
 
-from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.observations import Array
 
 from ..models.export import are_close
-from ..models.networks import tensors_of
+from ..models.networks import frozen_copy, load_tensors, tensors_of
 from ..models.user_network import UserNetwork
+from ..models.weights import Weights
 from ..storage import read_tensors, write_tensors
-from .folder import CHECKPOINT_VERSION, fixed_settings
+from .config import Config
+from .folder import RunFolder
 from .learner import Parts
-from .monitor import Exploitability, Measurement
-from .opponents import Snapshot, frozen_copy
+from .monitor import History
+from .opponents import Snapshot
 from .self_play import SelfPlay
+from .settings import plain_settings
 
+CHECKPOINT_VERSION = 1
 _STATE, _SAMPLE_LOGITS = "learner_state/", "sample_logits"
 
-
-class History(msgspec.Struct):
-    """What a run knows besides its networks."""
-
-    seconds: float = 0.0
-    measurements: list[Measurement] = []
-    exploitability: list[Exploitability] = []
+State = tuple[dict[str, Any], dict[str, Array]]
+"""A header and tensors."""
 
 
 class _Header(msgspec.Struct):
@@ -35,76 +36,104 @@ class _Header(msgspec.Struct):
     pool: list[tuple[int, float]]
     history: History
     episodes: int | None = None
-    """Those dealt so far. Earlier releases had one process, and so no need to count."""
+    """Those dealt so far. The first release had one process, and did not count them."""
 
 
-def save_checkpoint(path: Path, run: SelfPlay, history: History) -> None:
+def write(folder: RunFolder, play: SelfPlay, history: History) -> None:
+    write_tensors(folder.checkpoint, "checkpoint", CHECKPOINT_VERSION, *state_of(play, history))
+
+
+def state_of(play: SelfPlay, history: History) -> State:
     tensors: dict[str, Array] = {}
-    for prefix, part in _parts(run).items():
+    for prefix, part in _parts(play).items():
         if isinstance(part, torch.nn.Module):
             tensors |= {f"{prefix}/{name}": array for name, array in tensors_of(part).items()}
             continue
-        for name, parameter in _parameters(run).items():
+        for name, parameter in _parameters(play).items():
             for key, tensor in part.state.get(parameter, {}).items():
                 tensors[f"{prefix}/{name}/{key}"] = tensor.cpu().numpy()
-    if hasattr(run.learner, "state"):
-        tensors |= {_STATE + name: array for name, array in run.learner.state().items()}
-    if isinstance(run.network, UserNetwork):
-        tensors[_SAMPLE_LOGITS] = run.network.sample_logits()
-    snapshots = [(snapshot.step, snapshot.margin) for snapshot in run.opponents.pool]
-    header = _Header(run.steps, run.updates, snapshots, history, run.episodes)
-    fields = msgspec.to_builtins(header) | {"settings": fixed_settings(run.config)}
-    write_tensors(path, "checkpoint", CHECKPOINT_VERSION, fields, tensors)
+    if hasattr(play.learner, "state"):
+        tensors |= {_STATE + name: array for name, array in play.learner.state().items()}
+    if isinstance(play.network, UserNetwork):
+        tensors[_SAMPLE_LOGITS] = play.network.sample_logits()
+    pool = [(snapshot.step, snapshot.margin) for snapshot in play.opponents.pool]
+    header = msgspec.to_builtins(_Header(play.steps, play.updates, pool, history, play.episodes))
+    header["settings"] = _fixed_settings(play.config)
+    return header, {name: np.asarray(array, order="C") for name, array in tensors.items()}
 
 
-def load_checkpoint(path: Path, run: SelfPlay) -> History:
-    fields, tensors = read_tensors(path, "checkpoint", CHECKPOINT_VERSION)
+def read(folder: RunFolder, config: Config) -> State:
+    """Refuses a config that has been edited into another run."""
+    header, tensors = read_tensors(folder.checkpoint, "checkpoint", CHECKPOINT_VERSION)
+    now, then = _fixed_settings(config), header.get("settings")
+    if then is None:  # Earlier releases stored only the rules, in the weights.
+        rules = Weights.load(folder.last).rules if folder.last.exists() else config.rules
+        then = _fixed_settings(msgspec.structs.replace(config, rules=rules))
+    for name in then | now:
+        if then.get(name) != now.get(name):
+            raise InputError(
+                f"{folder.config} has {name} = {brief(now.get(name))}, but the run was trained "
+                f"with {brief(then.get(name))}. Undo that change, or start a new run with "
+                "--start-from."
+            )
+    return header, tensors
+
+
+def restore(play: SelfPlay, fields: dict[str, Any], tensors: dict[str, Array]) -> History:
+    def under(prefix: str) -> dict[str, Array]:
+        return {
+            k.removeprefix(prefix): v.copy() for k, v in tensors.items() if k.startswith(prefix)
+        }
+
     try:
         header = msgspec.convert(fields, _Header)
-        run.opponents.pool = [Snapshot(frozen_copy(run.network), *kept) for kept in header.pool]
-        for prefix, part in _parts(run).items():
+        play.opponents.pool = [Snapshot(frozen_copy(play.network), *each) for each in header.pool]
+        for prefix, part in _parts(play).items():
             if isinstance(part, torch.nn.Module):
-                part.load_state_dict(_under(tensors, f"{prefix}/"))
+                load_tensors(part, under(f"{prefix}/"))
                 continue
-            for name, parameter in _parameters(run).items():
-                if state := _under(tensors, f"{prefix}/{name}/"):
-                    part.state[parameter] = {k: v.to(parameter.device) for k, v in state.items()}
-        if hasattr(run.learner, "restore"):
-            run.learner.restore({k: v.numpy() for k, v in _under(tensors, _STATE).items()})
+            for name, parameter in _parameters(play).items():
+                for key, array in under(f"{prefix}/{name}/").items():
+                    part.state[parameter][key] = torch.tensor(array, device=parameter.device)
+        if hasattr(play.learner, "restore"):
+            play.learner.restore(under(_STATE))
     except (msgspec.ValidationError, RuntimeError, KeyError, ValueError):
         raise InputError(
-            f"{path} does not fit the run's config.toml. Undo any change to its "
-            "network or its learner."
+            "The checkpoint does not fit the run's config.toml. Undo any change to its network "
+            "or its learner."
         ) from None
-    if isinstance(run.network, UserNetwork):
-        logits = run.network.sample_logits()
+    if isinstance(play.network, UserNetwork):
+        logits = play.network.sample_logits()
         if not are_close(logits, tensors.get(_SAMPLE_LOGITS, logits)):
             raise InputError(
-                f"{run.config.network.kind} no longer computes what it did in this run. Restore "
+                f"{play.config.network.kind} no longer computes what it did in this run. Restore "
                 "the class, or start a new run from the weights with --start-from."
             )
-    run.steps, run.updates = header.steps, header.updates
-    run.episodes = header.episodes or run.updates * run.episodes_per_process
+    play.steps, play.updates = header.steps, header.updates
+    play.episodes = header.episodes or play.updates * play.episodes_per_process
     return header.history
 
 
-def _parts(run: SelfPlay) -> Parts:
-    pool = {f"pool/{index}": kept.network for index, kept in enumerate(run.opponents.pool)}
-    return {"network": run.network, **run.learner.parts(), **pool}
+def _fixed_settings(config: Config) -> dict[str, Any]:
+    """Those that a resumed run can't change. Paths are left out, since files may have moved."""
+    settings = plain_settings(config)
+    fixed = {n: settings[n] for n in ("players", "algorithm", "seed", "match", "win_by", "reward")}
+    for section in ("rules", "network"):
+        fixed |= {f"{section}.{name}": value for name, value in settings[section].items()}
+    for name in ("algorithm", "network.kind"):
+        fixed[name] = fixed[name].rpartition(":")[2]
+    return fixed | {"evaluation.against": list(map(os.path.basename, config.evaluation.against))}
 
 
-def _parameters(run: SelfPlay) -> dict[str, torch.Tensor]:
+def _parts(play: SelfPlay) -> Parts:
+    pool = {f"pool/{index}": each.network for index, each in enumerate(play.opponents.pool)}
+    return {"network": play.network, **play.learner.parts(), **pool}
+
+
+def _parameters(play: SelfPlay) -> dict[str, torch.Tensor]:
     """All that an optimizer may hold state for, by name."""
-    named: dict[str, torch.Tensor] = dict(run.network.named_parameters())
-    for prefix, part in run.learner.parts().items():
+    named: dict[str, torch.Tensor] = dict(play.network.named_parameters())
+    for prefix, part in play.learner.parts().items():
         if isinstance(part, torch.nn.Module):
             named |= dict(part.named_parameters(prefix))
     return named
-
-
-def _under(tensors: dict[str, Array], prefix: str) -> dict[str, torch.Tensor]:
-    return {
-        name.removeprefix(prefix): torch.tensor(array)
-        for name, array in tensors.items()
-        if name.startswith(prefix)
-    }

@@ -1,28 +1,22 @@
-"""Running a network on the run's device, at its precision, and drawing cards from it."""
+"""Running a network on the run's device and at its precision, and drawing cards from it."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import fmean
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.observations import Array
 
-from ..models.networks import Network, Output
-from ..models.rank_network import RankNetwork
-from ..text import printable
-from .compiled_network import CompiledNetwork
+from ..kernels.self_play import sample_cards
+from ..models.networks import Network, Output, legal_log_probs
 from .config import BUILT_IN_NETWORKS, Config
 from .team import Team
-
-_MASKED = -1e9
-_WIDEST_COMPILED = 256
 
 
 class Diverged(InputError):
@@ -37,95 +31,52 @@ class Choice(NamedTuple):
 
 class Compute:
     def __init__(self, config: Config, team: Team | None = None) -> None:
-        self.team = team or Team()
+        self.team, self.compiled = team or Team(), config.compiled
         self.device = _checked_device(config.device, self.team)
         on_cpu, network = self.device.type == "cpu", config.network
-        self.compiled = on_cpu and config.compiled and config.precision != "bfloat16"
+        self.uses_kernels = on_cpu and config.compiled and config.precision != "bfloat16"
         # Our kernels use one thread, and lose to BLAS once the weights outgrow the cache.
-        is_small = network.width <= _WIDEST_COMPILED // min(config.threads, 2) ** 2
-        self.compiles_network = self.compiled and network.kind == "ranks" and is_small
-        self._compiled_networks = WeakKeyDictionary[Network, CompiledNetwork]()
-        # Only on CPUs: it halves their time where they have it, and a GPU has speed to spare.
-        native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-        suits = native and network.kind in BUILT_IN_NETWORKS and not self.compiles_network
+        is_small = network.width <= (256 if config.threads == 1 else 64)
+        self.compiles_trunk = self.uses_kernels and network.kind == "ranks" and is_small
+        # bfloat16 halves torch's time on a CPU that has it.
+        is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+        suits = is_native and network.kind in BUILT_IN_NETWORKS and not self.compiles_trunk
         wanted = {"auto": bool(suits), "bfloat16": True, "float32": False}[config.precision]
         self.bfloat16 = on_cpu and wanted
-        self.threads = config.threads
-        # For a learner whose tensors keep their shapes: CUDA graphs.
-        self.replays = self.device.type == "cuda" and self.team.size == 1
-        self._may_fuse = self.device.type == "cuda" and config.compiled
-
-    def fuses(self) -> bool:
-        """Whether to use torch.compile. It needs Triton, a C compiler and a recent GPU."""
-        if not self._may_fuse:
-            return False
-        try:
-            torch.compile(lambda numbers: numbers + 1)(torch.zeros(2, device=self.device))
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
-            notice = f"Training is slower without torch.compile, which fails here: {cause}"
-            logging.getLogger("chinese_ten").warning(printable(notice))
-            return False
-        return True
 
     def tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
-        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+
+    def outputs(self, network: Network, inputs: dict[str, Tensor]) -> Output:
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+            return network.outputs(inputs)
 
     def run(self, network: Network, inputs: dict[str, Tensor]) -> tuple[Output, Tensor]:
         """The network's output, and the log-probabilities of its softmax over the legal cards."""
-        if compiled := self._compiled(network):
-            output = compiled.outputs(inputs)
-        else:
-            with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
-                output = network.outputs(inputs)
+        output = self.outputs(network, inputs)
         return output, legal_log_probs(output.logits, inputs["masks"])
 
+    @torch.no_grad()
     def sample(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
     ) -> Choice:
-        """Given "other_flips", it adds "luck" to `inputs`: each value less its mean under those."""
-        if compiled := self._compiled(network):
-            cards, log_probs, values, usual = compiled.sample(inputs, rng)
-            _require_finite(log_probs + values)
-        else:
-            with torch.no_grad():
-                output, by_card = self.run(network, tensors := self.tensors(inputs))
-                if "other_flips" in inputs:
-                    usual = network.usual_values(tensors).cpu().numpy()
-            values = output.values.cpu().numpy()
-            totals = by_card.softmax(dim=1).cumsum(dim=1).cpu().numpy()
-            cards = draw(totals, inputs["masks"], rng, values)
-            log_probs = by_card.cpu().numpy()[np.arange(len(cards)), cards]
-        if "other_flips" in inputs:
-            inputs["luck"] = values - usual
-        return Choice(cards, log_probs, values)
-
-    def _compiled(self, network: Network) -> CompiledNetwork | None:
-        if not self.compiles_network or type(network) is not RankNetwork:
-            return None
-        known = self._compiled_networks.get(network)
-        if not (known and known.is_current()):
-            known = self._compiled_networks[network] = CompiledNetwork(network)
-        return known
+        """It replaces any "other_flips" in `inputs` by the "luck" that `advantages` removes."""
+        logits, values, _, mean_values = self.outputs(network, self.tensors(inputs))
+        if inputs.pop("other_flips", None) is not None and mean_values is not None:
+            inputs["luck"] = (values - mean_values).numpy(force=True)
+        return draw(logits.numpy(force=True), inputs["masks"], values.numpy(force=True), rng)
 
 
-def draw(totals: Array, masks: Array, rng: np.random.Generator, values: Any = 0) -> Array:
-    """A card for each row of cumulative chances. Those and `values` must be finite."""
-    _require_finite(totals[:, -1] + values)
-    points = rng.random(len(totals)) * totals[:, -1]
-    cards = (totals > points[:, None]).argmax(axis=1)
-    if not masks[np.arange(len(cards)), cards].all():
-        raise Diverged("The network's output grew without bound.")
-    return np.asarray(cards)
-
-
-def _require_finite(numbers: Array) -> None:
-    if not np.isfinite(numbers).all():
+def draw(logits: Array, masks: Array, values: Array, rng: np.random.Generator) -> Choice:
+    """Sample each row's softmax over its legal cards."""
+    rows = len(logits)
+    choice = Choice(np.empty(rows, np.int64), np.empty(rows, np.float32), values)
+    odds = np.array(logits, np.float32, order="C").reshape(rows, DECK_SIZE)
+    legal = np.ascontiguousarray(masks, np.bool_).reshape(rows, DECK_SIZE).view(np.int8)
+    sample_cards(odds, legal, rng.random(rows), choice.cards, choice.log_probs)
+    if not np.isfinite(choice.log_probs + values).all():
         raise Diverged("The network's output became NaN.")
-
-
-def legal_log_probs(logits: Tensor, masks: Tensor) -> Tensor:
-    return torch.where(masks, logits, _MASKED).log_softmax(dim=1)
+    return choice
 
 
 def of_cards(by_card: Tensor, cards: Tensor) -> Tensor:
@@ -137,9 +88,9 @@ def entropy_of(log_probs: Tensor) -> Tensor:
     return -(log_probs.softmax(dim=1) * log_probs).sum(dim=1)
 
 
-def without_critic(inputs: dict[str, Array]) -> dict[str, Array]:
+def without_critic(inputs: dict[str, Any]) -> dict[str, Any]:
     """The inputs of the policy alone. An asymmetric critic is then not run."""
-    return {name: array for name, array in inputs.items() if name not in ("hidden", "episodes")}
+    return {k: v for k, v in inputs.items() if k not in ("hidden", "hands", "flips", "episodes")}
 
 
 def mean_figures(steps: Sequence[dict[str, Tensor]]) -> dict[str, float]:
@@ -153,15 +104,15 @@ def _checked_device(name: str, team: Team) -> torch.device:
         name = team.own_gpu()
     try:
         probe = torch.zeros(1, device=name.lower())
-        probe.cpu()  # "meta" holds no numbers.
+        probe.cpu()  # The device "meta" holds no numbers, and fails here.
         return probe.device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"This machine's torch has no device {brief(name)}. Use cpu.") from None
 
 
 @contextmanager
-def tuned_for_training(threads: int) -> Iterator[None]:
-    # Once it has seen so large a block freed, glibc stops asking the system for each tensor.
+def torch_threads(threads: int) -> Iterator[None]:
+    # Once so large a block has been freed, glibc reuses memory instead of mapping each tensor anew.
     np.empty(30 << 20, np.uint8)
     previous = torch.get_num_threads()
     torch.set_num_threads(threads)

@@ -23,7 +23,9 @@ class NetworkConfig(Struct, frozen=True):
     depth: Annotated[int, about("`ranks`: pooling blocks; `mlp`: hidden layers", ge=1, le=8)] = 1
     critic: Annotated[
         Literal["hidden", "observation", "cards"],
-        about("`hidden` also sees the other hands and the next flips; `qpg` has `cards`"),
+        about(
+            "`observation`; `hidden` also sees the hands and next flips; `cards` values each card"
+        ),
     ] = "hidden"
     history: Annotated[
         bool, about("`ranks`: also see what each earlier play says of the hands")
@@ -41,10 +43,10 @@ class OpponentsConfig(Struct, frozen=True):
         tuple[Annotated[float, Meta(gt=0, le=1e6)], ...],
         about("how often to meet each of `agents`; by default equally"),
     ] = ()
-    pool_size: Annotated[int, about("snapshots kept; the oldest goes", ge=1, le=200)] = 20
+    pool_size: Annotated[int, about("snapshots kept; the oldest is dropped", ge=1, le=200)] = 20
     pool_every: Annotated[int, about("steps between snapshots", ge=1)] = 250_000
     pool_sampling: Annotated[
-        Literal["uniform", "hardest"], about("`hardest` favours snapshots that it loses to")
+        Literal["uniform", "hardest"], about("`hardest` favours snapshots that beat the learner")
     ] = "uniform"
 
 
@@ -57,19 +59,20 @@ class EvaluationConfig(Struct, frozen=True):
     ] = 1
     times: Annotated[int, about("evaluations, spread evenly over the run", ge=0, le=1000)] = 8
     deals: Annotated[int, about("duplicate deals for each opponent", ge=2, le=1_000_000)] = 2000
-    exploitability: Annotated[bool, about("also the exact figure, if the deck is short enough")] = (
-        True
-    )
+    exploitability: Annotated[bool, about("also compute it, on a short deck")] = True
 
 
 class Config(Struct, frozen=True):
     """As `settings.load_config` returns it: checked, with complete rules and absolute paths."""
 
-    version: Annotated[Literal[1], about("of this format")] = 1
+    version: Annotated[Literal[1], about("of the config format")] = 1
     players: Annotated[int, about("2, 3 or 4", ge=2, le=4)] = 2
     rules: Annotated[CompleteRules, about("a preset, a TOML file, or a table of house rules")] = (
         resolve_rules("standard", 2)
     )
+    other_rules: Annotated[
+        float, about("`ranks`: share of deals under other presets and house rules", ge=0, le=1)
+    ] = 0.0
     algorithm: Annotated[str, about("the learner; its settings are the section of that name")] = (
         "ppo"
     )
@@ -78,7 +81,7 @@ class Config(Struct, frozen=True):
         Annotated[float, Meta(gt=0, le=1e6)] | None, about("how long to train: 2 unless `steps`")
     ] = None
     steps: Annotated[
-        Annotated[int, Meta(ge=1)] | None, about("or: how many decisions to learn from")
+        Annotated[int, Meta(ge=1)] | None, about("instead: how many decisions to learn from")
     ] = None
     clock: Annotated[
         Literal["wall", "processor"], about("`processor` counts no time spent waiting for a core")
@@ -90,7 +93,7 @@ class Config(Struct, frozen=True):
         about("as in the environment; in matches the default is `match`, for winning it"),
     ] = "dense"
     remove_flip_luck: Annotated[
-        bool, about("pay each flip its mean over the stock; not for `par` and `highest`")
+        bool, about("pay each flip its mean; not with `par`, `highest` or the critic `cards`")
     ] = True
     start_from: Annotated[str | None, about("`ppo`, `ppo-v1`, a run folder or a weights file")] = (
         None
@@ -106,11 +109,9 @@ class Config(Struct, frozen=True):
     ] = True
     processes: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_PROCESSES)] | Literal["auto"],
-        about("that train together; `auto` is one for each core in a run by `minutes`"),
+        about("`auto` is one for each core in a run by `minutes`"),
     ] = "auto"
-    threads: Annotated[
-        int, about("for torch, and for `qpg`'s games, in each process", ge=1, le=256)
-    ] = 1
+    threads: Annotated[int, about("for torch and the features, in each process", ge=1, le=256)] = 1
     checkpoint_seconds: Annotated[float, about("time between checkpoints", ge=0, le=1e6)] = 15.0
     network: NetworkConfig = field(default_factory=NetworkConfig)
     opponents: OpponentsConfig = field(default_factory=OpponentsConfig)

@@ -1,4 +1,4 @@
-"""The run folder, and what is in it."""
+"""The run folder, and reading its CSV files."""
 
 import csv
 import importlib.metadata
@@ -24,16 +24,89 @@ from ..models.weights import LAST_WEIGHTS
 from .config import Config
 from .settings import load_stored_config, plain_settings
 
-RUN_VERSION = CHECKPOINT_VERSION = 1
+RUN_VERSION = 1
 
 _LIBRARIES = ("chinese-ten", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
 # Not 12.000 or 1,23E+07, which may be thousands or have lost digits.
 _STEP = re.compile(r"(\d{1,18})(?:[.,]00?)?")
 
 
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.config = self.path / "config.toml"
+        self.about = self.path / "run.json"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.last = self.path / LAST_WEIGHTS
+        self.best = self.path / "best.safetensors"
+        self.metrics = self.path / "metrics.csv"
+        self.evaluations = self.path / "evaluations.csv"
+        self.exploitability = self.path / "exploitability.csv"
+        self.curve = self.path / "curve.png"
+        self.snapshots = self.path / "snapshots"
+        self.tensorboard = self.path / "tensorboard"
+
+    def snapshot(self, step: int) -> Path:
+        return self.snapshots / f"step-{step}.safetensors"
+
+    def require_unused(self) -> None:
+        if self.config.exists():
+            raise InputError(
+                f"{self.path} already holds a run. Go on with --resume {self.path}, "
+                "or choose another --out."
+            )
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give --out a new or empty folder.")
+        for path in vars(self).values():
+            if path not in (self.path, self.tensorboard) and path.exists():
+                raise InputError(f"{path} would be overwritten. Choose another --out.")
+
+    def require_resumable(self) -> None:
+        """The checkpoint is written first, so weights without one mean that it was removed."""
+        if self.last.exists() and not self.checkpoint.exists():
+            raise InputError(
+                f"{self.checkpoint} is missing, so this run can't go on. Put it back, or start "
+                f"a new run from the weights with --start-from {self.path}."
+            )
+        read_figures(self.metrics)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with locked(self.path, f"Another process is training in {self.path}. Stop it first."):
+            for partial in (*self.path.glob(".*.partial"), *self.path.glob("snapshots/.*.partial")):
+                partial.unlink()
+            yield
+
+    def write_config(self, config: Config) -> None:
+        import tomli_w
+
+        write_atomically(self.config, tomli_w.dumps(plain_settings(config)))
+
+    def write_about(self, config: Config, **facts: Any) -> None:
+        about = {
+            "version": RUN_VERSION,
+            "seed": config.seed,
+            "command": sys.argv,
+            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "observation_version": OBSERVATION_VERSION,
+            "platform": platform.platform(),
+            **facts,
+            "versions": {
+                "python": platform.python_version(),
+                **{name: importlib.metadata.version(name) for name in _LIBRARIES},
+            },
+        }
+        write_atomically(self.about, json.dumps(about, indent=2) + "\n")
+
+    def read_config(self, **overrides: Any) -> Config:
+        if not self.config.is_file():
+            raise InputError(f"{self.path} holds no run. Give --resume a folder that train wrote.")
+        return load_stored_config(self.config, **overrides)
+
+
 @contextmanager
 def given_or_new(out: str | os.PathLike[str] | None, label: str) -> Iterator[Path]:
-    """`out`, or else a folder named by the time. That is removed again if it stays empty."""
+    """`out`, or else a new folder named by the time, which is removed if it stays empty."""
     if out is not None:
         yield Path(out)
         return
@@ -65,8 +138,8 @@ def snapshots_in(folder: Path) -> dict[int, Path]:
 def read_figures(path: Path) -> list[dict[str, float]]:
     """The rows of a run's CSV file of numbers, by step, however a spreadsheet has saved it.
 
-    A missing file has no rows, and an empty cell has no key. While a spreadsheet held the file,
-    later rows went to a spare one.
+    A missing file has no rows, and an empty cell has no key. Earlier releases wrote to
+    metrics.new.csv while a spreadsheet had locked metrics.csv.
     """
     rows, spare = _rows_in(path), _rows_in(path.with_stem(f"{path.stem}.new"))
     return rows + [row for row in spare if not rows or row["step"] > rows[-1]["step"]]
@@ -124,96 +197,3 @@ def _number(cell: str, is_step: bool, has_points: bool) -> float:
     if has_points and "," in cell:
         raise InputError("has a comma where other numbers have a point, so one marks thousands")
     return number
-
-
-def fixed_settings(config: Config) -> dict[str, Any]:
-    """Those that a resumed run can't change, by their dotted names. Its files may have moved."""
-    settings = plain_settings(config)
-    fixed = {n: settings[n] for n in ("players", "algorithm", "seed", "match", "win_by", "reward")}
-    for section in ("rules", "network"):
-        fixed |= {f"{section}.{name}": value for name, value in settings[section].items()}
-    for name in ("algorithm", "network.kind"):
-        fixed[name] = fixed[name].rpartition(":")[2]
-    return fixed | {"evaluation.against": list(map(os.path.basename, config.evaluation.against))}
-
-
-class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        self.config = self.path / "config.toml"
-        self.about = self.path / "run.json"
-        self.checkpoint = self.path / "checkpoint.safetensors"
-        self.last = self.path / LAST_WEIGHTS
-        self.best = self.path / "best.safetensors"
-        self.metrics = self.path / "metrics.csv"
-        self.evaluations = self.path / "evaluations.csv"
-        self.exploitability = self.path / "exploitability.csv"
-        self.curve = self.path / "curve.png"
-        self.snapshots = self.path / "snapshots"
-        self.tensorboard = self.path / "tensorboard"
-
-    def snapshot(self, step: int) -> Path:
-        return self.snapshots / f"step-{step}.safetensors"
-
-    def require_unused(self) -> None:
-        if self.config.exists():
-            raise InputError(
-                f"{self.path} already holds a run. Go on with --resume {self.path}, "
-                "or choose another --out."
-            )
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file. Give --out a new or empty folder.")
-        outputs = (
-            self.checkpoint,
-            self.last,
-            self.best,
-            self.metrics,
-            self.evaluations,
-            self.exploitability,
-            self.curve,
-        )
-        for path in (*outputs, self.about, self.snapshots):
-            if path.exists():
-                raise InputError(f"{path} would be overwritten. Choose another --out.")
-
-    def require_resumable(self) -> None:
-        """The checkpoint is written first, so weights without one mean that it was removed."""
-        if self.last.exists() and not self.checkpoint.exists():
-            raise InputError(
-                f"{self.checkpoint} is missing, so this run can't go on. Put it back, or start "
-                f"a new run from the weights with --start-from {self.path}."
-            )
-        read_figures(self.metrics)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with locked(self.path, f"Another process is training in {self.path}. Stop it first."):
-            for partial in (*self.path.glob(".*.partial"), *self.path.glob("snapshots/.*.partial")):
-                partial.unlink()
-            yield
-
-    def write_config(self, config: Config) -> None:
-        import tomli_w
-
-        write_atomically(self.config, tomli_w.dumps(plain_settings(config)))
-
-    def write_about(self, config: Config, **facts: Any) -> None:
-        about = {
-            "version": RUN_VERSION,
-            "seed": config.seed,
-            "command": sys.argv,
-            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
-            "observation_version": OBSERVATION_VERSION,
-            "platform": platform.platform(),
-            **facts,
-            "versions": {
-                "python": platform.python_version(),
-                **{name: importlib.metadata.version(name) for name in _LIBRARIES},
-            },
-        }
-        write_atomically(self.about, json.dumps(about, indent=2) + "\n")
-
-    def read_config(self, **overrides: Any) -> Config:
-        if not self.config.is_file():
-            raise InputError(f"{self.path} holds no run. Give --resume a folder that train wrote.")
-        return load_stored_config(self.config, **overrides)

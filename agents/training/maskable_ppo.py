@@ -18,12 +18,14 @@ from chinese_ten_env.envs import spaces
 
 from ..models.networks import Network
 from .compute import Compute, entropy_of, of_cards
-from .optimizer import MuonAdam, muon_factor
-from .trajectories import Trajectories
+from .learner import Trajectories
+from .optimizer import MuonAdam
 
 
 class MaskableUpdate:
-    def __init__(self, network: Network, settings: Any, compute: Compute) -> None:
+    def __init__(
+        self, network: Network, settings: Any, compute: Compute, optimizer: MuonAdam
+    ) -> None:
         self._compute = compute
         self._model = model = MaskablePPO(
             _Policy,
@@ -39,10 +41,10 @@ class MaskableUpdate:
             _init_setup_model=False,
         )
         model.policy = _Policy(network, settings, compute)
+        model.policy.optimizer = optimizer
         model.action_space = model.policy.action_space
         model._setup_lr_schedule()
         model.set_logger(Logger(None, []))
-        self.optimizer = model.policy.optimizer
 
     def learn(
         self,
@@ -92,9 +94,6 @@ class _Policy(MaskableActorCriticPolicy):
     def __init__(self, network: Network, settings: Any, compute: Compute) -> None:
         super().__init__(spaces.observation_space(), spaces.action_space(), lambda _: 0.0)
         self.network, self._settings, self._compute = network, settings, compute
-        self.optimizer = MuonAdam(
-            network.parameters(), settings.learning_rate, muon_factor(settings), compute.compiled
-        )
 
     def _build(self, lr_schedule: Schedule) -> None:
         """The network comes ready-made."""
@@ -106,12 +105,11 @@ class _Policy(MaskableActorCriticPolicy):
         values = output.values
         if output.belief_loss is not None:
             values = _WithSideLoss.apply(values, self._settings.belief_weight * output.belief_loss)
-        entropy = entropy_of(log_probs)
-        return values, of_cards(log_probs, actions), entropy
+        return values, of_cards(log_probs, actions), entropy_of(log_probs)
 
 
 class _WithSideLoss(torch.autograd.Function):
-    """Passes a tensor on, and has a second loss minimised along with whatever loss it joins."""
+    """The identity on `tensor`, which adds `side_loss` to any loss that is computed from it."""
 
     @staticmethod
     def forward(_: Any, tensor: Tensor, side_loss: Tensor) -> Tensor:

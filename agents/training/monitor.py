@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import DealPool
 
 from ..analysis.exact.best_response import exact_gain
@@ -21,7 +20,7 @@ from ..players.user import ScopedAgent
 from ..user_code.copies import load_code
 from .config import Config
 from .folder import RunFolder
-from .live_agents import LiveAgents
+from .opponents import LiveAgents
 
 _SNAPSHOT = "snapshot -{}"
 
@@ -48,55 +47,63 @@ class Exploitability(msgspec.Struct, frozen=True):
     exploitability: float
 
 
+class History(msgspec.Struct):
+    """A run's training time and evaluations so far."""
+
+    seconds: float = 0.0
+    measurements: list[Measurement] = []
+    exploitability: list[Exploitability] = []
+
+
 class Monitor:
     """It plays the same tuning deals each time, which `evaluate` and training never deal."""
 
-    def __init__(
-        self, config: Config, rules: CompleteRules, live: LiveAgents, cores: int = 1
-    ) -> None:
-        self._config, self._rules = config.evaluation, rules
-        self._kind = config.network.kind
-        self._cores = max(config.threads, cores)
+    def __init__(self, config: Config, folder: RunFolder, live: LiveAgents, cores: int = 1) -> None:
+        self._config, self._rules, self._folder = config.evaluation, config.rules, folder
+        self._kind, self._cores = config.network.kind, max(config.threads, cores)
         self._conditions = Conditions(
-            rules, config.seed, DealPool.TUNING, match=config.match, win_by=config.win_by
+            config.rules, config.seed, DealPool.TUNING, match=config.match, win_by=config.win_by
         )
-        self.is_exact = self._config.exploitability and config.match == 1 and fits_whole(rules)
-        self._fixed = {spec: live.entrant(spec, rules) for spec in self._config.against}
+        self._fixed = {spec: live.entrant(spec, config.rules) for spec in self._config.against}
+        self.finds_exploitability = (
+            self._config.exploitability and config.match == 1 and fits_whole(config.rules)
+        )
 
-    def is_due(self, before: float, now: float) -> bool:
-        """Whether progress, from 0 to 1, has just passed a point of evaluation."""
-        return int(now * self._config.times) > int(before * self._config.times)
-
-    def measure(
-        self, weights: Weights, seconds: float, earlier: Sequence[Measurement], folder: RunFolder
-    ) -> list[Measurement]:
-        opponents: dict[str, Entrant] = dict(self._fixed)
+    def measure(self, weights: Weights, history: History) -> dict[str, Any]:
+        """Adds a row to `history` for each opponent, and returns the callback's figures."""
+        opponents, conditions = dict(self._fixed), self._conditions
         # The huge gain on untrained weights would flatten the curve, so they are a last resort.
-        met = {row.step for row in earlier} | (set() if self._fixed else {0})
-        steps = sorted(met - {weights.steps}, reverse=True)
-        for age, step in enumerate(steps[: self._config.snapshots], start=1):
-            if folder.snapshot(step).exists():
+        earlier = {row.step for row in history.measurements} | (set() if self._fixed else {0})
+        steps = sorted(earlier - {weights.steps}, reverse=True)[: self._config.snapshots]
+        for age, file in enumerate(map(self._folder.snapshot, steps), start=1):
+            if file.exists():
                 name = _SNAPSHOT.format(age)
-                opponents[name] = self._entrant(name, Weights.load(folder.snapshot(step)))
+                opponents[name] = self._entrant(name, Weights.load(file))
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         player = self._entrant(f"the network at step {weights.steps}", weights)
-        conditions = self._conditions
         numbers = range(max(conditions.samples(self._config.deals), 2))
-        rows = []
+        rows = {}
         for name, other in opponents.items():
             outcome = duplicate_outcome(player, other, conditions, numbers, self._cores)
             result = outcome.summary(conditions, LARGEST_SWING / conditions.match)
-            figures: Any = (
-                result["deals"],
-                result["margin"],
-                *result["ci95"],
-                result.get("win_share"),
-            )
-            rows.append(Measurement(weights.steps, seconds, name, *figures))
-        return rows
+            found: Any = result["deals"], result["margin"], *result["ci95"], result.get("win_share")
+            history.measurements.append(Measurement(weights.steps, history.seconds, name, *found))
+            rows[name] = msgspec.to_builtins(history.measurements[-1])
+        figures: dict[str, Any] = {"against": rows}
+        for key in ("margin", "win_share"):
+            if of_fixed := [rows[name][key] for name in self._fixed if key in rows[name]]:
+                figures[key] = fmean(of_fixed)
+        return figures
+
+    def exploitability(self, weights: Weights, history: History) -> float:
+        """Adds a row to `history` too."""
+        player = self._entrant(name := "the network", weights).agent(self._rules, 0)
+        gain: float = exact_gain(player, name, self._rules, threads=self._cores)["gain"]
+        history.exploitability.append(Exploitability(weights.steps, history.seconds, gain))
+        return gain
 
     def _entrant(self, name: str, weights: Weights) -> Entrant:
-        """A user's class is named by the config. Snapshots of earlier releases need it too."""
+        """Weights of a user's network that hold no graph play in the config's class."""
         if not weights.needs_class:
             return enter(stored_player(name, weights), self._rules)
         code = load_code(self._kind)
@@ -104,27 +111,10 @@ class Monitor:
             player = stored_player(name, weights, kind=code.thing)
         return enter(ScopedAgent(name, code, player), self._rules)
 
-    def exploitability(self, weights: Weights, seconds: float) -> Exploitability:
-        player = self._entrant(name := "the network", weights).agent(self._rules, 0)
-        gain = exact_gain(player, name, self._rules, threads=self._cores)["gain"]
-        return Exploitability(weights.steps, seconds, gain)
-
-    def figures(self, rows: Sequence[Measurement]) -> dict[str, Any]:
-        """One evaluation, for a callback. The means are over the fixed agents."""
-        figures: dict[str, Any] = {
-            "against": {row.against: msgspec.to_builtins(row) for row in rows}
-        }
-        fixed = [row for row in rows if row.against in self._fixed]
-        if fixed:
-            figures["margin"] = fmean(row.margin for row in fixed)
-        if shares := [row.win_share for row in fixed if row.win_share is not None]:
-            figures["win_share"] = fmean(shares)
-        return figures
-
     def best_step(self, measurements: Sequence[Measurement]) -> int | None:
-        """By mean margin against the fixed agents; without any, by gains on each snapshot.
+        """By mean margin against the fixed agents, or else by the sum of gains on each snapshot.
 
-        In matches the lead in win share takes the margin's place.
+        In matches, win share less 1 / players is used instead of the margin.
         """
         even = 1 / self._rules.players
         scores: dict[int, float] = {}

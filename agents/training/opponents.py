@@ -1,31 +1,75 @@
 """Whom the learner meets: itself, its past snapshots, and fixed agents."""
 
-import copy
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.sim.agents import ask
+from chinese_ten_env.sim.agents import AgentFailure, ask
 from chinese_ten_env.sim.array import GameArray
 
 from ..evaluation.clock import watched_clock
-from ..evaluation.entrants import Entrant
-from ..models.networks import Network
+from ..evaluation.entrants import Entrant, enter
+from ..models.networks import Network, frozen_copy
+from ..players.specs import name_of
 from .config import OpponentsConfig
 from .learner import Mixture
-from .live_agents import LiveAgents
+from .settings import AGENT_LISTS, without_numpy
 
 LEARNER = -1
 
-# Few enough that each still plays its games as one sizeable batch.
+# Few enough that each snapshot still plays a large batch.
 _SNAPSHOTS_AT_ONCE = 3
 # A snapshot's margin is a running mean over about this many deals.
 _MEMORY = 2000
+
+
+class LiveAgents:
+    """Agents that are Python objects. A config is stored as text, so it holds only their names."""
+
+    def __init__(self) -> None:
+        self._agents: dict[str, Any] = {}
+
+    def replaced_in(self, settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+        """`settings`, with `<name>` in the place of each object among its agents."""
+        named = dict(settings)
+        for key, value in settings.items():
+            if f"{prefix}{key}" in AGENT_LISTS and value is not None:
+                specs = without_numpy(value)
+                specs = specs if isinstance(specs, list) else [specs]
+                named[key] = [self._named(spec) for spec in specs]
+            elif isinstance(value, Mapping):
+                named[key] = self.replaced_in(value, f"{prefix}{key}.")
+        return named
+
+    def _named(self, spec: Any) -> Any:
+        if isinstance(spec, str | os.PathLike) or not (hasattr(spec, "act") or callable(spec)):
+            return spec
+        own = name_of(spec).strip("<>")
+        name, copy = f"<{own}>", 1
+        while self._agents.setdefault(name, spec) is not spec:
+            copy += 1
+            name = f"<{own} #{copy}>"
+        return name
+
+    def only(self, specs: Sequence[str]) -> "LiveAgents":
+        chosen = LiveAgents()
+        chosen._agents = {name: agent for name, agent in self._agents.items() if name in specs}
+        return chosen
+
+    def entrant(self, spec: str, rules: CompleteRules) -> Entrant:
+        if spec.startswith("<") and spec.endswith(">") and spec not in self._agents:
+            raise InputError(
+                f"The agent {spec} was a Python object. Give it again from Python, as in "
+                "train(resume=folder, opponents={'agents': [...]})."
+            )
+        return enter(self._agents.get(spec, spec), rules)
 
 
 @dataclass
@@ -33,29 +77,40 @@ class Snapshot:
     network: Network
     step: int
     margin: float = 0.0
-    """The learner's, against it."""
+    """The learner's margin against it."""
 
 
 class Fixed:
-    """A user's agent gets a copy for each seat of each seating, which so sees one hand a deal."""
+    """A user's agent is copied for each seat of each seating, so each copy sees one hand a deal."""
 
     def __init__(self, entrant: Entrant, rules: CompleteRules) -> None:
         self.entrant, self._players = entrant, rules.players
-        count = rules.players * (rules.players - 1) if not entrant.player else 1
+        self.is_users = not entrant.player
+        count = rules.players * (rules.players - 1) if self.is_users else 1
         self._agents = [entrant.agent(rules, seed) for seed in range(count)]
 
-    def cards(self, array: GameArray, rows: Array, seeds: Array, episodes: Array) -> Array:
-        """For these of a `Lineup`'s rows."""
+    def cards(
+        self, array: GameArray, rows: Array, episodes: Array, rng: np.random.Generator
+    ) -> Array:
+        """In a `Lineup`, the learner's seat is the row's number modulo the players."""
         learners, players = rows % self._players, self._players
-        places = learners * (players - 1) + (array.mover[rows] - learners - 1) % players
-        places, cards = places % len(self._agents), np.empty(len(rows), np.int64)
+        copies = learners * (players - 1) + (array.mover[rows] - learners - 1) % players
+        copies, cards = copies % len(self._agents), np.empty(len(rows), np.int64)
+        seeds = rng.integers(1 << 63, size=len(rows))
         with ExitStack() as stack:
-            if not self.entrant.player:
+            if self.is_users:
                 clock = stack.enter_context(watched_clock())
                 stack.enter_context(clock.running(self.entrant.name, "a training game"))
-            for place in np.unique(places):
-                own = places == place
-                cards[own] = ask(self._agents[place], array, rows[own], seeds[own], episodes[own])
+            for index in np.unique(copies):
+                own, agent = copies == index, self._agents[index]
+                try:
+                    cards[own] = ask(agent, array, rows[own], seeds[own], episodes[own])
+                except AgentFailure as failure:
+                    fault = "failed" if failure.row is None else "played an illegal card"
+                    raise InputError(
+                        f"The opponent {self.entrant.name} {fault}. {failure.reason} "
+                        "evaluate shows the position."
+                    ) from failure
         return cards
 
 
@@ -77,7 +132,7 @@ class Lineup:
         own_games: int,
         players: int,
     ) -> Self:
-        """So many deals against each rival, and then games with the learner in every seat."""
+        """`rival_deals` against each rival, and then games with the learner in every seat."""
         rival = np.repeat(np.arange(len(rivals)), np.array(rival_deals, np.int64) * players)
         learner_sits = np.arange(len(rival))[:, None] % players == np.arange(players)
         seating = np.where(learner_sits, LEARNER, rival[:, None])
@@ -107,11 +162,9 @@ class Opponents:
         if self._config.pool_sampling == "uniform":
             return uniform
         weights = np.exp(margins.min() - margins)
-        return 0.9 * weights / weights.sum() + 0.1 * uniform  # No margin goes stale for good.
+        return 0.9 * weights / weights.sum() + 0.1 * uniform  # So every margin stays up to date.
 
-    def lineup(
-        self, games: int, rng: np.random.Generator, own_rivals: Mixture | None = None
-    ) -> Lineup:
+    def lineup(self, games: int, rng: np.random.Generator, own_rivals: Mixture) -> Lineup:
         """`own_rivals`, a learner's, take the place of the current policy in the other seats."""
         config, players, current = self._config, self._players, self._config.current
         rivals: list[Snapshot | Fixed] = list(self.fixed)
@@ -139,9 +192,3 @@ class Opponents:
             if isinstance(rival, Snapshot) and len(met):
                 share = min(len(met) / self._players / _MEMORY, 1)
                 rival.margin += share * (float(met.mean()) - rival.margin)
-
-
-def frozen_copy(network: Network) -> Network:
-    frozen = copy.deepcopy(network).eval().requires_grad_(False)
-    frozen.zero_grad()
-    return frozen

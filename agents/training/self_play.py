@@ -1,4 +1,4 @@
-"""One update after another: line up opponents, play deals, and hand them to the learner."""
+"""One update: line up the opponents, play whole deals, and hand them to the learner."""
 
 import logging
 import zlib
@@ -14,31 +14,34 @@ import torch
 
 from chinese_ten_env.core.errors import InputError, describe_error
 from chinese_ten_env.core.observations import Array
-from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray
 
+from ..evaluation.statistics import win_shares
 from ..global_rngs import seeded_torch
-from ..models.networks import MlpNetwork, Network, tensors_of
+from ..kernels.critic import RETURNS_PER_DECK
+from ..kernels.self_play import dealt_games, play_cards
+from ..models.covered_rules import mixed_setups
+from ..models.networks import MlpNetwork, Network
 from ..models.rank_network import RankNetwork
+from ..models.trunk import Trunk
 from ..models.user_network import UserNetwork
 from ..models.weights import Architecture, Weights, find_weights
 from ..text import printable
-from ..user_code.copies import load_code
+from ..user_code.copies import is_code_spec, load_code
 from ..user_code.scope import keeping_working_folder
-from .algorithms import ALGORITHMS, learner_class
-from .collecting import collect
+from .algorithms import learner_class
 from .compute import Compute, Diverged
 from .config import BUILT_IN_NETWORKS, Config
-from .live_agents import LiveAgents
-from .memory import require_memory
-from .opponents import Lineup, Opponents, Snapshot
-from .optimizer import Descent
+from .learner import Trajectories
+from .opponents import LEARNER, Fixed, Lineup, LiveAgents, Opponents, Snapshot
+from .optimizer import MuonAdam
 from .team import Team
 
-_FEWEST_GAMES = 16
+_FEWEST_EPISODES = 16
 _PAYOFF_DEALS_AT_ONCE = 512
+_PRIZE_IN_DECKS = 0.3
 
 
 class SelfPlay:
@@ -51,129 +54,124 @@ class SelfPlay:
         live: LiveAgents | None = None,
         team: Team | None = None,
     ) -> None:
-        self.config, self.rules = config, config.rules
-        if self.rules.hand_size < 2:
-            raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
-        self.compute = Compute(config, team)
+        self.config, self.compute = config, Compute(config, team)
         self.team = self.compute.team
-        if self.compute.device.type == "cpu":
-            require_memory(config, self.rules)
+        self.opponents = Opponents(config.opponents, config.rules, live or LiveAgents())
         self.steps = self.updates = self.episodes = 0
-        self._graph: bytes | None = None
-        self._can_export = config.network.kind not in BUILT_IN_NETWORKS
-        self.opponents = Opponents(config.opponents, self.rules, live or LiveAgents())
+        self.episodes_per_process = max(config.learner["games"] // config.match, _FEWEST_EPISODES)
         reward = "dense" if config.reward == "match" else config.reward
-        self._setups = make_setup(self.rules, config.match, reward, auto_capture=True)
-        kind = learner_class(config.algorithm)
-        self._scope = None if config.algorithm in ALGORITHMS else load_code(config.algorithm).scope
-        self._temperature = float(
-            config.learner.get("temperature", getattr(kind, "temperature", 0))
-        )
+        self._setup = make_setup(config.rules, config.match, reward, auto_capture=True)
+        self._graph: bytes | None = None
+        self._can_export = True
 
+        kind = learner_class(config.algorithm)
+        self._scope = load_code(config.algorithm).scope if is_code_spec(config.algorithm) else None
+        temperature = config.learner.get("temperature", getattr(kind, "temperature", 0))
         with seeded_torch(_torch_seed(np.random.default_rng(config.seed)), self.compute.device):
-            self.network = _network(config, self.rules).to(self.compute.device)
-            # A sampled policy plays from all legal cards, so it must learn among them all.
-            self.network.merges_twins = not self._temperature
+            self.network = _new_network(config, self.compute, float(temperature))
             if config.start_from and not resuming:
-                self._start_from(find_weights(config.start_from, config.players))
+                _take_over(self.network, config.start_from)
             wanted = {"payoff": self._payoff} if "payoff" in signature(kind).parameters else {}
             with self._learners_scope():
                 settings = msgspec.convert(config.learner, kind.Settings)
                 self.learner = kind(self.network, settings, self.compute, **wanted)
-        if self.team.size > 1:
-            self._average_before_each_step()
-
-    @property
-    def episodes_per_process(self) -> int:
-        return int(max(self.config.learner["games"] // self.config.match, _FEWEST_GAMES))
+        for part in self.learner.parts().values():
+            is_users = isinstance(part, torch.optim.Optimizer) and not isinstance(part, MuonAdam)
+            if is_users and self.team.size > 1:
+                part.register_step_pre_hook(self._average_gradients)  # type: ignore[operator]
 
     def update(self, progress: float) -> dict[str, float]:
-        """Play one batch of deals and learn from it, `progress` of the way through the run."""
+        """Play one batch of deals and learn from it. Returns the learner's figures."""
+        team, episodes = self.team, self.episodes_per_process
         # All processes draw the same seating and rules, and so take as many gradient steps.
         rng = shared_rng = np.random.default_rng([self.config.seed, self.updates, 1])
-        games, team, lineup = self.episodes_per_process, self.team, None
         if team.rank:
             rng = np.random.default_rng([self.config.seed, self.updates, 1, team.rank])
-        if hasattr(self.learner, "play_and_learn"):
-            keys, margins = self._keys(np.arange(games)), np.empty(0)
-            figures, decisions = self.learner.play_and_learn(keys, progress, shared_rng, rng)
-        else:
-            self.opponents.take_snapshot_if_due(self.network, self.steps)
-            lineup = self.opponents.lineup(
-                games, shared_rng, getattr(self.learner, "rivals", list)()
-            )
-            figures, decisions, margins = self._collect_and_learn(lineup, progress, rng)
+        self.opponents.take_snapshot_if_due(self.network, self.steps)
+        rivals = self.learner.rivals() if hasattr(self.learner, "rivals") else []
+        lineup = self.opponents.lineup(episodes, shared_rng, rivals)
+        keys = deal_keys(self.config.seed, self.episodes + team.rank * episodes + lineup.deals)
+        array = self.deal(keys, lineup, shared_rng)
+        with self._users_code(_torch_seed(rng)):
+            trajectories, decisions = self.play(self.network.eval(), array, lineup, rng)
+            self.network.train()
+            figures = self.learner.learn(trajectories, progress, rng)
         if not torch.stack([each.isfinite().all() for each in self.network.parameters()]).all():
             raise Diverged("The weights became NaN.")
+
+        margins = array.points - array.points.mean(axis=1, keepdims=True)
         if team.size > 1:
-            figures, margins = self._pooled(figures, margins)
-        if lineup:
-            self.opponents.note_results(lineup, margins)
+            figures, margins = self._team_means(figures, margins)
+        self.opponents.note_results(lineup, margins)
         self.updates += 1
-        self.episodes += team.size * games
+        self.episodes += team.size * episodes
         self.steps += team.size * decisions
         return figures
 
-    def _keys(self, deals: Array) -> Array:
-        """Of this process's deals in this update."""
-        first = self.episodes + self.team.rank * self.episodes_per_process
-        return deal_keys(self.config.seed, first + deals)
+    def deal(self, keys: Array, lineup: Lineup, rng: np.random.Generator) -> GameArray:
+        """Under mixed rules the array has a setup for each game, which only our kernels handle."""
+        config, setups = self.config, self._setup
+        if config.other_rules:
+            setups = mixed_setups(setups, len(keys), config.other_rules, rng)[lineup.deals]
+        return GameArray(dealt_games(keys, setups), setups, config.rules, config.threads)
 
-    def _collect_and_learn(
-        self, lineup: Lineup, progress: float, rng: np.random.Generator
-    ) -> tuple[dict[str, float], int, Array]:
-        """The learner's figures, the number of its decisions, and the margins[game, seat]."""
-        array = GameArray.dealt(self._keys(lineup.deals), self._setups, self.rules)
-        with self._users_code(_torch_seed(rng)):
-            trajectories = collect(
-                self.learner, self.network.eval(), array, lineup, self.config, rng
-            )
-            self.network.train()
-            figures = self.learner.learn(trajectories, progress, rng)
-        return figures, len(trajectories.cards), array.margins
+    def play(
+        self, network: Network, array: GameArray, lineup: Lineup, rng: np.random.Generator
+    ) -> tuple[Trajectories, int]:
+        """Play new games to their end. Also counts the turns at which the learner had a choice."""
+        config, players, games = self.config, array.players, len(array.games)
+        lengths = players * array.setups["hand_size"]
+        turns = config.match * int(lengths.max())
+        rewards, seats = np.zeros((turns, games, players), np.float32), np.full((turns, games), -1)
+        episodes = rng.spawn(1)[0].integers(1 << 63, size=(games, players))
+        # The critic of cards values the flips itself, those of the last round too.
+        values_flips = config.network.critic == "cards"
+        in_points = config.reward in ("dense", "points", "match")
+        remove_luck = config.remove_flip_luck and in_points and not values_flips
 
-    def _pooled(self, figures: dict[str, float], margins: Array) -> tuple[dict[str, float], Array]:
-        """The team's means. Buffers, such as a batch norm's, become its means too."""
-        if self.config.network.kind not in BUILT_IN_NETWORKS:
-            for buffer in self.network.buffers():
-                if buffer.is_floating_point():
-                    buffer.copy_(self.team.total(buffer.double()) / self.team.size)
-        names = self.learner.figures
-        digest = sum(
-            zlib.crc32(each.numpy(force=True).tobytes()) for each in self.network.parameters()
-        )
-        means = self.team.mean(np.r_[digest, [float(figures[n]) for n in names], margins.ravel()])
-        if means[0] != digest:
-            raise InputError(
-                "The processes' weights have drifted apart. They must have the same kind of "
-                "processor, and the learner must change weights only through the optimizers in "
-                "its parts(). Or use --processes 1."
-            )
-        pooled = dict(zip(names, means[1:].tolist(), strict=False))
-        return pooled, means[1 + len(names) :].reshape(margins.shape)
+        seen, choices, cards, decisions = [], [], np.zeros(games, np.int64), 0
+        for turn in range(turns):
+            mover = array.mover
+            seated, ids = lineup.seating[array.all_rows, mover], episodes[array.all_rows, mover]
+            has_choice = (mover >= 0) & (turn % lengths < lengths - players)
+            decisions += int((has_choice & (seated == LEARNER)).sum())
+            is_asked = mover >= 0 if values_flips else has_choice
+            if len(rows := np.flatnonzero(is_asked & (seated == LEARNER))):
+                seen.append(network.inputs(array, rows) | {"episodes": ids[rows]})
+                choices.append(self.learner.choose(network, seen[-1], rng))
+                cards[rows], seats[turn, rows] = choices[-1][0], mover[rows]
+            for index, rival in enumerate(lineup.rivals):
+                if not len(rows := np.flatnonzero(has_choice & (seated == index))):
+                    continue
+                if isinstance(rival, Fixed):
+                    cards[rows] = rival.cards(array, rows, ids[rows], rng)
+                else:
+                    inputs = rival.network.inputs(array, rows) | {"episodes": ids[rows]}
+                    cards[rows] = self.learner.choose(rival.network, inputs, rng)[0]
+            if play_cards(array.games, array.setups, cards, remove_luck, rewards[turn]) >= 0:
+                raise InputError(f"{config.algorithm} chose an illegal card. Apply the masks.")
 
-    def _average_before_each_step(self) -> None:
-        """So that any learner is data-parallel. `Descent` does it itself, before it clips."""
-
-        def average(optimizer: Any, *_: object) -> None:
-            listed = (each for group in optimizer.param_groups for each in group["params"])
-            self.team.average_gradients(getattr(optimizer, "parameters", listed))
-
-        for part in self.learner.parts().values():
-            if isinstance(part, torch.optim.Optimizer) and not isinstance(part, Descent):
-                part.register_step_pre_hook(average)
+        if config.reward == "match":
+            # The points paid on the way only shape the reward, so the last turn takes them back.
+            rewards[-1] += _match_prize(array, config) - array.margins
+        if in_points:
+            rewards *= (RETURNS_PER_DECK / array.setups["total"])[:, None]
+        inputs = {name: _joined([part[name] for part in seen]) for name in seen[0]}
+        cards, log_probs, values = map(_joined, zip(*choices, strict=True))
+        return Trajectories(inputs, cards, log_probs, values, rewards, seats), decisions
 
     def weights(self) -> Weights:
         """What the run plays."""
-        if not hasattr(self.learner, "mixture"):
-            return replace(self._weights_of(self.network), graph=self._graph)
-        shares, networks = zip(*self.learner.mixture(), strict=True)
-        members = [self._weights_of(network) for network in networks]
-        mixture = Weights.mixture(members, np.divide(shares, sum(shares)).tolist())
-        return replace(mixture, graph=self._graph)
+        if hasattr(self.learner, "mixture"):
+            shares, networks = zip(*self.learner.mixture(), strict=True)
+            members = [network.weights() for network in networks]
+            weights = Weights.mixture(members, np.divide(shares, sum(shares)).tolist())
+        else:
+            weights = self.network.weights()
+        return replace(weights, steps=self.steps, graph=self._graph)
 
     def export_graph(self) -> None:
-        """Of a user's network, unless the last graph still plays as the network does."""
+        """Export a user's network to ONNX, unless the last graph still plays as it does."""
         if self._can_export and isinstance(self.network, UserNetwork):
             try:
                 self._graph = self.network.graph(self._graph)
@@ -183,17 +181,48 @@ class SelfPlay:
                 notice = f"{kind}: {error} So its weights play only in the class, as {kind}=RUN."
                 logging.getLogger("chinese_ten").warning(printable(notice))
 
-    def _weights_of(self, network: Network) -> Weights:
-        plain = tensors_of(network), network.architecture, self.rules, True, self.steps
-        sees = network.standing, network.history, network.all_rules
-        return Weights(*plain, self._temperature, (), *sees)
+    def _payoff(
+        self, network: Network, rival: Network, deals: int, rng: np.random.Generator
+    ) -> float:
+        players, total = self.config.players, 0.0
+        episodes = max(deals // self.config.match, 1)
+        for start in range(0, episodes, _PAYOFF_DEALS_AT_ONCE):
+            size = min(episodes - start, _PAYOFF_DEALS_AT_ONCE)
+            lineup = Lineup.of([Snapshot(rival, 0)], [size], 0, players)
+            array = self.deal(deal_keys(int(rng.integers(1 << 62)), lineup.deals), lineup, rng)
+            returns = self.play(network, array, lineup, rng)[0].rewards.sum(0, np.float64)
+            total += returns[lineup.seating == LEARNER].sum()
+        return float(self.team.mean([total / episodes / players])[0])
+
+    def _average_gradients(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
+        """Makes a user's optimizer data-parallel, as ours is by itself."""
+        self.team.average_gradients(p for group in optimizer.param_groups for p in group["params"])
+
+    def _team_means(
+        self, figures: dict[str, float], margins: Array
+    ) -> tuple[dict[str, float], Array]:
+        """Also averages a user's buffers, such as a batch norm's, and compares the weights."""
+        if self.config.network.kind not in BUILT_IN_NETWORKS:
+            for buffer in self.network.buffers():
+                if buffer.is_floating_point():
+                    buffer.copy_(self.team.total(buffer.double()) / self.team.size)
+        names = self.learner.figures
+        digest = sum(zlib.crc32(p.numpy(force=True).tobytes()) for p in self.network.parameters())
+        means = self.team.mean(np.r_[digest, [float(figures[n]) for n in names], margins.ravel()])
+        if means[0] != digest:
+            raise InputError(
+                "The processes' weights have drifted apart. They must have the same kind of "
+                "processor, and the learner must change weights only through the optimizers in "
+                "its parts(). Or use --processes 1."
+            )
+        figures = dict(zip(names, means[1:].tolist(), strict=False))
+        return figures, means[1 + len(names) :].reshape(margins.shape)
 
     @contextmanager
     def _users_code(self, seed: int) -> Iterator[None]:
-        """Our own code draws nothing from torch in an update, so threads need not take turns."""
-        is_ours = not self.config.runs_users_code
+        """Seeding torch's generator makes threads take turns, so only users' code gets that."""
         with ExitStack() as stack:
-            if not (is_ours and all(rival.entrant.player for rival in self.opponents.fixed)):
+            if self.config.runs_users_code or any(each.is_users for each in self.opponents.fixed):
                 stack.enter_context(seeded_torch(seed, self.compute.device))
                 stack.enter_context(keeping_working_folder())
             stack.enter_context(self._learners_scope())
@@ -210,46 +239,56 @@ class SelfPlay:
                 "To stop a run, return False from a callback."
             ) from error
 
-    def _payoff(
-        self, network: Network, rival: Network, deals: int, rng: np.random.Generator
-    ) -> float:
-        players, total = self.rules.players, 0.0
-        episodes = max(deals // self.config.match, 1)
-        for start in range(0, episodes, _PAYOFF_DEALS_AT_ONCE):
-            size = min(episodes - start, _PAYOFF_DEALS_AT_ONCE)
-            lineup = Lineup.of([Snapshot(rival, 0)], [size], 0, players)
-            keys = deal_keys(int(rng.integers(1 << 62)), lineup.deals)
-            array = GameArray.dealt(keys, self._setups, self.rules)
-            total += collect(self.learner, network, array, lineup, self.config, rng).total_reward()
-        return float(self.team.mean([total / episodes / players])[0])
 
-    def _start_from(self, weights: Weights) -> None:
-        """Take over `weights`. Parts of a critic that they lack stay as they were drawn."""
-        own = self.network.state_dict()
-        for name, tensor in own.items():
-            if name in weights.tensors and weights.tensors[name].shape == tensor.shape:
-                tensor.copy_(torch.tensor(weights.tensors[name]))
-            elif name == "first.weight" and weights.standing != self.network.standing:
-                # The standing's columns come last. New ones start at 0, so play is as it was.
-                shared = torch.tensor(weights.tensors[name])[:, : tensor.shape[1]]
-                tensor.zero_()[:, : shared.shape[1]] = shared
-            elif not name.startswith("critic"):
-                raise InputError(f"{self.config.start_from} does not fit this network at {name}.")
+def _new_network(config: Config, compute: Compute, temperature: float) -> Network:
+    kind, width, depth, critic, history = msgspec.structs.astuple(config.network)
+    architecture, rules = Architecture(kind, width, depth, critic), config.rules
+    network: Network
+    if kind == "ranks":
+        sees = {"standing": config.match > 1, "history": history}
+        network = RankNetwork(rules.players, rules, width, depth, critic=critic, **sees)
+    elif kind == "mlp":
+        network = MlpNetwork(architecture, rules)
+    else:
+        code = load_code(kind)
+        network = UserNetwork(code.thing, architecture, rules, code.scope.active)
+        network.try_out()
+    for trunk in (module for module in network.modules() if isinstance(module, Trunk)):
+        trunk.compiled = compute.compiles_trunk
+    network.temperature, network.all_rules = temperature, config.other_rules > 0
+    # A sampled policy plays all its legal cards, and the critic of cards values them all.
+    network.merges_twins = not temperature and critic != "cards"
+    return network.to(compute.device)
+
+
+def _take_over(network: Network, spec: str) -> None:
+    """Copy the weights into the network. Parts of a critic that they lack stay random."""
+    weights = find_weights(spec, network.rules.players)
+    for name, tensor in network.state_dict().items():
+        if name in weights.tensors and weights.tensors[name].shape == tensor.shape:
+            tensor.copy_(torch.tensor(weights.tensors[name]))
+        elif name == "first.weight" and weights.standing != network.standing:
+            # The standing's columns come last. New ones start at 0, so play is as it was.
+            shared = torch.tensor(weights.tensors[name])[:, : tensor.shape[1]]
+            tensor.zero_()[:, : shared.shape[1]] = shared
+        elif not name.startswith("critic"):
+            raise InputError(f"{spec} does not fit this network at {name}.")
+
+
+def _match_prize(array: GameArray, config: Config) -> Array:
+    """What each seat is paid, in points, for its share of the win.
+
+    At this size, a point in a level match changes the expected prize by about a point, so the
+    points paid on the way shape the reward well.
+    """
+    deals_won = array.games["deals_won"][:, : array.players]
+    shares = win_shares(deals_won if config.win_by == "deals" else array.points)
+    return _PRIZE_IN_DECKS * array.rules.total * config.match**0.5 * (shares - 1 / array.players)
+
+
+def _joined(parts: Any) -> Any:
+    return torch.cat(parts) if torch.is_tensor(parts[0]) else np.concatenate(parts)
 
 
 def _torch_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 62))
-
-
-def _network(config: Config, rules: CompleteRules) -> Network:
-    kind, width, depth, critic, history = msgspec.structs.astuple(config.network)
-    if kind == "ranks":
-        sees = {"standing": config.match > 1, "history": history}
-        return RankNetwork(rules.players, rules, width, depth, critic=critic, **sees)
-    architecture = Architecture(kind, width, depth, critic)
-    if kind == "mlp":
-        return MlpNetwork(architecture)
-    thing, scope, _ = load_code(kind)
-    network = UserNetwork(thing, architecture, rules, scope.active)
-    network.try_out(GameArray.dealt(deal_keys(0, np.arange(3)), make_setup(rules), rules))
-    return network

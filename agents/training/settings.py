@@ -19,8 +19,7 @@ from chinese_ten_env.core.files import MAX_KEY_PARTS, parse_toml, read_toml
 from chinese_ten_env.core.rules import PRESETS, resolve_rules
 
 from ..models.covered_rules import beyond_cover
-from ..models.policy_table import TABLE_KIND
-from ..models.weights import ONNX_KIND, find_weights
+from ..models.weights import ONNX_KIND, TABLE_KIND, find_weights
 from ..players.factory import spec_in_class
 from ..players.specs import anchored, game_of, parse_spec
 from ..user_code.copies import is_code_spec
@@ -124,11 +123,16 @@ def _read(file: Path) -> Settings:
 
 def _migrated(settings: Settings, is_first_release: bool) -> Settings:
     """Bring a config of an earlier release up to date, in place."""
-    if is_first_release:
-        if str(settings.get("start_from")).strip().lower() == "ppo":
-            settings["start_from"] = "ppo-v1"
-        if settings.get("algorithm", "ppo") == "ppo":
-            settings["ppo"] = _GENTLE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
+    if is_first_release and str(settings.get("start_from")).strip().lower() == "ppo":
+        settings["start_from"] = "ppo-v1"
+    if is_first_release and settings.get("algorithm", "ppo") == "ppo":
+        settings["ppo"] = _GENTLE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
+    qpg = _table(settings, "qpg")
+    if "other_rules" in qpg:
+        settings["other_rules"] = qpg.pop("other_rules")
+    for old, new in (("first_softness", "entropy"), ("last_softness", "final_entropy")):
+        if old in qpg:
+            qpg[new] = qpg.pop(old)
     return settings
 
 
@@ -332,9 +336,8 @@ def _check_together(config: Config) -> None:
     if network.history:
         require("network.history", {"network.kind": "ranks"})
     if network.critic == "cards":
-        require("The critic of cards", {"network.kind": "ranks", "algorithm": "qpg"})
-    if config.learner.get("other_rules") and (beyond := beyond_cover(config.rules)):
-        raise InputError(
-            f"These rules have {beyond}, which a network for all rules does not play. "
-            "Leave other_rules out."
-        )
+        require("The critic of cards", {"network.kind": "ranks"})
+    if config.other_rules:
+        require("other_rules", {"network.kind": "ranks", "match": 1, "opponents.fixed": 0})
+        if beyond := beyond_cover(config.rules):
+            raise InputError(f"other_rules can't be mixed with {beyond}. Leave other_rules out.")

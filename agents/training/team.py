@@ -10,13 +10,13 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from chinese_ten_env.core.errors import InputError
+from chinese_ten_env.core.errors import InputError, describe_error
 from chinese_ten_env.core.observations import Array
 
 SECONDS_OF_SILENCE = 20
@@ -32,10 +32,10 @@ class ProcessLost(InputError):
 
 
 class Watch:
-    """What is known of the other processes. Gloo sees no silence, and only on Linux a death."""
+    """Notices lost processes. Gloo itself notices a death only on Linux, and silence nowhere."""
 
     def death(self) -> str | None:
-        """A sentence on a process that has ended."""
+        """A message, if another process has ended."""
         return None
 
     def silent(self) -> list[int]:
@@ -44,7 +44,7 @@ class Watch:
 
 
 class Team:
-    """One process alone."""
+    """A team of one process, and the base of `DistributedTeam`."""
 
     rank, size = 0, 1
 
@@ -53,7 +53,7 @@ class Team:
         return tensor
 
     def shared(self, content: bytes) -> bytes:
-        """What the leader gave."""
+        """The leader's `content`, in every process."""
         return content
 
     def own_gpu(self) -> str:
@@ -79,7 +79,7 @@ class Team:
 
 
 class DistributedTeam(Team):
-    """It has groups of its own, so that a program's default group, or another run's, is safe."""
+    """It makes its own process groups, and leaves the program's default group alone."""
 
     def __init__(
         self, store: Any, rank: int, size: int, local_rank: int, loopback: bool, watch: Watch
@@ -100,15 +100,19 @@ class DistributedTeam(Team):
         self._gloo = group.result()
 
     def _connect(self, loopback: bool, group: Future[Any]) -> None:
-        # Gloo's threads take this policy on. Otherwise one of them interrupts another that holds
-        # its lock, and spins on the lock for milliseconds.
+        # Gloo's threads inherit this policy. Without it, one of them preempts another that holds
+        # a lock, and then spins on that lock for milliseconds.
         with suppress(AttributeError, OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         gloo: Any = distributed.ProcessGroupGloo
-        options = timeout = timedelta(seconds=SECONDS_IN_AN_UPDATE)
+        timeout = timedelta(seconds=SECONDS_IN_AN_UPDATE)
+        options: Any = timeout
         try:
             if loopback and not os.environ.get("GLOO_SOCKET_IFNAME"):
-                options = _on_loopback(gloo, timeout)
+                # The public way to choose loopback is a variable for the whole process.
+                options = gloo._Options()
+                options._devices = [gloo.create_device(hostname="127.0.0.1")]
+                options._timeout = timeout
             group.set_result(gloo(self._store, self.rank, self.size, options))
         except Exception as error:
             group.set_exception(error)
@@ -144,10 +148,16 @@ class DistributedTeam(Team):
             self._nccl = nccl(store, self.rank, self.size, nccl.Options())
         return f"cuda:{self._local_rank}"
 
-    def report(self, reason: str) -> None:
-        """Leave word of why this process is going. The first word stays."""
-        with suppress(RuntimeError):
-            self._store.compare_set(_FAILURE, "", f"Process {self.rank} failed. {reason}")
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """Leave the reason for a failure in the store, before the others miss this process."""
+        if isinstance(error, Exception | SystemExit) and not isinstance(error, ProcessLost):
+            reason = str(error) if isinstance(error, InputError) else f"{describe_error(error)}."
+            with suppress(RuntimeError):  # Only the first reason is kept.
+                self._store.compare_set(_FAILURE, "", f"Process {self.rank} failed. {reason}")
+        self.close()
 
     def close(self) -> None:
         if self._work and not _ends_in_a_second(self._work):
@@ -156,7 +166,7 @@ class DistributedTeam(Team):
         self._gloo = self._nccl = self._work = None
 
     def _wait(self, ends_in_a_second: Callable[[], bool]) -> None:
-        """Count the seconds that pass here: by the clock, a suspended run would seem silent."""
+        """It counts waits of a second, not clock time, so a suspended run is not taken as lost."""
         silences: dict[int, int] = {}
         for seconds in itertools.count(1):
             if ends_in_a_second():
@@ -186,14 +196,8 @@ class DistributedTeam(Team):
         )
 
 
-def _on_loopback(gloo: Any, timeout: timedelta) -> Any:
-    options = gloo._Options()  # The public way to loopback is a variable for the whole process.
-    options._devices, options._timeout = [gloo.create_device(hostname="127.0.0.1")], timeout
-    return options
-
-
 def _ends_in_a_second(work: Any) -> bool:
-    """Well or badly. Ctrl-C is not heard meanwhile."""
+    """Whether the exchange succeeds or fails within a second. Ctrl-C must wait that long."""
     with suppress(RuntimeError):
         work.wait(_SECOND)
     return bool(work.is_completed())

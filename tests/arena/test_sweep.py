@@ -121,7 +121,6 @@ def test_bad_input_is_refused_before_any_training(cli, folder, configs, flags, c
 def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
     def swept(out, start, seeds):
         config = {"steps": 1, "ppo": {"games": 16}, "evaluation": {"times": 0}, "start_from": start}
-        config["ppo"]["flip_samples"] = 0
         return sweep({"a": config}, out=out, seeds=seeds, deals=4)["runs"]
 
     assert swept("new", "ppo", 1) == swept("new", "ppo", 1)

@@ -179,3 +179,49 @@ def test_what_is_no_graph_or_reads_other_folders_is_refused(folder):
     Path("m.onnx").write_bytes(Path("m.onnx").read_bytes().replace(b"xx.data", b"../data"))
     with pytest.raises(InputError, match="another folder"):
         make_agent("m.onnx")
+
+
+SEQUENCE_NETWORKS = """
+from torch import nn
+
+class Transformer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = nn.Linear(124, 16), nn.Linear(16, 53)
+        self.middle = nn.TransformerEncoderLayer(16, 2, 16, batch_first=True)
+
+    def encode(self, tokens):
+        return self.middle(tokens).mean(dim=1)
+
+    def forward(self, observations):
+        outputs = self.last(self.encode(self.first(observations.reshape(-1, 8, 124))))
+        return outputs[:, :52], outputs[:, 52]
+
+class Lstm(Transformer):
+    def __init__(self):
+        super().__init__()
+        self.middle = nn.LSTM(16, 16, batch_first=True)
+
+    def encode(self, tokens):
+        return self.middle(tokens)[0][:, -1]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Transformer", "Lstm"])
+def test_a_sequence_model_plays_as_its_graph(name, folder):
+    Path("net.py").write_text(SEQUENCE_NETWORKS)
+    run = train(network={"kind": f"net.py:{name}"}, **QUICK | {"evaluation": {"times": 0}})
+    assert Weights.load(run).graph
+    np.testing.assert_allclose(scores(run), scores(f"net.py:{name}={run}"), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_each_member_of_a_mixture_of_the_example_network_plays_as_a_graph(folder):
+    config = Path(__file__).parents[2] / "configs" / "own-network.toml"
+    psro = {"games": 16, "payoff_deals": 2, "response_updates": 1}  # Noise makes it mix.
+    run = train(config, algorithm="psro", psro=psro, steps=2000, evaluation={"times": 0})
+    weights, spec = Weights.load(run), f"{config.with_name('own_network.py')}:ResidualNetwork={run}"
+    assert weights.graph
+    assert len(weights.shares) > 1
+    assert evaluate(run, deals=50)["margin"] == evaluate(spec, deals=50)["margin"]

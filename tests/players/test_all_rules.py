@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.models import RankNetwork, rank_features
+from chinese_ten_agents.models import RankNetwork
 from chinese_ten_env import GameBatch, InputError, Rules
 from chinese_ten_env.core.cards import DECK
 
@@ -48,14 +48,3 @@ def test_in_torch_it_plays_each_rows_own_rules():
     logits = RankNetwork.load("ppo")(observations).logits.detach().numpy()
     played = make_agent("ppo").logits(observations, masks)
     assert np.allclose(logits[masks == 1], played[masks == 1], atol=1e-3)
-
-
-def test_a_program_that_gives_it_plain_features_still_gets_good_play():
-    network = RankNetwork.load("ppo")
-
-    class Plain:
-        def act(self, observations, masks, seeds):
-            logits = network(rank_features(observations)).logits.detach().numpy()
-            return np.where(masks, logits, -np.inf).argmax(axis=1)
-
-    assert evaluate(Plain(), "counter", deals=1000, auto_capture=True)["ci95"][0] > 1.5

@@ -1,24 +1,26 @@
 """Every learner gets whole runs, and plays as it means to."""
 
 import csv
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from chinese_ten_agents import evaluate, exploit, make_agent, train
 from chinese_ten_agents.models import RankNetwork
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.algorithms import ALGORITHMS
 from chinese_ten_agents.training.folder import RunFolder
+from chinese_ten_agents.training.self_play import SelfPlay
+from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import Game
 
 from .test_learner import REINFORCE
-from .test_no_lost_work import stopped_past
 
 NEW = [name for name in ALGORITHMS if name != "ppo"]
+OWN_NETWORK = f"{Path(__file__).parents[2]}/configs/own_network.py:ResidualNetwork"
 QUICK = {"psro": {"response_updates": 3, "payoff_deals": 24}, "nfsp": {"reservoir": 1000}}
 
 
@@ -31,19 +33,20 @@ def last(run):
     return (run / "last.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize("players", [2, 3, 4])
-@pytest.mark.parametrize("algorithm", NEW)
-def test_a_run_has_its_curves_and_plays(algorithm, players, tmp_path):
-    settings = small(algorithm, players=players, evaluation={"times": 2, "deals": 10})
+@pytest.mark.parametrize(("algorithm", "players"), list(zip(NEW, [2, 3, 4, 3, 4], strict=True)))
+def test_a_run_logs_its_figures_plays_and_resumes_exactly(algorithm, players, tmp_path):
     opponents = {} if algorithm == "qpg" else {"pool": 0.2, "pool_every": 1000}
-    run = train(settings, out=tmp_path, steps=4000, opponents=opponents)
+    settings = small(algorithm, players=players, opponents=opponents, steps=3500)
+    run = train(settings, out=tmp_path / "whole")
     *_, row = csv.DictReader((run / "metrics.csv").read_text().splitlines())
     assert np.isfinite([float(figure) for figure in row.values()]).all()
-    assert (run / "curve.png").exists()
     assert evaluate(run, deals=10)["players"] == players
+    halves = train(settings, out=tmp_path / "halves", callback=lambda f: f["update"] < 2)
+    assert last(halves) != last(train(resume=halves)) == last(run)
 
 
 @pytest.mark.parametrize("algorithm", NEW)
+@pytest.mark.slow
 def test_it_gets_far_nearer_to_equilibrium_than_random_play(algorithm, tmp_path):
     settings = small(algorithm, rules="short", steps=60_000)
     settings[algorithm] |= {"games": 256} | (
@@ -54,28 +57,32 @@ def test_it_gets_far_nearer_to_equilibrium_than_random_play(algorithm, tmp_path)
     assert exploit(f"{run}~0.01" if algorithm == "dmc" else run)["gain"] < 2  # Random's is 4.87.
 
 
-@pytest.mark.parametrize(
-    "kind", ["mlp", f"{Path(__file__).parents[2]}/configs/own_network.py:ResidualNetwork"]
-)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_it_learns_under_mixed_rules_and_with_the_critic_of_cards(algorithm, tmp_path):
+    settings = small(algorithm, other_rules=0.5, network={"critic": "cards"}, steps=12_000)
+    settings[algorithm] |= {"games": 64} | ({"response_updates": 9} if algorithm == "psro" else {})
+    run = train(settings, out=tmp_path)
+    before = evaluate(f"{RunFolder(run).snapshot(0)}~1", "random", rules="red-frog", deals=200)
+    assert evaluate(f"{run}~0", "random", rules="red-frog", deals=200)["ci95"][0] > max(
+        before["ci95"][1], 8
+    )
+    saved = safetensors.numpy.load_file(RunFolder(run).checkpoint)
+    assert saved["response/critic.heads" if algorithm == "nfsp" else "network/critic.heads"].any()
+
+
+@pytest.mark.parametrize("kind", ["mlp", OWN_NETWORK])
 @pytest.mark.parametrize("algorithm", [name for name in NEW if name != "qpg"])
-def test_it_trains_other_networks(algorithm, kind, tmp_path):
-    run = train(small(algorithm), out=tmp_path, steps=2500, network={"kind": kind, "width": 16})
-    assert evaluate(run, deals=4)["deals"] == 4
-
-
-@pytest.mark.parametrize("algorithm", NEW)
-@pytest.mark.slow
-def test_a_killed_run_goes_on_to_the_same_weights(algorithm, tmp_path):
-    whole = train(small(algorithm), out=tmp_path / "whole", steps=20_000, checkpoint_seconds=0)
-    killed = RunFolder(tmp_path / "killed")
-    stopped_past(4000, signal.SIGKILL, killed, whole / "config.toml", "--out", killed.path)
-    assert Weights.load(killed.path).steps < 20_000
-    assert last(train(resume=killed.path)) == last(whole)
+def test_it_trains_other_networks(algorithm, kind):
+    model = SelfPlay(load_config(small(algorithm), network={"kind": kind, "width": 16}))
+    before = model.network.weights().tensors
+    assert np.isfinite(list(model.update(0).values())).all()
+    changed = [not np.array_equal(t, before[n]) for n, t in model.network.weights().tensors.items()]
+    assert np.mean(changed) >= 0.5  # The average policy of nfsp has no use for its critic.
 
 
 @pytest.mark.parametrize(("algorithm", "heat"), [("mmd", 0.25), ("nfsp", 1), ("dmc", 0)])
 def test_a_run_is_sampled_if_its_algorithm_means_it_to_be(algorithm, heat, tmp_path):
-    run = train(small(algorithm), out=tmp_path, steps=3000)
+    run = train(small(algorithm), out=tmp_path, steps=1000)
     observation, mask = (part[None] for part in Game(seed=1).observe())
     logits = np.where(mask, RankNetwork.load(run)(observation).logits.detach().numpy(), -np.inf)
     odds, likeliest = np.exp(logits / (heat or 1)), np.eye(52)[logits.argmax(axis=1)]
@@ -97,21 +104,18 @@ def test_a_psro_run_plays_its_mixture(tmp_path):
     league.write_text(f"agents = {names}\nweights = {list(weights.shares)}")
     assert exploit(run)["gain"] == pytest.approx(exploit(league)["gain"])
     assert evaluate(run, deals=300)["margin"] == evaluate(league, deals=300)["margin"]
-    assert train(start_from=run, rules="mini", steps=100, out=tmp_path / "more").exists()
+
+    first = SelfPlay(load_config(start_from=run)).weights().tensors["first.weight"]
+    is_first = [np.array_equal(first, each) for each in weights.tensors["first.weight"]]
+    assert np.flatnonzero(is_first).tolist() == [np.argmax(weights.shares)]
 
 
 def test_runs_in_threads_give_the_weights_that_they_give_alone(tmp_path):
-    own_network = {
-        "kind": f"{Path(__file__).parents[2]}/configs/own_network.py:ResidualNetwork",
-        "width": 16,
-    }
-    configs = [small(name, seed=seed) for seed, name in enumerate(ALGORITHMS)]
-    configs += [small("ppo", network=own_network, seed=seed) for seed in (7, 8)]
-    configs += [{"algorithm": REINFORCE, "evaluation": {"times": 0}}]
-
     def run(number, where):
-        return last(train(configs[number], out=tmp_path / f"{where}-{number}", steps=5000))
+        return last(train(configs[number], out=tmp_path / f"{where}-{number}", steps=2500))
 
+    configs = [small("ppo", seed=1), small("ppo", seed=2), small("qpg"), small("nfsp")]
+    configs += [{"algorithm": REINFORCE, "evaluation": {"times": 0}, "seed": s} for s in (1, 2)]
     alone = [run(number, "alone") for number in range(len(configs))]
     with ThreadPoolExecutor(len(configs)) as pool:
         assert list(pool.map(run, range(len(configs)), ["together"] * len(configs))) == alone

@@ -7,10 +7,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from chinese_ten_agents import evaluate, train
+from chinese_ten_agents import train
 from chinese_ten_agents.models.weights import SHIPPED, shipped_weights
 from chinese_ten_agents.training.algorithms import ALGORITHMS, learner_class
 from chinese_ten_agents.training.config import Config
+from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config, parse_override
 from chinese_ten_env import InputError
 
@@ -20,27 +21,44 @@ NO_CONFIGS = ("house-rules", "league")
 EXAMPLES = [path for path in sorted(ROOT.glob("configs/*.toml")) if path.stem not in NO_CONFIGS]
 
 
-def settings_rows(section, defaults, prefix=""):
-    for field in section.fields:
-        default = getattr(defaults, field.name)
-        default = default.name if field.name == "rules" else default
-        if isinstance(field.type, msgspec.inspect.StructType):
-            yield from settings_rows(field.type, default, f"{field.name}.")
+SHARED = ("games", "batch_size", "learning_rate", "muon_rate", "max_grad_norm")
+
+
+def settings_rows(kind, prefix=""):
+    """Each setting's name, default and meaning."""
+    for field in msgspec.inspect.type_info(kind).fields:
+        default = kind().rules.name if field.name == "rules" else getattr(kind(), field.name)
+        if isinstance(default, msgspec.Struct):
+            yield from settings_rows(type(default), f"{field.name}.")
         elif field.name != "learner":
             shown = "" if default is None else f"`{json.dumps(default)}`"
-            meaning = field.type.extra_json_schema["description"]
-            yield f"| `{prefix}{field.name}` | {shown} | {meaning} |"
+            yield prefix + field.name, shown, field.type.extra_json_schema["description"]
+
+
+def table_of(name):
+    """PSRO's leaves out PPO's settings, and each learner's those that are shared."""
+    rows = {each: list(settings_rows(learner_class(each).Settings)) for each in ALGORITHMS}
+    rows["settings"] = list(settings_rows(Config))
+    if name == "shared":
+        defaults = {(each, key): shown for each in rows for key, shown, _ in rows[each]}
+        return [("setting", *ALGORITHMS, "meaning")] + [
+            (f"`{key}`", *(defaults[each, key] for each in ALGORITHMS), meaning)
+            for key, _, meaning in rows["ppo"]
+            if key in SHARED
+        ]
+    elsewhere = [key for key, *_ in rows["ppo"]] if name == "psro" else SHARED
+    own = [(f"`{key}`", *rest) for key, *rest in rows[name] if key not in elsewhere]
+    return [("setting", "default", "meaning"), *own]
 
 
 def with_current_tables(page):
     def table(marker):
-        kind = Config if marker[1] == "settings" else learner_class(marker[1]).Settings
-        rows = settings_rows(msgspec.inspect.type_info(kind), kind())
-        lines = ["| setting | default | meaning |", "|---|---|---|", *rows]
+        head, *rows = (f"| {' | '.join(cells)} |" for cells in table_of(marker[1]))
+        lines = [head, "|---" * (head.count("|") - 1) + "|", *rows]
         return "\n".join([f"<!-- generated: {marker[1]} -->\n", *lines, "\n<!-- end -->"])
 
     page, found = re.subn(r"(?s)<!-- generated: (\w+) -->.*?<!-- end -->", table, page)
-    assert found in (1, len(ALGORITHMS))
+    assert found in (1, 1 + len(ALGORITHMS))
     return page
 
 
@@ -50,12 +68,27 @@ def test_the_tables_of_settings_are_current(guide):
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_every_example_trains_an_agent_that_plays(path, tmp_path):
-    config = load_config(path)
-    small = {f"{config.algorithm}.games": 48, "evaluation.times": 0}
-    run = train(path, out=tmp_path, steps=1500, device="cpu", **small)
-    result = evaluate(run, players=config.players, rules=config.rules, deals=10)
-    assert result["deals"] == 10
+def test_every_example_changes_the_weights(path):
+    small = {f"{load_config(path).algorithm}.games": 16, "device": "cpu"}
+    model = SelfPlay(load_config(path, **small))
+    before = model.network.weights().tensors
+    model.update(0)
+    assert any(
+        (tensor != before[name]).any() for name, tensor in model.network.weights().tensors.items()
+    )
+
+
+def test_the_configs_of_experiments_load():
+    configs = [load_config(path) for path in ROOT.glob("configs/*/*.toml")]
+    assert {config.algorithm for config in configs} == set(ALGORITHMS)
+
+
+def test_earlier_names_of_settings_still_load():
+    qpg = {"other_rules": 0.3, "first_softness": 0.5, "last_softness": 0.1}
+    today = load_config(
+        algorithm="qpg", other_rules=0.3, qpg={"entropy": 0.5, "final_entropy": 0.1}
+    )
+    assert load_config(algorithm="qpg", qpg=qpg) == today
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
@@ -127,6 +160,9 @@ def test_paths_are_relative_to_the_config(tmp_path):
         ('start_from = "ppo"\n[network]\nkind = "mlp"', "Leave it out"),
         ('start_from = "nowhere"', "no file"),
         ('device = "abacus"', "no device"),
+        ("other_rules = 0.1\nmatch = 2", "Leave match out"),
+        ('other_rules = 0.1\nrules = "short"', "a short deck"),
+        ('[network]\nkind = "mlp"\ncritic = "cards"', "Leave network.kind out"),
         ("seed = ", "not valid TOML"),
     ],
 )

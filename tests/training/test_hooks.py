@@ -1,7 +1,7 @@
 """Callbacks, and what `train` takes from Python."""
 
 import json
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import torch
 
 from chinese_ten_agents import exploit, make_agent, train
 from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.training import loop
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
@@ -35,9 +36,9 @@ def test_the_callback_gets_every_update_and_evaluation(tiny_run):
 
 
 def test_false_stops_the_run_and_it_can_go_on(tiny_run):
-    run = tiny_run(callback=lambda figures: np.int64(figures["update"]) < 2)
+    run = tiny_run(steps=3000, callback=lambda figures: np.int64(figures["update"]) < 2)
     assert Weights.load(run).steps == 2 * 48 * 22
-    assert last(train(resume=run)) == last(tiny_run())
+    assert last(train(resume=run)) == last(tiny_run(steps=3000))
 
 
 def test_a_callbacks_error_is_raised_once_the_run_is_saved(tiny_run, tmp_path):
@@ -49,17 +50,23 @@ def test_a_callbacks_error_is_raised_once_the_run_is_saved(tiny_run, tmp_path):
     assert Weights.load(tmp_path / "run-0").steps == 48 * 22
 
 
-def test_the_processor_clock_leaves_out_waiting(tiny_run):
-    def dozer(view):
-        time.sleep(0.003)
-        return view.legal[0]
+@pytest.mark.parametrize(("clock", "seconds"), [("wall", 100), ("processor", 1)])
+def test_the_clock_counts_updates_but_the_first_and_no_callback(
+    clock, seconds, tiny_run, monkeypatch
+):
+    now, update, seen = {"wall": 1, "processor": 1}, SelfPlay.update, []
 
-    def seconds(clock):
-        seen, opponents = [], {"current": 0, "fixed": 1, "agents": [dozer]}
-        tiny_run(rules="mini", steps=200, clock=clock, opponents=opponents, callback=seen.append)
-        return seen[-1]["seconds"]
+    def tick(*_):
+        now.update(wall=now["wall"] + 100, processor=now["processor"] + 1)
 
-    assert seconds("processor") < seconds("wall") - 0.2  # Its 384 naps take over a second.
+    fake = SimpleNamespace(monotonic=lambda: now["wall"], thread_time=lambda: now["processor"])
+    monkeypatch.setattr(loop, "time", fake)
+    monkeypatch.setattr(SelfPlay, "update", lambda *arguments: tick() or update(*arguments))
+    length = {"steps": None, "minutes": 1.5 * seconds / 60}
+    tiny_run(
+        clock=clock, processes=1, callback=lambda f: tick() or seen.append(f["seconds"]), **length
+    )
+    assert seen == [0, seconds, 2 * seconds]
 
 
 def test_numpy_values_and_paths_are_as_good_as_plain_ones(tmp_path):
@@ -81,7 +88,7 @@ def test_numpy_values_and_paths_are_as_good_as_plain_ones(tmp_path):
 def test_opponents_are_met_by_their_weights():
     opponents = {"current": 0, "fixed": 1, "agents": ["greedy", "random"], "weights": [3, 1]}
     lineup = SelfPlay(load_config(opponents=opponents)).opponents.lineup(
-        8000, np.random.default_rng(0)
+        8000, np.random.default_rng(0), []
     )
     assert np.mean(lineup.seating.max(axis=1) == 0) == pytest.approx(0.75, abs=0.02)
     with pytest.raises(InputError, match="one number for each"):
@@ -92,7 +99,7 @@ def test_a_live_opponent_trains_like_its_spec_and_is_given_again_to_resume(tiny_
     greedy = make_agent("greedy")
     run = tiny_run(
         opponents={"fixed": 1, "agents": [greedy]},
-        callback=lambda figures: figures["update"] < 2,
+        callback=lambda figures: False,
     )
     assert '"<greedy>"' in (run / "config.toml").read_text()
     with pytest.raises(InputError, match="was a Python object"):

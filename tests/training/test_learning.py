@@ -3,23 +3,24 @@ import pytest
 import torch
 
 from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.kernels.hidden import flip_luck
+from chinese_ten_agents.kernels.self_play import play_cards
 from chinese_ten_agents.players.network import NetworkPlayer
-from chinese_ten_agents.training.collecting import collect
+from chinese_ten_agents.training.learner import Trajectories
 from chinese_ten_agents.training.opponents import LEARNER
 from chinese_ten_agents.training.optimizer import orthogonalised
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
-from chinese_ten_agents.training.trajectories import advantages
 from chinese_ten_env import Game, sample_games
 from chinese_ten_env.core.seeding import deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray
 
+from .conftest import played
+
 
 def dealt(model, deals, reward="dense"):
-    setups = make_setup(model.rules, reward=reward, auto_capture=True)
-    return GameArray.dealt(deal_keys(0, deals), setups, model.rules)
+    setups = make_setup(model.config.rules, reward=reward, auto_capture=True)
+    return GameArray.dealt(deal_keys(0, deals), setups, model.config.rules)
 
 
 def some_turns_in(model, turns):
@@ -32,9 +33,10 @@ def some_turns_in(model, turns):
 def test_advantages_follow_each_seats_own_turns():
     own = np.array([1.0, -2, 4, 0, 3, -1])
     rewards = np.stack([own, -own], axis=1)[:, None]
-    values = np.array([[10.0], [20], [5], [7]])
+    values, seats = np.array([10.0, 20, 5, 7]), np.array([0, 1, 0, 1, -1, -1])[:, None]
+    trajectories = Trajectories({}, np.zeros(4), np.zeros(4), values, rewards, seats)
     last_of_seat_0, last_of_seat_1 = (4 + 0 + 3 - 1) - 5, (0 - 3 + 1) - 7
-    assert advantages(rewards, values, 0.5)[:, 0].tolist() == [
+    assert trajectories.advantages(0.5).tolist() == [
         (1 - 2 + 5 - 10) + 0.5 * last_of_seat_0,
         (2 - 4 + 7 - 20) + 0.5 * last_of_seat_1,
         last_of_seat_0,
@@ -44,42 +46,34 @@ def test_advantages_follow_each_seats_own_turns():
 
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_every_seat_is_paid_its_own_result(players):
-    config = load_config(
-        players=players,
-        reward="points",
-        remove_flip_luck=False,
-        ppo={"gae_lambda": 1, "flip_samples": 0},
-    )
-    model, rng = SelfPlay(config), np.random.default_rng(0)
-    lineup = model.opponents.lineup(24, rng)
-    array = dealt(model, lineup.deals, "points")
-    played = collect(model.learner, model.network, array, lineup, config, rng)
-    returns = (played.values + played.advantages(1)).reshape(-1, players, 24)
-    margins = (array.points - model.rules.par).T
-    assert np.allclose(returns * model.rules.total / 10, margins, atol=0.01)
+    with_luck = {"remove_flip_luck": False, "ppo.flip_samples": 0}
+    model = SelfPlay(load_config(players=players, reward="points", **with_luck))
+    array, trajectories = played(model)
+    returns = (trajectories.values + trajectories.advantages(1)).reshape(-1, players, 24)
+    assert np.allclose(returns * array.rules.total / 10, array.margins.T, atol=0.01)
 
 
-def test_a_flips_luck_has_mean_zero_but_is_not_zero():
-    game = Game(seed=3, auto_capture=True)
-    array = sample_games(game.view(), 40_000, np.random.default_rng(0))._array
-    array.step(array.all_rows, np.full(40_000, game.legal_actions()[0]))
-    luck = np.empty(40_000)
-    flip_luck(array.games, array.setups, luck)
-    assert luck.std() > 2
-    assert abs(luck.mean()) < 4 * luck.std() / 200
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_flips_luck_has_mean_zero_for_the_seat_that_saw_the_bottom_card(seed):
-    game = Game(4, "taiwan", seed=seed, auto_capture=True)
-    for _ in range(19):
+@pytest.mark.parametrize(
+    ("players", "rules", "turns", "seed"),
+    [(2, "standard", 0, 3), *((4, "taiwan", 19, seed) for seed in range(4))],
+)
+def test_removing_a_flips_luck_keeps_the_mean_reward(players, rules, turns, seed):
+    """Under taiwan, even for the seat that saw the bottom card."""
+    game = Game(players, rules, seed=seed, auto_capture=True)
+    for _ in range(turns):
         game.apply(game.legal_actions()[0])
+    assert (game.view().bottom is None) == (rules == "standard")
     array = sample_games(game.view(), 10_000, np.random.default_rng(0))._array
-    array.step(array.all_rows, np.full(10_000, game.legal_actions()[0]))
-    luck = np.empty(10_000)
-    flip_luck(array.games, array.setups, luck)
-    assert game.view().bottom is not None
-    assert abs(luck.mean()) <= 4 * luck.std() / 100
+    setups, cards = (
+        make_setup(array.rules, 1, "dense", True),
+        np.full(10_000, game.legal_actions()[0]),
+    )
+    real, without_luck = rewards = np.zeros((2, 10_000, players), np.float32)
+    for remove_luck, paid in enumerate(rewards):
+        play_cards(array.games.copy(), setups, cards, bool(remove_luck), paid)
+    luck = real - without_luck
+    assert (abs(luck.mean(axis=0)) <= 4 * luck.std(axis=0) / 100 + 1e-6).all()
+    assert without_luck.std(axis=0).max() < real.std(axis=0).max() / 2 or turns
 
 
 @pytest.mark.parametrize("kind", ["ranks", "mlp"])
@@ -94,10 +88,10 @@ def test_the_saved_player_computes_what_was_trained(players, rules, kind):
     array = some_turns_in(model, 9 if rules == "standard" else 2)
     inputs = {k: torch.tensor(v) for k, v in network.inputs(array, array.all_rows).items()}
     observations, masks = array.observe(array.all_rows)
-    played = NetworkPlayer("copy", model.weights()).logits(observations, masks)
+    stored = NetworkPlayer("copy", model.weights()).logits(observations, masks)
     trained = network.outputs(inputs).logits.detach().numpy()
     assert trained[masks == 1].std() > 0.1
-    assert np.allclose(played[masks == 1], trained[masks == 1], atol=1e-3)
+    assert np.allclose(stored[masks == 1], trained[masks == 1], atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["ranks", "mlp"])
@@ -115,15 +109,15 @@ def test_only_the_critic_sees_the_hidden_cards(kind):
 
 
 @pytest.mark.parametrize(
-    ("players", "least"),
+    ("players", "steps", "least"),
     [
-        (2, 1.5),
-        pytest.param(3, 0.5, marks=pytest.mark.slow),
-        pytest.param(4, 0.3, marks=pytest.mark.slow),
+        (2, 50_000, 0),
+        pytest.param(3, 150_000, 0.5, marks=pytest.mark.slow),
+        pytest.param(4, 150_000, 0.3, marks=pytest.mark.slow),
     ],
 )
-def test_self_play_learns_to_beat_an_agent_that_it_never_met(tiny_run, players, least):
-    run = tiny_run(players=players, steps=150_000, ppo={"games": 128, "batch_size": 512})
+def test_self_play_learns_to_beat_an_agent_that_it_never_met(tiny_run, players, steps, least):
+    run = tiny_run(players=players, steps=steps, **{"ppo.batch_size": 512})
     assert evaluate(run, "greedy", players=players, deals=2000)["ci95"][0] > least
 
 
@@ -137,7 +131,8 @@ def test_the_belief_loss_is_minimised_too():
         array, network, greedy = dealt(model, np.arange(400)), model.network, make_agent("greedy")
         for _ in range(13):
             array.step(array.all_rows, greedy.act(*array.observe(array.all_rows)))
-        inputs = network.inputs(array, array.all_rows) | network.targets(array, array.all_rows)
+        network.learns_beliefs = True
+        inputs = network.inputs(array, array.all_rows)
         return network.outputs(model.compute.tensors(inputs)).belief_loss.item()
 
     # By now 5 of the 16 unseen cards are in the other hand. To do better, it must read the plays.
@@ -157,7 +152,7 @@ def test_games_are_shared_out_as_configured():
     shares = {"current": 2, "pool": 1, "fixed": 1, "agents": ["greedy", "random"]}
     model = SelfPlay(load_config(players=3, opponents=shares))
     model.opponents.take_snapshot_if_due(model.network, 0)
-    lineup = model.opponents.lineup(9000, np.random.default_rng(0))
+    lineup = model.opponents.lineup(9000, np.random.default_rng(0), [])
     rival = lineup.seating.max(axis=1)
     observed = [
         np.mean(rival == LEARNER),

@@ -5,45 +5,41 @@ import pytest
 
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.models import RankNetwork
-from chinese_ten_agents.training.collecting import collect
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config, parse_override
 from chinese_ten_env import Game, InputError
-from chinese_ten_env.core.seeding import deal_keys
-from chinese_ten_env.sim.array import GameArray
+
+from .conftest import played
 
 
 @pytest.mark.parametrize("win_by", ["points", "deals"])
 @pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (3, "main-merah"), (4, "taiwan")])
 def test_an_episode_pays_each_seat_for_winning_the_match_and_nothing_else(players, rules, win_by):
-    config = load_config(
-        players=players,
-        rules=rules,
-        match=3,
-        win_by=win_by,
-        remove_flip_luck=False,
-        ppo={"flip_samples": 0},
+    settings = {"players": players, "rules": rules, "win_by": win_by, "remove_flip_luck": False}
+    array, trajectories = played(
+        SelfPlay(load_config(match=3, ppo={"flip_samples": 0}, **settings))
     )
-    model, rng = SelfPlay(config), np.random.default_rng(0)
-    lineup = model.opponents.lineup(24, rng)
-    array = GameArray.dealt(deal_keys(0, lineup.deals), model._setups, model.rules)
-    played = collect(model.learner, model.network, array, lineup, config, rng)
-    returns = (played.values + played.advantages(1)).reshape(3, -1, 24)
+    returns = (trajectories.values + trajectories.advantages(1)).reshape(3, -1, 24)
+    leaders, games = trajectories.seats.reshape(3, -1, 24)[:, 0], np.arange(24)
 
     scores = array.points if win_by == "points" else array.games["deals_won"][:, :players]
     in_front = scores == scores.max(axis=1, keepdims=True)
     prize = 3 * 3**0.5 * (in_front / in_front.sum(axis=1, keepdims=True) - 1 / players)
     # Seat 0's first decision comes before any reward. The dealer's four are paid after it.
     assert returns[0, 0] == pytest.approx(prize[:, 0], abs=1e-3)
+
     # A later deal's leader has been paid the earlier deals' margins, which the end takes back.
-    leaders, games = played.leaders[2], np.arange(24)
-    paid = (
-        model.rules.margin(array.games["earlier_points"][games, leaders], 2)
-        / model.rules.total
-        * 10
-    )
-    assert returns[2, 0] == pytest.approx(prize[games, leaders] - paid, abs=1e-3)
-    assert leaders.any() or players == 2
+    rules = array.rules
+    two_deals = rules.margin(array.games["earlier_points"][:, :players], 2) / rules.total * 10
+    assert returns[2, 0] == pytest.approx((prize - two_deals)[games, leaders[2]], abs=1e-3)
+    one_deal = trajectories.rewards[: rules.stock_size].sum(axis=0)
+    assert returns[1, 0] == pytest.approx((prize - one_deal)[games, leaders[1]], abs=1e-3)
+    assert (leaders[2] == array.games["leader"]).all()
+    if rules.loser_leads:
+        assert one_deal[games, leaders[1]] == pytest.approx(one_deal.min(axis=1), abs=1e-3)
+        assert len(set(leaders[1])) > 1
+    else:
+        assert (leaders == np.arange(3)[:, None] % players).all()
 
 
 def standings():
@@ -77,7 +73,7 @@ def test_starting_from_single_deals_keeps_their_play(tiny_run):
 
 def test_it_learns_to_win_matches(tiny_run):
     measured = {"evaluation.times": 1, "evaluation.deals": 40}
-    run = tiny_run(match=2, win_by="deals", steps=100_000, ppo={"games": 128}, **measured)
+    run = tiny_run(match=2, win_by="deals", steps=20_000, **measured)
     assert evaluate(run, "random", match=2, win_by="deals", deals=400)["win_share_ci95"][0] > 0.65
     assert "win_share" in (run / "evaluations.csv").read_text()
 

@@ -1,11 +1,21 @@
 """A run's figures, after a spreadsheet has saved them again."""
 
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from chinese_ten_agents import train
+from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.training import loop
 from chinese_ten_agents.training.folder import RunFolder, read_figures
 from chinese_ten_agents.training.metrics import Metrics
 from chinese_ten_env import InputError
+
+from .conftest import TINY
 
 PLAIN = "step,seconds,loss\n1000,2.125,-1e-05\n2000,4,0.5\n"
 ROWS = [{"step": 1000, "seconds": 2.125, "loss": -1e-5}, {"step": 2000, "seconds": 4, "loss": 0.5}]
@@ -72,12 +82,56 @@ def test_added_columns_and_the_spare_files_rows_are_kept_and_names_stay_text(tmp
     folder = RunFolder(tmp_path)
     folder.metrics.write_text("mine;seconds;step\n0,123456789;2;10\n")
     (tmp_path / "metrics.new.csv").write_text("step,seconds\n10,2\n20,4\n30,6\n")
-    with Metrics(folder, 20, ["=a\x1b"]) as metrics:
+    with closing(Metrics(folder, 20, ["=a\x1b"])) as metrics:
         folder.metrics.write_text("saved;over;meanwhile")
-        metrics.log({"step": 25, "seconds": 5, "steps_per_second": 1, "=a\x1b": 7})
+        metrics.log(25, 5, {"steps_per_second": 1, "=a\x1b": 7})
     expected = (
         "step,seconds,steps_per_second,'=a\\x1b,mine\n10,2,,,0.123456789\n20,4,,,\n25,5,1,7,\n"
     )
     assert folder.metrics.read_text() == expected
-    with Metrics(folder, 25, ["=a\x1b"]):
+    with closing(Metrics(folder, 25, ["=a\x1b"])):
         assert folder.metrics.read_text() == expected
+
+
+@pytest.mark.parametrize("closed_at", [3, None])
+def test_a_run_goes_on_while_a_spreadsheet_locks_its_files(
+    closed_at, tmp_path, monkeypatch, caplog
+):
+    locked, replace, open_path = set(), os.replace, Path.open
+
+    def refusing(call, index):
+        def refuse(*arguments, **keywords):
+            if Path(arguments[index]).name in locked:
+                raise PermissionError(13, "Permission denied")
+            return call(*arguments, **keywords)
+
+        return refuse
+
+    def lock(figures):
+        locked.update(("metrics.csv", "evaluations.csv", "curve.png"))
+        if figures["update"] == closed_at:
+            locked.clear()
+
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_LOGS", 0)
+    monkeypatch.setattr(os, "replace", refusing(replace, 1))
+    monkeypatch.setattr(Path, "open", refusing(open_path, 0))
+    settings = {
+        "steps": 3000,
+        "evaluation.times": 2,
+        "evaluation.deals": 2,
+        "checkpoint_seconds": 0,
+    }
+    folder = RunFolder(train(out=tmp_path, callback=lock, **TINY | settings))
+    locked.clear()
+    for name in ("metrics", "evaluations"):
+        assert caplog.text.count(f"{name}.csv is locked") == 1
+    steps = [1056, 2112, 3168]
+    board = EventAccumulator(str(folder.tensorboard)).Reload()
+    assert [event.step for event in board.Scalars("train/entropy")] == steps
+    assert [row["step"] for row in read_figures(folder.metrics)] == (steps if closed_at else [])
+    assert Weights.load(tmp_path).steps == steps[-1]
+
+
+def test_a_deleted_run_folder_is_named(tiny_run, tmp_path):
+    with pytest.raises(InputError, match="was deleted or moved"):
+        tiny_run(callback=lambda figures: shutil.rmtree(tmp_path / "run-0"))

@@ -15,18 +15,18 @@ from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_env import InputError
 
 CONFIG = """
-steps = 60_000
+steps = 12_000
 checkpoint_seconds = 0
 [ppo]
 games = 32
 [opponents]
 pool = 1
-pool_every = 3000
+pool_every = 1000
 pool_size = 4
 pool_sampling = "hardest"
 [evaluation]
 against = ["greedy"]
-times = 3
+times = 2
 deals = 20
 """
 
@@ -70,23 +70,40 @@ def heed_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore it.
 
 
-def test_killed_and_interrupted_runs_end_as_if_undisturbed(config, undisturbed, tmp_path):
+def test_a_killed_run_ends_as_if_undisturbed(config, undisturbed, tmp_path):
     folder = RunFolder(tmp_path / "run")
-    status, _ = stopped_past(5000, signal.SIGKILL, folder, config, "--out", folder.path)
+    status, _ = stopped_past(3000, signal.SIGKILL, folder, config, "--out", folder.path)
     assert status == -signal.SIGKILL
-
-    status, errors = stopped_past(15_000, signal.SIGINT, folder, "--resume", folder.path)
-    assert status == 130
-    assert f"saved at step {Weights.load(folder.last).steps:,}" in errors
-    assert f"--resume {folder.path}" in errors
-    assert "Traceback" not in errors
-
-    stopped_past(25_000, signal.SIGKILL, folder, "--resume", folder.path)
-    assert Weights.load(folder.last).steps < 60_000
+    assert Weights.load(folder.last).steps < 12_000
     with folder.metrics.open("a") as metrics:
-        metrics.write("59999,1,2,3,4,5,6,7,8,9\n123")
+        metrics.write("11999,1,2,3,4,5,6,7,8,9\n123")
     train(resume=folder.path)
     assert outcome(folder) == undisturbed
+
+
+def test_ctrl_c_saves_the_run_and_says_how_to_go_on(config, undisturbed, tmp_path):
+    def interrupt(figures):
+        if figures["update"] == 3:
+            signal.raise_signal(signal.SIGINT)
+
+    folder, before = RunFolder(tmp_path), signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as stop:
+            train(config, out=tmp_path, callback=interrupt)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert f"step {Weights.load(folder.last).steps:,} is kept" in str(stop.value)
+    assert f"--resume {folder.path}" in str(stop.value)
+    assert outcome(RunFolder(train(resume=tmp_path))) == undisturbed
+
+
+@pytest.mark.slow
+def test_the_command_takes_ctrl_c_without_a_traceback(config, tmp_path):
+    folder = RunFolder(tmp_path)
+    status, errors = stopped_past(
+        0, signal.SIGINT, folder, config, "--out", tmp_path, "--steps=99999"
+    )
+    assert (status, "--resume" in errors, "Traceback" in errors) == (130, True, False)
 
 
 def test_a_disk_that_fills_again_and_again_loses_nothing(
@@ -104,7 +121,7 @@ def test_a_disk_that_fills_again_and_again_loses_nothing(
         sync(descriptor)
 
     monkeypatch.setattr(os, "fsync", sync_while_there_is_room)
-    for room in range(1, 13):  # noqa: B007
+    for room in range(1, 10):  # noqa: B007
         start = {"resume": folder.path} if folder.config.exists() else {"out": folder.path}
         with pytest.raises(InputError, match=r"No space left.*--resume"):
             train(None if "resume" in start else config, **start)
@@ -123,21 +140,21 @@ def test_a_resumed_run_deals_new_games(tiny_run, monkeypatch):
     monkeypatch.setattr(self_play, "deal_keys", noting)
     run = tiny_run()
     before = len(keys)
-    train(resume=run, steps=8000)
+    train(resume=run, steps=4000)
     assert len(set(keys)) == len(keys) > before
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(
     config, undisturbed, tmp_path, monkeypatch
 ):
-    collect, updates = self_play.collect, iter(range(1000))
+    play, updates = self_play.SelfPlay.play, iter(range(1000))
 
     def spoiled(*arguments):
-        trajectories = collect(*arguments)
+        trajectories, decisions = play(*arguments)
         trajectories.rewards[0] += float("nan") if next(updates) == 5 else 0
-        return trajectories
+        return trajectories, decisions
 
-    monkeypatch.setattr(self_play, "collect", spoiled)
+    monkeypatch.setattr(self_play.SelfPlay, "play", spoiled)
     with pytest.raises(InputError, match=r"NaN.*checkpoint at step [1-9].*is kept"):
         train(config, out=tmp_path / "run")
     assert Weights.load(tmp_path / "run").steps > 0

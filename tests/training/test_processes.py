@@ -22,10 +22,10 @@ from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training import launch, self_play
 from chinese_ten_agents.training import team as teams
 from chinese_ten_agents.training.folder import RunFolder
+from chinese_ten_agents.training.launch import TorchrunPlace
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
-from chinese_ten_agents.training.team import DistributedTeam, ProcessLost, Watch
-from chinese_ten_agents.training.torchrun import TorchrunPlace
+from chinese_ten_agents.training.team import DistributedTeam, ProcessLost, Team, Watch
 from chinese_ten_env import InputError
 from tests.training.conftest import TINY
 
@@ -182,6 +182,7 @@ def test_two_torchrun_nodes_survive_losing_one(config, undisturbed, tmp_path):
     assert folder.last.read_bytes() == undisturbed
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_with_any_number_of_processes_and_no_deal_twice(tiny_run, monkeypatch):
     dealt, deal_keys = [], self_play.deal_keys
     monkeypatch.setattr(self_play, "deal_keys", lambda s, n: dealt.append(n[0]) or deal_keys(s, n))
@@ -196,6 +197,7 @@ def test_a_run_goes_on_with_any_number_of_processes_and_no_deal_twice(tiny_run, 
     ]
 
 
+@pytest.mark.slow
 def test_a_followers_error_is_shown_by_the_leader(tiny_run):
     leader = os.getpid()
 
@@ -226,6 +228,7 @@ def test_a_follower_that_falls_silent_stops_the_run(tmp_path, monkeypatch):
     assert not followers[0].is_running()
 
 
+@pytest.mark.slow
 def test_a_death_is_noticed_though_the_sockets_stay_open(tiny_run):
     """As gloo sees it on macOS and Windows."""
     leader = os.getpid()
@@ -247,7 +250,7 @@ from torch import distributed
 from chinese_ten_agents.training.launch import DistributedTeam, Heartbeats, TorchrunPlace
 
 store, rank = distributed.FileStore(sys.argv[1], -1), int(sys.argv[2])
-watch = Heartbeats(store, TorchrunPlace(rank, 2, 0, False, "127.0.0.1", "0"), True)
+watch = Heartbeats(store, TorchrunPlace(rank, 2, 0, False, "127.0.0.1"), True)
 team = DistributedTeam(store, rank, 2, 0, True, watch)
 (ctypes.CDLL if rank else ctypes.PyDLL)(None).sleep(4)  # The leader even holds the GIL.
 team.mean([3])
@@ -260,7 +263,7 @@ os.kill(os.getpid(), signal.SIGSTOP)
 def test_another_machine_may_be_slow_but_not_silent(peer, tmp_path, monkeypatch):
     monkeypatch.setattr(teams, "SECONDS_OF_SILENCE", 2)
     store, rank = distributed.FileStore(str(tmp_path / "store"), -1), 1 - peer
-    place = TorchrunPlace(rank, 2, 0, False, "127.0.0.1", "0")
+    place = TorchrunPlace(rank, 2, 0, False, "127.0.0.1")
     with (
         started("-c", PEER, tmp_path / "store", peer),
         closing(launch.Heartbeats(store, place, True)) as watch,
@@ -306,23 +309,23 @@ def in_two_threads(work):
         )
 
 
-@pytest.mark.parametrize("algorithm", ["ppo", "mmd", "dmc", "psro"])
+@pytest.mark.parametrize("algorithm", ["ppo", "mmd", "dmc", "psro", "qpg"])
 def test_processes_play_different_deals_and_keep_the_same_weights(algorithm, monkeypatch):
     settings = {"games": 32} | (
         {"response_updates": 1, "payoff_deals": 8} if algorithm == "psro" else {}
     )
-    config = load_config(algorithm=algorithm, **{algorithm: settings})
-    keys, collect = [], self_play.collect
+    config = load_config(algorithm=algorithm, other_rules=0.5, **{algorithm: settings})
+    keys, play_games = [], SelfPlay.play
 
-    def noting(learner, network, array, *rest):
+    def noting(model, network, array, *rest):
         keys.append(set(array.games["key"].tolist()))
-        return collect(learner, network, array, *rest)
+        return play_games(model, network, array, *rest)
 
     def updated(team):
         play = SelfPlay(config, team=team)
-        return [play.update(0) for _ in range(3)], play.weights().tensors
+        return [play.update(0) for _ in range(2)], play.weights().tensors
 
-    monkeypatch.setattr(self_play, "collect", noting)
+    monkeypatch.setattr(SelfPlay, "play", noting)
     one, other = in_two_threads(updated)
     np.testing.assert_equal(one, other)
     assert len(set.union(*keys)) == sum(map(len, keys))
@@ -349,9 +352,32 @@ def test_weights_that_drift_apart_are_refused():
     in_two_threads(drifted)
 
 
-def test_a_learner_of_ones_own_trains_in_several_processes(tmp_path):
-    settings = {"algorithm": REINFORCE, "steps": 8000, "evaluation": {"times": 0}}
-    assert Weights.load(RunFolder(train(settings, out=tmp_path, processes=2)).last).steps >= 8000
+def test_a_learner_of_ones_own_averages_its_gradients():
+    class Local(Team):
+        """As if another process always had the opposite gradients."""
+
+        size = 2
+
+        def total(self, tensor):
+            return tensor.zero_() if tensor.dtype == torch.float32 else tensor * 2
+
+    play = SelfPlay(load_config(algorithm=REINFORCE, learner={"games": 16}), team=Local())
+    before = play.weights().tensors
+    play.update(0)
+    np.testing.assert_equal(play.weights().tensors, before)
+
+
+def test_a_failure_is_shown_by_the_other_process():
+    def work(team):
+        try:
+            with team:
+                if team.rank:
+                    raise RuntimeError("far from home")
+                team.mean([0])
+        except (RuntimeError, ProcessLost) as error:
+            return str(error)
+
+    assert in_two_threads(work)[0].startswith("Process 1 failed. RuntimeError: far from home")
 
 
 @pytest.mark.parametrize(
@@ -377,6 +403,11 @@ def test_what_cannot_be_shared_is_refused_at_once(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="--processes 1"):
         train(algorithm="nfsp", processes=2, out=tmp_path)
     monkeypatch.setattr(launch, "free_memory", lambda: 10**9)
-    with pytest.raises(InputError, match="room for 3"):
+    with pytest.raises(InputError, match=r"1\.0 GB is free. Lower processes"):
         train(processes=64, out=tmp_path)
+    large = {"network": {"width": 1024, "depth": 8}, "steps": 1, "out": tmp_path}
+    monkeypatch.setattr(launch, "free_memory", lambda: 16 * 10**9)
+    for more in ({"ppo": {"batch_size": 65536}}, {"opponents": {"pool": 1, "pool_size": 200}}):
+        with pytest.raises(InputError, match=r"16\.0 GB is free"):
+            train(**large, **more)
     assert not list(tmp_path.iterdir())

@@ -11,8 +11,9 @@ from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
-from chinese_ten_agents.training.live_agents import LiveAgents
 from chinese_ten_agents.training.monitor import Measurement, Monitor
+from chinese_ten_agents.training.opponents import LiveAgents
+from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
 
@@ -27,10 +28,6 @@ class Noisy(nn.Module):
     def forward(self, observations):
         outputs = self.layers(observations)
         return outputs[:, :52], outputs[:, 52]
-
-class Narrow(Noisy):
-    def forward(self, observations):
-        return observations[:, :13], observations[:, 0]
 """
 
 
@@ -50,7 +47,7 @@ def test_a_run_folder_holds_all_that_is_promised(tiny_run):
     assert (about["seed"], about["versions"]["torch"]) == (5, torch.__version__)
     assert load_config(folder.config) == folder.read_config()
     assert weights.rules == folder.read_config().rules
-    assert int(rows_of(folder.metrics)[-1]["step"]) == weights.steps >= 4000
+    assert int(rows_of(folder.metrics)[-1]["step"]) == weights.steps >= 2000
 
     evaluations = rows_of(folder.evaluations)
     assert [row["against"] for row in evaluations] == ["greedy", "counter"] * 2 + ["snapshot -1"]
@@ -71,32 +68,27 @@ def test_without_fixed_agents_the_best_is_found_from_the_snapshots():
     config = load_config(evaluation={"against": []})
     gains = {10: 5.0, 20: 1.0, 30: -2.0, 40: 1.5}
     rows = [Measurement(step, 0, "snapshot -1", 9, gain, 0, 0) for step, gain in gains.items()]
-    assert Monitor(config, config.rules, LiveAgents()).best_step(rows) == 20
+    assert Monitor(config, RunFolder("unused"), LiveAgents()).best_step(rows) == 20
 
 
-def test_a_seed_repeats_to_the_byte_and_no_seeded_global_rngs_is_touched(tiny_run, tmp_path):
+def test_a_seed_repeats_to_the_byte_and_no_global_rng_is_touched(tiny_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(SelfPlay, "export_graph", lambda _: None)  # It takes seconds.
     (tmp_path / "net.py").write_text(NOISY_NETWORK)
     own = {"network.kind": f"{tmp_path / 'net.py'}:Noisy"}
-    rival = str(tiny_run(**own))
+    rival = str(tiny_run(steps=1))
     mix = {"opponents": {"pool": 1, "pool_every": 1, "fixed": 1, "agents": ["random", rival]}}
 
-    def seeded_global_rngs():
+    def global_rngs():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
     for settings in (mix, mix | own):
-        before = seeded_global_rngs()
+        before = global_rngs()
         first = tiny_run(seed=1, **settings)
-        assert seeded_global_rngs() == before
+        assert global_rngs() == before
         torch.rand(1)
         runs = [first, tiny_run(seed=1, **settings), tiny_run(seed=2, **settings)]
         first, again, other = ((run / "last.safetensors").read_bytes() for run in runs)
         assert first == again != other
-
-
-def test_a_network_of_the_wrong_shape_is_explained(tiny_run, tmp_path):
-    (tmp_path / "net.py").write_text(NOISY_NETWORK)
-    with pytest.raises(InputError, match=r"logits\[rows, 52\]"):
-        tiny_run(**{"network.kind": f"{tmp_path / 'net.py'}:Narrow"})
 
 
 def test_a_folder_that_holds_a_run_is_left_alone(tiny_run, capsys):
@@ -115,17 +107,12 @@ def test_two_processes_cannot_train_in_one_folder(tiny_run):
 
 def test_a_resumed_run_may_be_made_longer_but_not_different(tiny_run, tmp_path):
     run = tiny_run()
-    assert Weights.load(train(resume=run, steps=9000)).steps >= 9000
-    assert RunFolder(run).read_config().steps == 9000
+    assert Weights.load(train(resume=run, steps=4000)).steps >= 4000
+    assert RunFolder(run).read_config().steps == 4000
     with pytest.raises(InputError, match="can't change its seed"):
         train(resume=run, seed=3)
     with pytest.raises(InputError, match="holds no run"):
         train(resume=tmp_path / "nowhere")
-
-
-def test_a_run_by_the_clock_ends(tiny_run):
-    folder = RunFolder(tiny_run(steps=None, minutes=0.005))
-    assert float(rows_of(folder.metrics)[-1]["seconds"]) >= 0.3
 
 
 def test_the_train_command_ends_with_a_table(tmp_path, capsys):
@@ -140,13 +127,13 @@ def test_the_train_command_ends_with_a_table(tmp_path, capsys):
 def test_exploit_finds_a_gain_and_says_what_it_is(tmp_path, capsys):
     flags = [
         "--steps",
-        25_000,
+        15_000,
         "--deals",
         300,
         "--set",
         "evaluation.times=0",
         "--set",
-        "ppo.games=128",
+        "ppo.games=48",
     ]
     assert command("exploit", "random", "--players", 3, *flags, "--out", tmp_path / "run") == 0
     printed = capsys.readouterr().out

@@ -8,8 +8,8 @@ from chinese_ten_agents import exploit, make_agent, train
 
 
 def test_each_evaluation_logs_the_exact_exploitability(tiny_run):
-    run = tiny_run(rules="mini", steps=6000, **{"evaluation.times": 3, "evaluation.deals": 10})
-    train(resume=run, steps=9000)
+    run = tiny_run(rules="mini", steps=1500, **{"evaluation.times": 3, "evaluation.deals": 10})
+    train(resume=run, steps=2200)
     rows = list(csv.DictReader((run / "exploitability.csv").read_text().splitlines()))
     figures = [float(row["exploitability"]) for row in rows]
     assert len(figures) == 4

@@ -8,13 +8,12 @@ from chinese_ten_agents.models.networks import Network, Output
 from chinese_ten_agents.models.weights import Architecture
 from chinese_ten_agents.training.algorithms.dmc import DMC
 from chinese_ten_agents.training.algorithms.mmd import MMD
-from chinese_ten_agents.training.algorithms.nfsp import NFSP
+from chinese_ten_agents.training.algorithms.nfsp import NFSP, Reservoir
 from chinese_ten_agents.training.algorithms.ppo import PPO
 from chinese_ten_agents.training.algorithms.psro import PSRO
 from chinese_ten_agents.training.compute import Compute
-from chinese_ten_agents.training.reservoir import Reservoir
+from chinese_ten_agents.training.learner import Trajectories
 from chinese_ten_agents.training.settings import load_config
-from chinese_ten_agents.training.trajectories import Trajectories
 
 LEGAL = np.arange(52) < 3
 
@@ -23,7 +22,7 @@ class Table(Network):
     """A logit for each state and card, and a value for each state."""
 
     def __init__(self, *chances):
-        super().__init__(Architecture("table", 0, 0))
+        super().__init__(Architecture("table", 0, 0), None)
         logits = torch.zeros(len(chances), 52)
         logits[:, :3] = torch.tensor(chances).log()
         self.logits = torch.nn.Parameter(logits)
@@ -51,15 +50,11 @@ def inputs_of(states, **more):
 def bandit(cards, rewards, policy, **more):
     """Games of one decision each, by seat 0 in state 0."""
     games = len(cards)
-    paid = np.zeros((1, 4, games, 2), np.float32)
-    paid[0, 0, :, 0] = rewards
-    is_own = np.zeros((1, 2, games), bool)
-    is_own[0, 0] = True
+    paid = np.zeros((1, games, 2), np.float32)
+    paid[0, :, 0] = rewards
     log_probs = np.log(np.array(policy, np.float32))[cards]
     choices = np.array(cards), log_probs, np.zeros(games, np.float32)
-    return Trajectories(
-        inputs_of([0] * games, **more), *choices, paid, is_own, np.zeros((1, games), int)
-    )
+    return Trajectories(inputs_of([0] * games, **more), *choices, paid, np.zeros((1, games), int))
 
 
 def repeated(learn, trajectories, times=600):

@@ -16,8 +16,8 @@ from chinese_ten_env.core.rules import RulesLike, resolve_rules
 
 from ...evaluation.reports import rules_entry
 from ...kernels.sequence_form import back_up_regrets, write_keys
-from ...models.policy_table import TABLE_KIND, PolicyTable
-from ...models.weights import Weights
+from ...models.inference import PolicyTable
+from ...models.weights import TABLE_KIND, Weights
 from ...players.network import TablePlayer
 from ...storage import require_replaceable
 from .best_response import exact_gain

@@ -15,7 +15,7 @@ from chinese_ten_env.core.observations import Array
 from ...models.networks import Network
 from ..compute import Choice, Compute, entropy_of, mean_figures, of_cards
 from ..config import about
-from ..hyperparameters import (
+from ..learner import (
     BatchSize,
     Epochs,
     GaeLambda,
@@ -23,11 +23,11 @@ from ..hyperparameters import (
     LearningRate,
     MaxGradNorm,
     MuonRate,
+    Parts,
+    Trajectories,
     ValueWeight,
 )
-from ..learner import Parts
-from ..optimizer import Descent
-from ..trajectories import Trajectories
+from ..optimizer import MuonAdam
 
 
 class MMDSettings(Struct, frozen=True):
@@ -37,15 +37,13 @@ class MMDSettings(Struct, frozen=True):
     learning_rate: LearningRate = 5e-3
     muon_rate: MuonRate = 0.015
     gae_lambda: GaeLambda = 0.45
-    magnet: Annotated[float, about("α at the start, in the advantages' spread", gt=0, le=10)] = 0.25
-    final_magnet: Annotated[float, about("α at the end; it falls geometrically", gt=0, le=10)] = (
-        0.07
-    )
+    magnet: Annotated[float, about("α at the start; advantages are normalised", gt=0, le=10)] = 0.25
+    final_magnet: Annotated[float, about("α at the end; falls geometrically", gt=0, le=10)] = 0.07
     step_size: Annotated[
         float, about("η; smaller keeps nearer to the old policy", gt=0, le=1e6)
     ] = 10.0
     temperature: Annotated[
-        float, about("at which the run plays; like a last fall of α by this factor", gt=0, le=1)
+        float, about("at which the finished run samples its policy", gt=0, le=1)
     ] = 0.25
     value_weight: ValueWeight = 0.5
     max_grad_norm: MaxGradNorm = 0.5
@@ -57,7 +55,7 @@ class MMD:
 
     def __init__(self, network: Network, settings: MMDSettings, compute: Compute) -> None:
         self._network, self._settings, self._compute = network, settings, compute
-        self._descent = Descent(network, settings, compute)
+        self._optimizer = MuonAdam(network, settings, compute)
 
     def choose(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
@@ -68,6 +66,7 @@ class MMD:
         self, trajectories: Trajectories, progress: float, rng: np.random.Generator
     ) -> dict[str, float]:
         settings = self._settings
+        self._optimizer.anneal(progress)
         magnet = settings.magnet * (settings.final_magnet / settings.magnet) ** progress
         advantages = trajectories.advantages(settings.gae_lambda)
         columns = {
@@ -77,13 +76,13 @@ class MMD:
             "returns": trajectories.values + advantages,
         }
         steps = [
-            self._step(self._compute.tensors(batch), magnet, progress)
+            self._step(self._compute.tensors(batch), magnet)
             for _ in range(settings.epochs)
             for batch in trajectories.batches(settings.batch_size, rng, **columns)
         ]
         return {"magnet": magnet, **mean_figures(steps)}
 
-    def _step(self, batch: dict[str, Tensor], magnet: float, progress: float) -> dict[str, Tensor]:
+    def _step(self, batch: dict[str, Tensor], magnet: float) -> dict[str, Tensor]:
         output, log_probs = self._compute.run(self._network, batch)
         log_ratio = of_cards(log_probs, batch["cards"]) - batch["old_log_probs"]
         ratio = log_ratio.exp()
@@ -94,11 +93,11 @@ class MMD:
             (ratio * batch["advantages"]).mean() + magnet * entropy - kl / self._settings.step_size
         )
         value_loss = (output.values - batch["returns"]).square().mean()
-        self._descent.descend(self._settings.value_weight * value_loss - gain, progress)
+        self._optimizer.minimise(self._settings.value_weight * value_loss - gain)
         return {"entropy": entropy.detach(), "kl": kl.detach(), "value_loss": value_loss.detach()}
 
     def parts(self) -> Parts:
-        return {"optimizer": self._descent}
+        return {"optimizer": self._optimizer}
 
 
 LEARNER = MMD

@@ -1,6 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from chinese_ten_env.core.observations import Array
 from ...models.networks import Network
 from ..compute import Choice, Compute, entropy_of, mean_figures, of_cards
 from ..config import about
-from ..hyperparameters import (
+from ..learner import (
     BatchSize,
+    BeliefWeight,
     Entropy,
     Epochs,
     FlipSamples,
@@ -23,11 +24,11 @@ from ..hyperparameters import (
     LearningRate,
     MaxGradNorm,
     MuonRate,
+    Parts,
+    Trajectories,
     ValueWeight,
 )
-from ..learner import Parts
-from ..optimizer import Descent
-from ..trajectories import Trajectories
+from ..optimizer import MuonAdam
 
 
 class PPOSettings(Struct, frozen=True):
@@ -43,9 +44,7 @@ class PPOSettings(Struct, frozen=True):
     clip_range: Annotated[float, about("PPO's ε", gt=0, le=10)] = 0.2
     entropy: Entropy = 0.1
     value_weight: ValueWeight = 0.5
-    belief_weight: Annotated[
-        float, about("`ranks`: weight of guessing the hidden cards", ge=0, le=100)
-    ] = 0.0
+    belief_weight: BeliefWeight = 0.0
     flip_samples: FlipSamples = 8
     max_grad_norm: MaxGradNorm = 0.5
     update: Annotated[
@@ -54,8 +53,8 @@ class PPOSettings(Struct, frozen=True):
 
 
 class PPO:
-    Settings = PPOSettings
-    figures = (
+    Settings: ClassVar[Any] = PPOSettings
+    figures: ClassVar[tuple[str, ...]] = (
         "learning_rate",
         "policy_gradient_loss",
         "value_loss",
@@ -67,11 +66,13 @@ class PPO:
 
     def __init__(self, network: Network, settings: PPOSettings, compute: Compute) -> None:
         self._network, self._settings, self._compute = network, settings, compute
-        self._descent, self._sb3 = Descent(network, settings, compute), None
+        self._optimizer, self._sb3 = MuonAdam(network, settings, compute), None
+        network.learns_beliefs = settings.belief_weight > 0
+        network.flip_samples = settings.flip_samples
         if settings.update == "sb3":
             from ..maskable_ppo import MaskableUpdate
 
-            self._sb3 = MaskableUpdate(network, settings, compute)
+            self._sb3 = MaskableUpdate(network, settings, compute, self._optimizer)
 
     def choose(
         self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
@@ -85,11 +86,12 @@ class PPO:
         advantages = trajectories.advantages(settings.gae_lambda)
         if self._sb3:
             return self._sb3.learn(trajectories, advantages, progress, rng)
+        self._optimizer.anneal(progress)
         returns = trajectories.values + advantages
         columns = {"cards": trajectories.cards, "old_log_probs": trajectories.log_probs}
         columns |= {"advantages": advantages, "returns": returns}
         steps = [
-            self._step(self._compute.tensors(batch), progress)
+            self._step(self._compute.tensors(batch))
             for _ in range(settings.epochs)
             for batch in trajectories.batches(settings.batch_size, rng, **columns)
         ]
@@ -100,7 +102,7 @@ class PPO:
             "explained_variance": float(1 - advantages.var() / (returns.var() or np.nan)),
         }
 
-    def _step(self, batch: dict[str, Tensor], progress: float) -> dict[str, Tensor]:
+    def _step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         settings, advantages = self._settings, batch["advantages"]
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         output, log_probs = self._compute.run(self._network, batch)
@@ -113,7 +115,7 @@ class PPO:
         loss = policy_loss - settings.entropy * entropy + settings.value_weight * value_loss
         if output.belief_loss is not None:
             loss += settings.belief_weight * output.belief_loss
-        self._descent.descend(loss, progress)
+        self._optimizer.minimise(loss)
         with torch.no_grad():
             return {
                 "policy_gradient_loss": policy_loss.detach(),
@@ -124,7 +126,7 @@ class PPO:
             }
 
     def parts(self) -> Parts:
-        return {"optimizer": self._sb3.optimizer if self._sb3 else self._descent}
+        return {"optimizer": self._optimizer}
 
 
 LEARNER = PPO

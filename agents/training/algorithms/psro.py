@@ -8,18 +8,23 @@ from itertools import compress
 from typing import Annotated
 
 import numpy as np
-import torch
 
 from chinese_ten_env.core.observations import Array
 
 from ...evaluation.nash import nash_mixture
-from ...models.networks import Network, tensors_of
-from ..compute import Choice, Compute
+from ...models.networks import Network, frozen_copy, load_tensors, tensors_of
+from ..compute import Compute
 from ..config import about
-from ..hyperparameters import BatchSize, Entropy, FlipSamples, GaeLambda, Games
-from ..learner import Mixture, Parts, Payoff
-from ..opponents import frozen_copy
-from ..trajectories import Trajectories
+from ..learner import (
+    BatchSize,
+    Entropy,
+    FlipSamples,
+    GaeLambda,
+    Games,
+    Mixture,
+    Payoff,
+    Trajectories,
+)
 from .ppo import PPO, PPOSettings
 
 
@@ -38,12 +43,12 @@ class PSROSettings(PPOSettings, frozen=True):
         int, about("duplicate deals for each pair of members", ge=2, le=1_000_000)
     ] = 512
     exploration: Annotated[
-        float, about("share of training games against any member alike", ge=0, le=1)
+        float, about("share of training games against a uniform member", ge=0, le=1)
     ] = 0.1
-    members: Annotated[int, about("most kept; the one played least goes", ge=2, le=200)] = 12
+    members: Annotated[int, about("most kept; the one played least is dropped", ge=2, le=200)] = 12
 
 
-class PSRO:
+class PSRO(PPO):
     Settings = PSROSettings
     figures = (*PPO.figures, "members", "support")
     temperature = 1.0
@@ -52,52 +57,44 @@ class PSRO:
     def __init__(
         self, network: Network, settings: PSROSettings, compute: Compute, payoff: Payoff
     ) -> None:
-        self._network, self._settings, self._payoff = network, settings, payoff
-        self._oracle, self._updates = PPO(network, settings, compute), 0
+        super().__init__(network, settings, compute)
+        self._psro, self._payoff, self._updates = settings, payoff, 0
         self._members = [frozen_copy(network)]
         self._payoffs, self._shares = np.zeros((1, 1)), np.ones(1)
-
-    def choose(
-        self, network: Network, inputs: dict[str, Array], rng: np.random.Generator
-    ) -> Choice:
-        return self._oracle.choose(network, inputs, rng)
 
     def learn(
         self, trajectories: Trajectories, progress: float, rng: np.random.Generator
     ) -> dict[str, float]:
-        # Each response has the whole fall of the learning rate to itself.
-        period = self._settings.response_updates
-        figures = self._oracle.learn(trajectories, self._updates % period / period, rng)
+        # The learning rate is annealed anew for each response.
+        period = self._psro.response_updates
+        figures = super().learn(trajectories, self._updates % period / period, rng)
         self._updates += 1
         if self._updates % period == 0:
             self._add_member(rng)
         return figures | {"members": len(self._members), "support": len(self.mixture())}
 
     def _add_member(self, rng: np.random.Generator) -> None:
-        if len(self._members) >= self._settings.members:
+        if len(self._members) >= self._psro.members:
             kept = np.arange(len(self._members)) != self._shares.argmin()
             self._members = list(compress(self._members, kept))
             self._payoffs = self._payoffs[np.ix_(kept, kept)]
-        new, deals = frozen_copy(self._network), self._settings.payoff_deals
+        new, deals = frozen_copy(self._network), self._psro.payoff_deals
         row = np.array([self._payoff(new, member, deals, rng) for member in self._members])
-        # With more than two players this takes the others' loss to be like the member's alone.
+        # The matrix is made antisymmetric, which is exact only for two players.
         self._payoffs = np.pad(self._payoffs, (0, 1))
         self._payoffs[-1, :-1], self._payoffs[:-1, -1] = row, -row
         self._members.append(new)
         self._shares = nash_mixture(self._payoffs)
 
     def mixture(self) -> Mixture:
-        if len(self._members) == 1:  # Too short for one response: better than the first weights.
+        if len(self._members) == 1:  # No response is complete, and the only member is untrained.
             return [(1.0, self._network)]
         return [pair for pair in zip(self._shares.tolist(), self._members, strict=True) if pair[0]]
 
     def rivals(self) -> Mixture:
-        spread = self._settings.exploration
+        spread = self._psro.exploration
         shares = (1 - spread) * self._shares + spread / len(self._members)
         return list(zip(shares.tolist(), self._members, strict=True))
-
-    def parts(self) -> Parts:
-        return self._oracle.parts()
 
     def state(self) -> dict[str, Array]:
         state = {
@@ -114,8 +111,7 @@ class PSRO:
         self._payoffs, self._shares = state["payoffs"], state["shares"]
         self._members = [frozen_copy(self._network) for _ in self._shares]
         for index, member in enumerate(self._members):
-            names = member.state_dict()
-            member.load_state_dict({name: torch.tensor(state[f"{index}/{name}"]) for name in names})
+            load_tensors(member, {name: state[f"{index}/{name}"] for name in member.state_dict()})
 
 
 LEARNER = PSRO

@@ -1,11 +1,13 @@
 """Q-based policy gradient (Srinivasan et al., 2018), with a critic that sees every hand.
 
-The critic values every legal card, so each decision teaches about all of them. It also values
-every flip, so the luck of flips and of later choices comes out of the returns. What it gets wrong
-is put right, without bias but for λ, by the card that was played.
+The critic values every legal card, so each decision gives a gradient for all of them. It also
+values every flip, which serves as a control variate for the luck of flips and of later choices.
+The return of the card played corrects the critic's errors, with no bias but that of λ.
+
+On a GPU the inputs stay there between `choose` and `learn`, and `_Replayed` runs both steps.
 """
 
-import math
+import logging
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -17,202 +19,190 @@ from torch import Tensor
 from chinese_ten_env.core.observations import Array
 
 from ...kernels.critic import RETURNS_PER_DECK
-from ...kernels.mixed_games import CARD_VALUES, FLIP, HOLDERS, LEGAL, STOCK
-from ...models.card_critic import Valuation
-from ...models.networks import Network, Output
-from ...models.rank_network import RankNetwork, by_rank
-from ..compute import Compute, Diverged, legal_log_probs, of_cards
+from ...models.networks import Network, Output, legal_log_probs
+from ...models.rank_network import Valuation
+from ...text import printable
+from ..compute import Choice, Compute, Diverged, entropy_of, of_cards, without_critic
 from ..config import about
-from ..graphs import Replayed
-from ..hyperparameters import BatchSize, LearningRate, MaxGradNorm, MuonRate
-from ..learner import Parts
-from ..mixed_deals import MixedDeals
-from ..optimizer import Descent
+from ..learner import (
+    BatchSize,
+    BeliefWeight,
+    Games,
+    LearningRate,
+    MaxGradNorm,
+    MuonRate,
+    Parts,
+    Trajectories,
+)
+from ..optimizer import MuonAdam
+
+Batch = dict[str, Tensor]
 
 _POINTS = 210 / RETURNS_PER_DECK
-"""In a unit of return, with the standard deck for two."""
-_MOST_WEIGHT = 2.0
-"""For a card that has grown likelier since it was played."""
-
-Softness = Annotated[float, about("points that a logit stands for, of a deck's 210", gt=0, le=100)]
+"""A unit of return, in points of the standard deck for two."""
+_MAX_RATIO = 2.0
+"""Clips the importance weight of a card that has grown likelier since it was played."""
+_WARM_UP_CALLS = 3
 
 
 class QPGSettings(Struct, frozen=True):
-    games: Annotated[int, about("deals that a process plays for each update", ge=16, le=65536)] = (
-        256
-    )
+    games: Games = 256
     batch_size: BatchSize = 512
     learning_rate: LearningRate = 0.005
     muon_rate: MuonRate = 0.015
     weight_decay: Annotated[float, about("of the matrices, times Muon's rate", ge=0, le=1)] = 0.02
-    trace: Annotated[float, about("λ, for each turn of any seat", ge=0, le=1)] = 0.8
-    first_softness: Softness = 0.8
-    last_softness: Annotated[
-        float, about("the same at the end; it falls by equal ratios", gt=0, le=100)
-    ] = 0.2
-    belief_weight: Annotated[float, about("weight of guessing the hidden cards", ge=0, le=100)] = (
-        0.5
-    )
-    other_rules: Annotated[
-        float, about("share of deals under other presets and drawn house rules", ge=0, le=1)
-    ] = 0.0
+    trace: Annotated[float, about("λ, applied at every seat's turn", ge=0, le=1)] = 0.8
+    entropy: Annotated[float, about("its bonus's first weight, in points", gt=0, le=100)] = 0.8
+    final_entropy: Annotated[float, about("the last; falls geometrically", gt=0, le=100)] = 0.2
+    belief_weight: BeliefWeight = 0.5
     max_grad_norm: MaxGradNorm = 10.0
 
 
 class QPG:
     Settings = QPGSettings
-    figures = ("softness", "surprise", "entropy", "belief_loss", "approx_kl")
+    figures = ("entropy_weight", "critic_error", "entropy", "belief_loss", "approx_kl")
 
     def __init__(self, network: Network, settings: QPGSettings, compute: Compute) -> None:
-        assert isinstance(network, RankNetwork)
-        self._network, self._settings, self._device = network, settings, compute.device
-        network.compiled = network.critic.compiled = compute.compiles_network
-        network.all_rules = settings.other_rules > 0
-        self._deals = MixedDeals(
-            network, settings.games, settings.other_rules, compute.threads, self._device
-        )
-        self._descent = Descent(network, settings, compute, compute.replays)
-        shape, players = (self._deals.turns, settings.games), network.rules.players
+        self._network, self._settings, self._compute = network, settings, compute
+        network.learns_beliefs = True
+        on_gpu = compute.device.type == "cuda"
+        records = on_gpu and compute.team.size == 1  # An exchange of gradients can't be recorded.
+        self._optimizer = MuonAdam(network, settings, compute, capturable=records)
+        self._entropy_weight = torch.zeros((), device=compute.device)
 
-        # What a replayed function reads must stay in place.
-        def zeros(*sizes: int, dtype: torch.dtype = torch.float32) -> Tensor:
-            return torch.zeros(sizes, dtype=dtype, device=self._device)
-
-        self._draws, self._softness = zeros(settings.games), zeros()
-        self._cards, self._log_probs = zeros(*shape, dtype=torch.int64), zeros(*shape)
-        self._estimates, self._returns = (
-            zeros(*shape, 2, players),
-            zeros(*shape, players),
-        )
-        self._rows = zeros(min(settings.batch_size, settings.games * players), dtype=torch.int64)
-
-        self._choices: Callable[..., Any] = self._choose
-        self._losses: Callable[..., Any] = self._loss
-        if compute.fuses():
-            self._choices = torch.compile(self._choose, dynamic=False)
+        choices: Callable[[Batch], Any] = self._choices
+        self._losses: Callable[[Batch], Any] = self._loss
+        if on_gpu and compute.compiled and _can_compile(compute.device):
+            choices = torch.compile(self._choices, dynamic=False)
             self._losses = torch.compile(self._loss, dynamic=False)
-        self._turn: Callable[[], tuple[Tensor, ...]] = self._choose_latest
-        self._step: Callable[[], Tensor] = self._descend
-        if compute.replays:
-            self._turn = Replayed(self._turn, self._device)
-            self._step = Replayed(self._step, self._device)
-
-    def play_and_learn(
-        self,
-        keys: Array,
-        progress: float,
-        shared_rng: np.random.Generator,
-        rng: np.random.Generator,
-    ) -> tuple[dict[str, float], int]:
-        deals, settings = self._deals, self._settings
-        deals.draw_rules(shared_rng)
-        draws = torch.from_numpy(rng.random(self._log_probs.shape, np.float32)).to(self._device)
-        for turn, cards in deals.play(keys):
-            self._draws.copy_(draws[turn])
-            self._cards[turn], self._log_probs[turn], self._estimates[turn] = self._turn()
-            torch.from_numpy(cards).copy_(self._cards[turn])
-        was_played = np.arange(deals.turns)[:, None] < deals.lengths
-        self._write_returns(torch.from_numpy(was_played).to(self._device))
-
-        softness = settings.first_softness ** (1 - progress) * settings.last_softness**progress
-        self._softness.fill_(softness)
-        self._descent.schedule(progress)
-        order = torch.from_numpy(rng.permutation(np.flatnonzero(was_played))).to(self._device)
-        batches = order[: len(order) - len(order) % len(self._rows)].view(-1, len(self._rows))
-        sums = torch.zeros(len(self.figures) - 1, device=self._device)
-        for rows in batches:
-            self._rows.copy_(rows)
-            sums += self._step()
-        means = (sums / len(batches)).tolist()
-        if not math.isfinite(sum(means)):
-            raise Diverged("The network's output became NaN.")
-        decisions = int((deals.lengths - deals.players).sum())
-        return dict(zip(self.figures, [softness, *means], strict=True)), decisions
-
-    def _run(
-        self, features: Tensor, hands: Tensor, planes: Tensor
-    ) -> tuple[Output, Tensor, Valuation]:
-        points = by_rank(planes[:, CARD_VALUES])
-        inputs = {"features": features, "card_values": points}
-        if torch.is_grad_enabled():
-            inputs["holders"] = planes[:, HOLDERS]
-        with torch.autocast("cuda", torch.bfloat16, features.is_cuda, cache_enabled=False):
-            output = self._network.outputs(inputs)
-            valuation = self._network.critic(features, hands, points)
-        return output, legal_log_probs(output.logits, planes[:, LEGAL] > 0), valuation
+        self._choose = _Replayed(choices, records) if on_gpu else choices
+        self._step = _Replayed(self._descend, records) if on_gpu else self._descend
 
     @torch.no_grad()
-    def _choose_latest(self) -> tuple[Tensor, ...]:
-        return tuple(self._choices(*self._deals.latest, self._draws))
+    def choose(self, network: Network, inputs: dict[str, Any], rng: np.random.Generator) -> Choice:
+        rows = len(inputs.pop("episodes"))
+        inputs |= self._compute.tensors(inputs)
+        draws = self._compute.tensors({"draws": rng.random(rows, np.float32)})
+        answers = (each[:rows].cpu().numpy() for each in self._choose(inputs | draws))
+        cards, log_probs, inputs["before"], inputs["after"] = answers
+        if not np.isfinite(log_probs).all():
+            raise Diverged("The network's output became NaN.")
+        return Choice(cards, log_probs, inputs["before"][:, 0])
 
-    def _choose(
-        self, features: Tensor, hands: Tensor, planes: Tensor, draws: Tensor
-    ) -> tuple[Tensor, ...]:
-        """The cards, their log-probabilities, and the leads before and after each turn."""
-        _, log_probs, valuation = self._run(features, hands, planes)
+    def _choices(self, batch: Batch) -> tuple[Tensor, ...]:
+        """The cards, their log-probabilities, and the critic's estimates before and after them."""
+        _, log_probs, valuation = self._run(batch)
         policy = log_probs.softmax(dim=1)
-        is_past = policy.cumsum(dim=1) > draws[:, None]
-        cards = (planes[:, LEGAL] * (1 + is_past)).argmax(dim=1)  # Legal, whatever the rounding.
-        weights = valuation.of_policy(policy), _turn_weights(valuation, cards, planes[:, STOCK])
-        return cards, of_cards(log_probs, cards), valuation.leads(*weights)
+        is_past = policy.cumsum(dim=1) > batch["draws"][:, None]
+        cards = (batch["masks"] * (1 + is_past)).argmax(dim=1)  # Legal, whatever the rounding.
+        estimates = valuation.of_policy(policy), valuation.of_turn(cards)
+        return cards, of_cards(log_probs, cards), *estimates
 
-    def _write_returns(self, was_played: Tensor) -> None:
-        """By place. Each has its own turn's luck, and none of the later turns'."""
-        rewards, to_come = self._deals.rewards(), torch.zeros_like(self._returns[0])
-        for turn in reversed(range(len(rewards))):
-            before, after = self._estimates[turn].unbind(dim=1)
-            self._returns[turn] = rewards[turn].roll(-turn, dims=1) + to_come.roll(1, dims=1)
-            surprise = self._returns[turn] - after
-            to_come = (before + self._settings.trace * surprise) * was_played[turn, :, None]
+    def _run(self, batch: Batch) -> tuple[Output, Tensor, Valuation]:
+        on_gpu = batch["masks"].is_cuda
+        with torch.autocast("cuda", torch.bfloat16, on_gpu, cache_enabled=False):
+            output = self._network.outputs(without_critic(batch))
+            valuation = self._network.critic(batch)  # type: ignore[operator]
+        return output, legal_log_probs(output.logits, batch["masks"]), valuation
 
-    def _descend(self) -> Tensor:
-        kept = (
-            each.flatten(0, 1)[self._rows] for each in (self._cards, self._log_probs, self._returns)
-        )
-        loss, figures = self._losses(*self._deals.positions(self._rows), *kept, self._softness)
-        self._descent.step_down(loss)
-        return figures.detach()
+    def learn(
+        self, trajectories: Trajectories, progress: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        settings, inputs = self._settings, dict(trajectories.inputs)
+        returns = self._returns(trajectories, inputs.pop("before"), inputs.pop("after"))
+        inputs |= {"cards": trajectories.cards, "old_log_probs": trajectories.log_probs}
+        columns = self._compute.tensors(inputs | {"returns": returns})
+        weight = settings.entropy ** (1 - progress) * settings.final_entropy**progress
+        self._entropy_weight.fill_(weight)
+        self._optimizer.anneal(progress)
 
-    def _loss(
-        self,
-        features: Tensor,
-        hands: Tensor,
-        planes: Tensor,
-        cards: Tensor,
-        old_log_probs: Tensor,
-        returns: Tensor,
-        softness: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        output, log_probs, valuation = self._run(features, hands, planes)
-        policy = log_probs.softmax(dim=1)
-        surprise = (
-            returns - valuation.leads(_turn_weights(valuation, cards, planes[:, STOCK]))[:, 0]
-        )
-        with torch.no_grad():
-            gaps = valuation.own_gaps()
-        log_ratio = of_cards(log_probs, cards) - old_log_probs
-        weight = log_ratio.exp().clamp(max=_MOST_WEIGHT)
-        gain = (policy * gaps).sum(dim=1)
-        gain = gain + (weight * surprise[:, 0]).detach() * log_ratio
-        entropy, error = -(policy * log_probs).sum(dim=1).mean(), surprise.square().mean()
+        # All batches of a run have one size, as a CUDA graph needs. The last rows are left out.
+        size = min(settings.batch_size, settings.games * self._network.rules.players)
+        order = rng.permutation(len(returns))[: len(returns) // size * size].reshape(-1, size)
+        sums = torch.zeros(len(self.figures) - 1, device=self._compute.device)
+        for rows in torch.as_tensor(order, device=self._compute.device):
+            sums += self._step({name: each.index_select(0, rows) for name, each in columns.items()})
+        return dict(zip(self.figures, [weight, *(sums / len(order)).tolist()], strict=True))
+
+    def _returns(self, trajectories: Trajectories, before: Array, after: Array) -> Array:
+        """λ-returns[row, place]. Each keeps its own turn's luck, and none of the later turns'."""
+        returns, to_come = np.empty_like(before), np.zeros_like(trajectories.rewards[0])
+        players = to_come.shape[1]
+        for rewards, rows, games, seats in trajectories.turns_backward():
+            by_place = games[:, None], (seats[:, None] + np.arange(players)) % players
+            returns[rows] = (to_come + rewards)[by_place]
+            to_come[by_place] = before[rows] + self._settings.trace * (returns[rows] - after[rows])
+        return returns
+
+    def _descend(self, batch: Batch) -> Tensor:
+        loss, figures = self._losses(batch)
+        self._optimizer.minimise(loss)
+        return figures
+
+    def _loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        output, log_probs, valuation = self._run(batch)
+        errors = batch["returns"] - valuation.of_turn(batch["cards"])
+        log_ratio = of_cards(log_probs, batch["cards"]) - batch["old_log_probs"]
+        ratio = log_ratio.exp().clamp(max=_MAX_RATIO)
+        gain = (log_probs.softmax(dim=1) * valuation.action_values().detach()).sum(dim=1)
+        gain = gain + (ratio * errors[:, 0]).detach() * log_ratio
+        entropy, critic_loss = entropy_of(log_probs).mean(), errors.square().mean()
         assert output.belief_loss is not None
-        loss = -_POINTS * gain.mean() - softness * entropy + _POINTS * error
+        loss = _POINTS * (critic_loss - gain.mean()) - self._entropy_weight * entropy
         loss = loss + self._settings.belief_weight * output.belief_loss
-        divergence = (weight - 1 - log_ratio).mean()
-        return loss, torch.stack(
-            [_POINTS * error.sqrt(), entropy, output.belief_loss, divergence]
-        ).detach()
+        kl = (ratio - 1 - log_ratio).mean()
+        figures = torch.stack([_POINTS * critic_loss.sqrt(), entropy, output.belief_loss, kl])
+        return loss, figures.detach()
 
     def parts(self) -> Parts:
-        return {"optimizer": self._descent}
+        return {"optimizer": self._optimizer}
 
 
-def _turn_weights(valuation: Valuation, cards: Tensor, stock: Tensor) -> Tensor:
-    """Of the card played, and of the flip's luck: its worth over the mean of those possible."""
-    chosen = cards[:, None] == torch.arange(stock.shape[1], device=cards.device)
-    possible = (stock > 0).float()
-    surplus = (stock == FLIP).float() - possible / possible.sum(dim=1, keepdim=True)
-    return valuation.of_policy(chosen.float()) + valuation.of_flip(cards, surplus)
+def _can_compile(device: torch.device) -> bool:
+    """torch.compile needs Triton, a C compiler and a recent GPU."""
+    try:
+        torch.compile(lambda numbers: numbers + 1)(torch.zeros(2, device=device))
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        notice = f"Training is slower without torch.compile, which fails here: {cause}"
+        logging.getLogger("chinese_ten").warning(printable(notice))
+        return False
+    return True
+
+
+class _Replayed:
+    """Calls a function on tensors that keep their shapes and addresses. If it `records`, it makes
+    a CUDA graph after some plain calls, and from then on replays that.
+
+    The first batch must be the largest: a smaller one fills the first rows. Each call may
+    overwrite the last one's result.
+    """
+
+    def __init__(self, function: Callable[[Batch], Any], records: bool) -> None:
+        self._function, self._records, self._calls = function, records, 0
+        self._batch: Batch = {}
+
+    def __call__(self, batch: Batch) -> Any:
+        self._batch = self._batch or {name: each.clone() for name, each in batch.items()}
+        for name, each in batch.items():
+            self._batch[name][: len(each)] = each
+        if not self._records:
+            return self._function(self._batch)
+        self._calls += 1
+        with torch.cuda.device(batch["masks"].device):
+            if self._calls == 1:
+                self._graph, self._stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+            if self._calls <= _WARM_UP_CALLS:
+                torch.cuda.synchronize()
+                with torch.cuda.stream(self._stream):
+                    self._result = self._function(self._batch)
+                torch.cuda.synchronize()
+                return self._result
+            if self._calls == _WARM_UP_CALLS + 1:
+                with torch.cuda.graph(self._graph, stream=self._stream):
+                    self._result = self._function(self._batch)
+            self._graph.replay()
+        return self._result
 
 
 LEARNER = QPG

@@ -1,67 +1,56 @@
-"""The small steps of learning on which torch's calls would cost more than the sums."""
+"""Muon's step for a small matrix, on which torch's calls cost more than their arithmetic."""
 
 import numpy as np
 
-from chinese_ten_env.engine.intrinsics import lowest, read_cards
 from chinese_ten_env.engine.jit import float_kernel, kernel
 from chinese_ten_env.engine.state import Array
 
-from .products import product
+from .dense import LANES, aligned, aligned_empty, product
 
 MOMENTUM = 0.95
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 NEWTON_SCHULZ_STEPS = 5
+_LONGEST_SIDE = 128
+
+
+def compiled_step(matrix: Array, gradient: Array, momentum: Array, rate: float) -> bool:
+    """Returns False, having done nothing, unless a side is a short multiple of LANES."""
+    side = min((side for side in matrix.shape if side % LANES == 0), default=_LONGEST_SIDE + 1)
+    if side > _LONGEST_SIDE or matrix.dtype != np.float32:
+        return False
+    pair, squares = aligned_empty(2, matrix.size // side, side), aligned(np.zeros((4, side, side)))
+    _step(matrix, gradient, momentum, rate, matrix.shape[1] != side, pair, squares)
+    return True
 
 
 @kernel
-def sample_cards(
-    logits: Array, masks: Array, points: Array, cards: Array, log_probs: Array
-) -> None:
-    """Draw from each row's softmax over its legal cards, by a point in [0, 1)."""
-    for row in range(len(logits)):
-        odds, legal = logits[row], read_cards(masks[row], 0)
-        highest, rest = odds[lowest(legal)], legal
-        while rest:
-            highest = max(highest, odds[lowest(rest)])
-            rest &= rest - 1
-        total, rest = 0.0, legal
-        while rest:
-            odds[lowest(rest)] = np.exp(odds[lowest(rest)] - highest)
-            total += odds[lowest(rest)]
-            rest &= rest - 1
-        left = points[row] * total - odds[lowest(legal)]
-        while left >= 0 and legal & (legal - 1):
-            legal &= legal - 1
-            left -= odds[lowest(legal)]
-        cards[row], log_probs[row] = lowest(legal), np.log(odds[lowest(legal)] / total)
-
-
-@kernel
-def muon_step(
+def _step(
     matrix: Array,
     gradient: Array,
     momentum: Array,
     rate: float,
-    flip: bool,
+    transpose: bool,
     pair: Array,
     squares: Array,
 ) -> None:
-    """`pair` has room for the matrix twice, transposed if `flip`."""
+    """`pair` is scratch for two copies of the matrix, which are transposed if `transpose`."""
     kept, rest = np.float32(MOMENTUM), np.float32(1 - MOMENTUM)
     for row in range(matrix.shape[0]):
         for column in range(matrix.shape[1]):
             momentum[row, column] = kept * momentum[row, column] + rest * gradient[row, column]
-            down, across = (column, row) if flip else (row, column)
+            down, across = (column, row) if transpose else (row, column)
             pair[0, down, across] = kept * momentum[row, column] + rest * gradient[row, column]
     _orthogonalise(pair, squares)
     for row in range(matrix.shape[0]):
         for column in range(matrix.shape[1]):
-            matrix[row, column] -= rate * (pair[1, column, row] if flip else pair[1, row, column])
+            matrix[row, column] -= rate * (
+                pair[1, column, row] if transpose else pair[1, row, column]
+            )
 
 
 @float_kernel
 def _orthogonalise(matrices: Array, squares: Array) -> None:
-    """From matrices[0] to matrices[1]. The first of four `squares` is zeros."""
+    """Newton-Schulz, from matrices[0] to matrices[1]. squares[0] is 0, the rest scratch."""
     zeros, gram, factor, polynomial = squares[0], squares[1], squares[2], squares[3]
     linear, numbers, norm = np.float32(-3e38), matrices[0].flat, np.float32(0)
     for index in range(matrices[0].size):
