@@ -67,8 +67,8 @@ class Scratch(NamedTuple):
     heads: Array  # [row x rank, head]
     bare: Array  # [row x rank, critic's width]: its first layer without the hidden features
     summed: Array  # [sample, critic's width]
-    second: Array  # [sample, 2 x critic's width]
-    values: Array  # [row or sample, LANES]
+    second: Array  # [sample and then row, 2 x critic's width]
+    values: Array  # [row, LANES]
     context: Array  # [2, row, width]
     zeros: Array
     ones: Array  # [1, row x rank]
@@ -94,8 +94,8 @@ class CompiledTrunk:
             aligned_empty(size, len(net.heads_bias)),
             aligned_empty(size, len(net.critic_bias)),
             aligned_empty(MOST_FLIP_SAMPLES, len(net.critic_bias)),
-            aligned_empty(MOST_FLIP_SAMPLES, len(net.second_bias)),
-            aligned_empty(MOST_FLIP_SAMPLES, LANES),
+            aligned_empty(MOST_FLIP_SAMPLES + _CHUNK, len(net.second_bias)),
+            aligned_empty(_CHUNK, LANES),
             aligned_empty(2, _CHUNK, width),
             aligned(np.zeros(max(width, len(net.second_bias)))),
             np.ones((1, size), np.float32),
@@ -215,6 +215,7 @@ def _mean_over_flips(
     samples, players = inputs.other_flips.shape[1:]
     ranks, half = scratch.copies.size, len(net.critic_hidden) // 2
     bare, hidden = scratch.bare[: len(out) * ranks], scratch.hidden[: len(out) * ranks]
+    totals = scratch.second[MOST_FLIP_SAMPLES:]  # The last layer is linear, so it takes their sums.
     for start in range(0, 2 * half, half):  # Add the hands: a rank's own, then its partner's.
         stop = start + flip_column(players, 0)
         product(bare, hidden[:, start:stop], net.critic_hidden[start:stop], bare, LINEAR)
@@ -224,9 +225,10 @@ def _mean_over_flips(
         summed, spare = scratch.summed[:samples], scratch.second[0]
         sum_ranks_with_flips(net.critic_hidden, scratch, values, own, flips, summed, spare)
         product(net.second_bias, summed, net.second, scratch.second, RELU)
-        product(net.last_bias, scratch.second[:samples], net.last, scratch.values, LINEAR)
-        for sample in range(samples):
-            out[row] += scratch.values[sample, 0] / samples
+        product(scratch.zeros, scratch.ones[:, :samples], scratch.second, totals[row:], LINEAR)
+    product(scratch.zeros, totals[: len(out)], net.last, scratch.values, LINEAR)
+    for row in range(len(out)):
+        out[row] = net.last_bias[0] + scratch.values[row, 0] / samples
 
 
 @kernel
@@ -296,16 +298,19 @@ def _backward(
 def _write_outputs(scratch: Scratch, card_values: Array, first: int, out: Array) -> None:
     """From `scratch.heads`: as they are, or base + slope x value for each pair of them."""
     for row in range(len(out)):
-        for rank in range(RANKS):
-            heads = scratch.heads[np.uint64(row * scratch.copies.size + scratch.stand_ins[rank])]
-            for index in range(out.shape[1]):
-                if not len(card_values):
-                    out[row, index, rank] = heads[index]
-                    continue
-                values = card_values[min(first + row, len(card_values) - 1)]
-                base, slope = heads[2 * index], heads[2 * index + 1] * np.float32(1 / ONE)
-                for card in range(4 * rank, 4 * rank + 4):
-                    out[row, index, card] = base + slope * np.float32(values[card])
+        heads = scratch.heads[row * scratch.copies.size :]
+        for index in range(out.shape[1]):
+            own = out[row, index]
+            if not len(card_values):
+                for rank in range(RANKS):
+                    own[rank] = heads[np.uint64(scratch.stand_ins[rank]), index]
+                continue
+            values = card_values[min(first + row, len(card_values) - 1)]
+            for rank in range(RANKS):
+                pair = heads[np.uint64(scratch.stand_ins[rank]), 2 * index :]
+                base, slope = pair[0], pair[1] * np.float32(1 / ONE)
+                for suit in range(4):
+                    own[4 * rank + suit] = base + slope * np.float32(values[4 * rank + suit])
 
 
 @kernel
@@ -315,19 +320,22 @@ def _back_from_outputs(scratch: Scratch, card_values: Array, first: int, d_out: 
     for index in range(scratch.heads.size):
         flat[index] = 0
     for row in range(len(d_out)):
-        for rank in range(RANKS):
-            d_heads = scratch.heads[np.uint64(row * scratch.copies.size + scratch.stand_ins[rank])]
-            for index in range(d_out.shape[1]):
-                if not len(card_values):
-                    d_heads[index] += d_out[row, index, rank]
-                    continue
-                values = card_values[min(first + row, len(card_values) - 1)]
+        d_heads = scratch.heads[row * scratch.copies.size :]
+        for index in range(d_out.shape[1]):
+            own = d_out[row, index]
+            if not len(card_values):
+                for rank in range(RANKS):
+                    d_heads[np.uint64(scratch.stand_ins[rank]), index] += own[rank]
+                continue
+            values = card_values[min(first + row, len(card_values) - 1)]
+            for rank in range(RANKS):
                 d_base = d_slope = np.float32(0)
-                for card in range(4 * rank, 4 * rank + 4):
-                    d_base += d_out[row, index, card]
-                    d_slope += d_out[row, index, card] * np.float32(values[card])
-                d_heads[2 * index] += d_base
-                d_heads[2 * index + 1] += d_slope * np.float32(1 / ONE)
+                for suit in range(4):
+                    d_base += own[4 * rank + suit]
+                    d_slope += own[4 * rank + suit] * np.float32(values[4 * rank + suit])
+                d_pair = d_heads[np.uint64(scratch.stand_ins[rank]), 2 * index :]
+                d_pair[0] += d_base
+                d_pair[1] += d_slope * np.float32(1 / ONE)
     return d_out.shape[1] * (2 if len(card_values) else 1)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from chinese_ten_env.engine.jit import float_kernel, kernel
 from chinese_ten_env.engine.state import Array
 
-from .dense import LANES, aligned, aligned_empty, product
+from .dense import LANES, aligned_empty, product
 
 MOMENTUM = 0.95
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
@@ -18,7 +18,8 @@ def compiled_step(matrix: Array, gradient: Array, momentum: Array, rate: float) 
     side = min((side for side in matrix.shape if side % LANES == 0), default=_LONGEST_SIDE + 1)
     if side > _LONGEST_SIDE or matrix.dtype != np.float32:
         return False
-    pair, squares = aligned_empty(2, matrix.size // side, side), aligned(np.zeros((4, side, side)))
+    pair, squares = aligned_empty(2, matrix.size // side, side), aligned_empty(4, side, side)
+    squares[0, 0] = 0
     _step(matrix, gradient, momentum, rate, matrix.shape[1] != side, pair, squares)
     return True
 
@@ -50,7 +51,7 @@ def _step(
 
 @float_kernel
 def _orthogonalise(matrices: Array, squares: Array) -> None:
-    """Newton-Schulz, from matrices[0] to matrices[1]. squares[0] is 0, the rest scratch."""
+    """Newton-Schulz, from matrices[0] to matrices[1]. squares[0, 0] must be zeros."""
     zeros, gram, factor, polynomial = squares[0], squares[1], squares[2], squares[3]
     linear, numbers, norm = np.float32(-3e38), matrices[0].flat, np.float32(0)
     for index in range(matrices[0].size):

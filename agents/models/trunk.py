@@ -129,7 +129,7 @@ class Trunk(nn.Module):
         first, pooled = self.first, list(self.pooled)
         blocks = [each.weight for each in (*self.own, *pooled)] + [each.bias for each in pooled]
         tensors: Any = first.weight, first.bias, *blocks, *heads, *of_critic
-        weights = [each.detach().numpy() for each in tensors]
+        weights = [each.numpy(force=True) for each in tensors]
         known = _compiled_trunks.setdefault(self, {})
         if not (trunk := known.get(bool(critic))):
             trunk = known[bool(critic)] = CompiledTrunk(

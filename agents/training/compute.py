@@ -1,7 +1,7 @@
 """Running a network on the run's device and at its precision, and drawing cards from it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -45,10 +45,13 @@ class Compute:
         self.bfloat16 = on_cpu and wanted
 
     def tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
-        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+        return {
+            name: (each if isinstance(each, Tensor) else torch.from_numpy(each)).to(self.device)
+            for name, each in arrays.items()
+        }
 
     def outputs(self, network: Network, inputs: dict[str, Tensor]) -> Output:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16) if self.bfloat16 else nullcontext():
             return network.outputs(inputs)
 
     def run(self, network: Network, inputs: dict[str, Tensor]) -> tuple[Output, Tensor]:
