@@ -13,13 +13,15 @@ from chinese_ten_env.engine.jit import kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
-from .dense import LANES, LINEAR, RELU, aligned, aligned_empty, product
+from .dense import LANES, LINEAR, RELU, aligned, aligned_empty, dot, product
 from .hidden import flip_column
 from .network import POOLING
 from .other_flips import MOST_FLIP_SAMPLES, sum_ranks_with_flips
 from .tenths import ONE
 
 _CHUNK = 12
+_ROW_BY_ROW = ("heads", "last")
+"""These have too few outputs for `product`, and so are not transposed."""
 
 
 class Parameters(NamedTuple):
@@ -67,8 +69,7 @@ class Scratch(NamedTuple):
     heads: Array  # [row x rank, head]
     bare: Array  # [row x rank, critic's width]: its first layer without the hidden features
     summed: Array  # [sample, critic's width]
-    second: Array  # [sample and then row, 2 x critic's width]
-    values: Array  # [row, LANES]
+    second: Array  # [sample, 2 x critic's width]
     context: Array  # [2, row, width]
     zeros: Array
     ones: Array  # [1, row x rank]
@@ -80,8 +81,8 @@ class CompiledTrunk:
     """
 
     def __init__(self, weights: list[Array], depth: int, stand_ins: Array) -> None:
-        self._net, self._net_views = _room_for(weights, depth, as_given=())
-        self._gradients, self._gradient_views = _room_for(weights, depth, as_given=("heads",))
+        self._net, self._net_views = _room_for(weights, depth, _ROW_BY_ROW)
+        self._gradients, self._gradient_views = _room_for(weights, depth, _ROW_BY_ROW)
         self._as_given, self._as_given_views = _room_for(weights, depth, Parameters._fields)
         copies = np.bincount(stand_ins)[None].astype(np.float32)
         net, size, width = self._net, _CHUNK * copies.size, len(self._net.first_bias)
@@ -94,8 +95,7 @@ class CompiledTrunk:
             aligned_empty(size, len(net.heads_bias)),
             aligned_empty(size, len(net.critic_bias)),
             aligned_empty(MOST_FLIP_SAMPLES, len(net.critic_bias)),
-            aligned_empty(MOST_FLIP_SAMPLES + _CHUNK, len(net.second_bias)),
-            aligned_empty(_CHUNK, LANES),
+            aligned_empty(MOST_FLIP_SAMPLES, len(net.second_bias)),
             aligned_empty(2, _CHUNK, width),
             aligned(np.zeros(max(width, len(net.second_bias)))),
             np.ones((1, size), np.float32),
@@ -125,11 +125,11 @@ class CompiledTrunk:
         """The loss's gradients for the weights, from its gradients for the two outputs."""
         for view, weight in zip(self._as_given_views, weights, strict=True):
             view[...] = weight
-        for part in (*self._gradients, self._scratch.values):
+        for part in self._gradients:
             part.fill(0)
         d_heads, d_values = d_outputs
         shared = self._as_given, self._scratch, inputs, kept
-        _backward(*shared, d_heads, d_values, self._chunk, self._gradients)
+        _backward(*shared, d_heads, d_values[:, None], self._chunk, self._gradients)
         return [view.copy() for view in self._gradient_views]
 
     def _activations(self, rows: int) -> Activations:
@@ -190,8 +190,7 @@ def _forward(
                 product(context, units[rank::ranks], net.own[block], after[rank::ranks], RELU)
             units = after
 
-        product(net.heads_bias, units, net.heads, scratch.heads, LINEAR)
-        _write_outputs(scratch, inputs.card_values, first, outputs[chunk])
+        _write_outputs(net, units, scratch, inputs.card_values, first, outputs[chunk])
 
         if len(net.critic_bias):
             critic = kept.critic[by_rank]
@@ -201,9 +200,8 @@ def _forward(
             summed, second = kept.summed[by_row], kept.second[by_row]
             _sum_ranks(scratch.copies, critic, summed, scratch.zeros)
             product(net.second_bias, summed, net.second, second, RELU)
-            product(net.last_bias, second, net.last, scratch.values, LINEAR)
             for row in range(rows):
-                values[first + row] = scratch.values[row, 0]
+                values[first + row] = net.last_bias[0] + dot(second[row], net.last[0])
             if inputs.other_flips.size:
                 _mean_over_flips(net, scratch, inputs, first, mean_values[chunk])
 
@@ -215,7 +213,6 @@ def _mean_over_flips(
     samples, players = inputs.other_flips.shape[1:]
     ranks, half = scratch.copies.size, len(net.critic_hidden) // 2
     bare, hidden = scratch.bare[: len(out) * ranks], scratch.hidden[: len(out) * ranks]
-    totals = scratch.second[MOST_FLIP_SAMPLES:]  # The last layer is linear, so it takes their sums.
     for start in range(0, 2 * half, half):  # Add the hands: a rank's own, then its partner's.
         stop = start + flip_column(players, 0)
         product(bare, hidden[:, start:stop], net.critic_hidden[start:stop], bare, LINEAR)
@@ -225,10 +222,10 @@ def _mean_over_flips(
         summed, spare = scratch.summed[:samples], scratch.second[0]
         sum_ranks_with_flips(net.critic_hidden, scratch, values, own, flips, summed, spare)
         product(net.second_bias, summed, net.second, scratch.second, RELU)
-        product(scratch.zeros, scratch.ones[:, :samples], scratch.second, totals[row:], LINEAR)
-    product(scratch.zeros, totals[: len(out)], net.last, scratch.values, LINEAR)
-    for row in range(len(out)):
-        out[row] = net.last_bias[0] + scratch.values[row, 0] / samples
+        total = np.float32(0)
+        for sample in range(samples):
+            total += dot(scratch.second[sample], net.last[0])
+        out[row] = net.last_bias[0] + total / samples
 
 
 @kernel
@@ -242,7 +239,7 @@ def _backward(
     d_kept: Activations,
     gradients: Parameters,
 ) -> None:
-    """Add to `gradients`, all transposed but `heads`. d_x is the loss's gradient for x."""
+    """Add to `gradients`, which are transposed. d_x is the loss's gradient for x."""
     ranks, depth = inputs.features.shape[1], len(net.own)
     for first in range(0, len(d_outputs), _CHUNK):
         rows = min(_CHUNK, len(d_outputs) - first)
@@ -256,13 +253,12 @@ def _backward(
         product(scratch.zeros, d_heads[:, :used], net.heads, d_units, LINEAR)
 
         if len(net.critic_bias):
-            d_last, d_second = scratch.values[:rows], d_kept.second[:rows]
+            d_last, d_second = d_values[by_row], d_kept.second[:rows]
             d_summed, d_critic = d_kept.summed[:rows], d_kept.critic[: len(units)]
             for row in range(rows):
-                d_last[row, 0] = d_values[first + row]
-            _add_gradient(kept.second[by_row], d_last, gradients.last)
-            _add_bias_gradient(d_last, gradients.last_bias, scratch.ones)
-            product(scratch.zeros, d_last[:, :1], net.last, d_second, LINEAR)
+                gradients.last_bias[0] += d_last[row, 0]
+            _add_gradient(d_last, kept.second[by_row], gradients.last)
+            product(scratch.zeros, d_last, net.last, d_second, LINEAR)
             _back_through_relu(d_second, kept.second[by_row])
             _add_gradient(kept.summed[by_row], d_second, gradients.second)
             _add_bias_gradient(d_second, gradients.second_bias, scratch.ones)
@@ -295,27 +291,30 @@ def _backward(
 
 
 @kernel
-def _write_outputs(scratch: Scratch, card_values: Array, first: int, out: Array) -> None:
-    """From `scratch.heads`: as they are, or base + slope x value for each pair of them."""
-    for row in range(len(out)):
-        heads = scratch.heads[row * scratch.copies.size :]
-        for index in range(out.shape[1]):
-            own = out[row, index]
-            if not len(card_values):
-                for rank in range(RANKS):
-                    own[rank] = heads[np.uint64(scratch.stand_ins[rank]), index]
-                continue
-            values = card_values[min(first + row, len(card_values) - 1)]
+def _write_outputs(
+    net: Parameters, units: Array, scratch: Scratch, card_values: Array, first: int, out: Array
+) -> None:
+    """The heads as they are, or base + slope x value for each pair of them."""
+    ranks, step = scratch.copies.size, 2 if len(card_values) else 1
+    for index in range(out.shape[1]):
+        head = step * index
+        bases, slopes = net.heads[head], net.heads[head + step - 1]
+        for row in range(len(out)):
             for rank in range(RANKS):
-                pair = heads[np.uint64(scratch.stand_ins[rank]), 2 * index :]
-                base, slope = pair[0], pair[1] * np.float32(1 / ONE)
-                for suit in range(4):
-                    own[4 * rank + suit] = base + slope * np.float32(values[4 * rank + suit])
+                own = units[np.uint64(row * ranks + scratch.stand_ins[rank])]
+                base = net.heads_bias[head] + dot(own, bases)
+                if step == 1:
+                    out[row, index, rank] = base
+                    continue
+                slope = (net.heads_bias[head + 1] + dot(own, slopes)) * np.float32(1 / ONE)
+                values = card_values[np.uint64(min(first + row, len(card_values) - 1))]
+                for card in range(4 * rank, 4 * rank + 4):
+                    out[row, index, card] = base + slope * np.float32(values[card])
 
 
 @kernel
 def _back_from_outputs(scratch: Scratch, card_values: Array, first: int, d_out: Array) -> int:
-    """The backward pass of `_write_outputs`, into `scratch.heads`. Returns the heads used."""
+    """From the outputs' gradients to the heads', in `scratch.heads`. Returns the heads used."""
     flat = scratch.heads.flat
     for index in range(scratch.heads.size):
         flat[index] = 0

@@ -237,7 +237,33 @@ def _define_product(function: Any, heights: tuple[int, ...]) -> None:
     builder.ret_void()
 
 
+def _dot(_: Any, one: Any, other: Any) -> Any:
+    """The dot product of contiguous vectors that are a multiple of LANES long."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, args, strict=True)
+        ]
+        total = cgutils.alloca_once_value(builder, ZEROS)
+        with cgutils.for_range_slice(builder, INDEX(0), arrays[0].nitems, INDEX(LANES)) as (at, _):
+            places = (
+                builder.bitcast(builder.gep(a.data, [at]), VECTOR.as_pointer()) for a in arrays
+            )
+            first, second = (builder.load(place, align=4, typ=VECTOR) for place in places)
+            multiply_add(builder, first, second, total)
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), VECTOR])
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        add_up = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(
+            add_up, [ir.FloatType()(-0.0), builder.load(total)], fastmath=("reassoc",)
+        )
+
+    return types.float32(one, other), emit
+
+
 product: Any = intrinsic(_product)
+dot: Any = intrinsic(_dot)
 
 
 def aligned_empty(*shape: int) -> Array:

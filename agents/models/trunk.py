@@ -23,7 +23,7 @@ _PARTNERS = [partner(rank) for rank in range(RANKS)]
 _NO_FLIPS = torch.empty(0, 0, 0, dtype=torch.int8)
 _NO_CARD_VALUES = torch.empty(0, 4 * RANKS, dtype=torch.uint8)
 # Kept outside the modules, because a deep copy would cut these objects' views from their arrays.
-_compiled_trunks: WeakKeyDictionary[nn.Module, dict[bool, CompiledTrunk]] = WeakKeyDictionary()
+_compiled_trunks: WeakKeyDictionary[nn.Module, dict[bool, Any]] = WeakKeyDictionary()
 
 
 class CriticHead(NamedTuple):
@@ -61,6 +61,7 @@ class Trunk(nn.Module):
         present = {card.rank for card in rules.deck}
         kinds = [r if r in present else RANKS + (partner(r) == r) for r in range(RANKS)]
         _, distinct, stand_ins, copies = map(torch.tensor, np.unique(kinds, True, True, True))
+        self._is_short = rules.is_short
         self.register_buffer("distinct", distinct, persistent=False)
         self.register_buffer("stand_ins", stand_ins, persistent=False)
         self.register_buffer("copies", copies.float(), persistent=False)
@@ -86,7 +87,7 @@ class Trunk(nn.Module):
         for own, pooled in zip(self.own, self.pooled, strict=True):
             units = own(units).add_(pooled(self._sum_ranks(units) * POOLING).unsqueeze(1)).relu_()
         outputs = _linear(units, heads[0][:used], heads[1][:used]).float().transpose(1, 2)
-        if len(self.distinct) < RANKS:
+        if self._is_short:
             outputs = outputs[:, :, self.stand_ins]
         if card_values is not None:
             bases, slopes = outputs[:, 0::2, :, None], outputs[:, 1::2, :, None]
@@ -112,10 +113,10 @@ class Trunk(nn.Module):
         return functional.linear(second, critic.last, critic.last_bias).float()[:, 0]
 
     def _distinct(self, by_rank: Tensor) -> Tensor:
-        return by_rank[:, self.distinct] if len(self.distinct) < RANKS else by_rank
+        return by_rank[:, self.distinct] if self._is_short else by_rank
 
     def _sum_ranks(self, units: Tensor) -> Tensor:
-        return (units * self.copies[:, None] if len(self.copies) < RANKS else units).sum(1)
+        return (units * self.copies[:, None] if self._is_short else units).sum(1)
 
     def _run_kernels(
         self,
@@ -129,12 +130,12 @@ class Trunk(nn.Module):
         first, pooled = self.first, list(self.pooled)
         blocks = [each.weight for each in (*self.own, *pooled)] + [each.bias for each in pooled]
         tensors: Any = first.weight, first.bias, *blocks, *heads, *of_critic
-        weights = [each.numpy(force=True) for each in tensors]
-        known = _compiled_trunks.setdefault(self, {})
-        if not (trunk := known.get(bool(critic))):
-            trunk = known[bool(critic)] = CompiledTrunk(
-                weights, len(pooled), self.stand_ins.numpy()
-            )
+        known, addresses = _compiled_trunks.setdefault(self, {}), [t.data_ptr() for t in tensors]
+        trunk, weights, last_addresses = known.get(bool(critic), (None, [], []))
+        if addresses != last_addresses:  # Otherwise the last arrays still view the weights.
+            weights = [each.detach().numpy() for each in tensors]
+        trunk = trunk or CompiledTrunk(weights, len(pooled), self.stand_ins.numpy())
+        known[bool(critic)] = trunk, weights, addresses
 
         card_values = _NO_CARD_VALUES if card_values is None else card_values
         flips = _NO_FLIPS if flips is None else flips
@@ -146,7 +147,11 @@ class Trunk(nn.Module):
             outputs, values = _Recorded.apply(arrays, backward, *tensors)
         else:
             outputs, values = map(torch.from_numpy, arrays)
-        return outputs, values if critic else None, torch.from_numpy(means) if len(flips) else None
+        return (
+            outputs,
+            values if critic else None,
+            torch.from_numpy(means) if flips is not _NO_FLIPS else None,
+        )
 
 
 class _Recorded(torch.autograd.Function):

@@ -221,7 +221,10 @@ def test_each_member_of_a_mixture_of_the_example_network_plays_as_a_graph(folder
     config = Path(__file__).parents[2] / "configs" / "own-network.toml"
     psro = {"games": 16, "payoff_deals": 2, "response_updates": 1}  # Noise makes it mix.
     run = train(config, algorithm="psro", psro=psro, steps=2000, evaluation={"times": 0})
-    weights, spec = Weights.load(run), f"{config.with_name('own_network.py')}:ResidualNetwork={run}"
-    assert weights.graph
+    weights, kind = Weights.load(run), f"{config.with_name('own_network.py')}:ResidualNetwork"
     assert len(weights.shares) > 1
-    assert evaluate(run, deals=50)["margin"] == evaluate(spec, deals=50)["margin"]
+    assert evaluate(run, deals=4)["deals"] == 4
+    for index in range(len(weights.shares)):
+        weights.member(index).save("member.safetensors")
+        expected = scores(f"{kind}=member.safetensors")
+        np.testing.assert_allclose(scores("member.safetensors"), expected, atol=1e-4)
