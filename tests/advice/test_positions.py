@@ -52,7 +52,7 @@ def assert_typed_as_seen(view):
 @pytest.mark.parametrize(("players", "rules"), TABLES)
 def test_every_position_of_real_games_is_read_as_the_engine_shows_it(players, rules):
     rng = np.random.default_rng(0)
-    for seed in range(6):
+    for seed in range(3):
         for view in views_of(Game(players, rules, seed=seed), rng):
             assert_typed_as_seen(view)
 

@@ -15,8 +15,10 @@ HOUSE = Rules("red-frog", hand_size=9, redeal=True, bottom_card=True, red_five_b
 @pytest.mark.parametrize(
     ("players", "rules"),
     [
-        *((2, each) for each in ("red-frog", Rules(must_capture=True), HOUSE, ONE_EACH)),
-        (3, "main-merah"),
+        (2, HOUSE),
+        (2, ONE_EACH),
+        pytest.param(2, Rules(must_capture=True), marks=pytest.mark.slow),
+        pytest.param(3, "main-merah", marks=pytest.mark.slow),
         (4, "taiwan"),
     ],
 )

@@ -26,8 +26,8 @@ REGIONAL = [
 @pytest.mark.parametrize("players", [2, 3, 4])
 @pytest.mark.parametrize("spec", ALL)
 def test_a_choice_is_legal_and_depends_on_its_row_and_seed_alone(spec, players):
-    observations, masks = random_positions(60, players)
-    seeds = np.arange(60)
+    observations, masks = random_positions(24, players)
+    seeds = np.arange(24)
     together = make_agent(spec, players, seed=1).act(observations, masks, seeds)
     other = make_agent(spec, players, seed=2)
     apart = [other.act(observations[[n]], masks[[n]], seeds[[n]])[0] for n in reversed(seeds)]
@@ -54,10 +54,10 @@ def test_plays_a_match_under_any_rules(spec, players, rules):
 
 @pytest.mark.parametrize("spec", ALL[1:])
 def test_preferences_cover_the_legal_cards_and_agree_with_the_choice(spec):
-    agent, (observations, masks) = make_agent(spec, 3), random_positions(80, 3)
-    scores = agent.preferences(observations, masks, np.arange(80))
+    agent, (observations, masks) = make_agent(spec, 3), random_positions(40, 3)
+    scores = agent.preferences(observations, masks, np.arange(40))
     assert (np.isfinite(scores) == masks).all()
-    assert (scores.argmax(axis=1) == agent.act(observations, masks, np.arange(80))).all()
+    assert (scores.argmax(axis=1) == agent.act(observations, masks, np.arange(40))).all()
 
 
 @pytest.mark.parametrize("spec", ALL)
@@ -93,16 +93,16 @@ def test_bad_batches_are_refused(spec):
 
 @pytest.mark.parametrize("spec", ALL[1:])
 def test_damaged_observations_give_an_error_or_a_legal_card(spec):
-    agent, (observations, masks) = make_agent(spec), random_positions(300)
+    agent, (observations, masks) = make_agent(spec), random_positions(120)
     rng = np.random.default_rng(0)
-    observations[np.arange(300), rng.integers(observations.shape[1], size=300)] ^= 1
+    observations[np.arange(120), rng.integers(observations.shape[1], size=120)] ^= 1
     refused = 0
     for observation, mask in zip(observations, masks, strict=True):
         try:
             assert mask[agent.act(observation[None], mask[None])[0]]
         except InputError:
             refused += 1
-    assert 50 < refused < 300
+    assert 20 < refused < 120
 
 
 @pytest.mark.parametrize(

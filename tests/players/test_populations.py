@@ -102,11 +102,17 @@ def test_a_file_is_a_spec_whose_margin_is_its_members_mean(tmp_path):
     assert low < evaluate("greedy", "random", deals=4000)["margin"] / 4 < high
 
 
-def test_members_may_be_files_beside_it_and_results_ignore_workers(tmp_path):
+def test_members_may_be_files_beside_it(tmp_path):
     (tmp_path / "mine.py").write_text("def first(view): return view.legal[0]")
     league(tmp_path, 'agents = ["mine.py:first", "ppo~1"]', "inner.toml")
     spec = league(tmp_path, 'agents = ["inner.toml", "greedy"]')
     assert make_agent(spec).shares.tolist() == [0.25, 0.25, 0.5]
+
+
+@pytest.mark.slow
+def test_results_ignore_the_workers(tmp_path):
+    (tmp_path / "mine.py").write_text("def first(view): return view.legal[0]")
+    spec = league(tmp_path, 'agents = ["mine.py:first", "ppo~1"]')
     assert evaluate(spec, deals=30) == evaluate(spec, deals=30, workers=2)
 
 

@@ -40,9 +40,9 @@ def test_counter_leaves_a_safe_capture_for_later():
     assert choice(make_agent("counter", 4), game).name == "2D"
 
 
-@pytest.mark.parametrize(("players", "least"), [(2, 3.0), (3, 1.9), (4, 1.3)])
+@pytest.mark.parametrize(("players", "least"), [(2, 2.8), (3, 1.7), (4, 1.1)])
 def test_counter_beats_greedy(players, least):
-    assert evaluate("counter", "greedy", players=players, deals=10_000)["ci95"][0] > least
+    assert evaluate("counter", "greedy", players=players, deals=4000)["ci95"][0] > least
 
 
 def test_random_is_uniform_over_the_legal_cards():

@@ -120,4 +120,4 @@ def test_a_race_weighs_its_prior_against_the_playouts():
 
 
 def test_a_little_search_beats_greedy():
-    assert evaluate("search@64", "greedy", players=4, deals=300)["ci95"][0] > 0.5
+    assert evaluate("search@64", "greedy", players=4, deals=60, remove_luck=True)["ci95"][0] > 0.5

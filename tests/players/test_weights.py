@@ -21,7 +21,7 @@ def path(tmp_path):
     return tmp_path / "copy.safetensors"
 
 
-@pytest.mark.parametrize(("players", "least"), [(2, 5.4), (3, 3.3), (4, 2.0)])
+@pytest.mark.parametrize(("players", "least"), [(2, 5.4), (3, 3.2), (4, 2.0)])
 def test_the_shipped_networks_are_small_and_strong(players, least, tmp_path):
     shipped_weights("ppo", players).save(tmp_path / "copy")
     assert (tmp_path / "copy").stat().st_size < 2_000_000

@@ -6,7 +6,7 @@ import pytest
 from chinese_ten_agents import advise
 from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice
 from chinese_ten_agents.ui.replay.frames import replay_of
-from chinese_ten_env import Game, InputError
+from chinese_ten_env import InputError
 from chinese_ten_env.core.view import opening_piles
 from chinese_ten_env.rendering.words import face
 
@@ -74,7 +74,7 @@ def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
     ],
 )
 def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_points(agent, remark):
-    story = replay_of(recorded(2, "red-frog", moves=8)[0], agent=agent)
+    story = replay_of(recorded(2, "red-frog", moves=4)[0], agent=agent)
     assert "with ppo playing on" in story.explanation
     assert remark in story.frames[0].opinion.verdict
     assert story.headline.startswith("Costliest: move ")
@@ -104,16 +104,11 @@ def test_a_networks_marks_hold_up_on_other_samples():
 
 
 def test_captions_account_for_every_point():
-    for seed in range(400):
-        record, states = recorded(4, "taiwan", seed=seed)
-        view = states[-1].view(0)
-        if view.points[0] != sum(map(view.value, view.piles[0])):
-            break
+    record = recorded(4, "taiwan", seed=4)[0]
     text = " ".join(frame.caption for frame in replay_of(record).frames)
     assert "10 from each player for the red fives" in text
     assert sum(map(int, re.findall(r"[(:] ?\+(\d+)", text))) == record.rules.total
-    seed = next(s for s in range(10**6) if any(Game(4, seed=s).points))
-    record, states = recorded(4, seed=seed)
+    record, states = recorded(4, seed=55575)
     assert any(opening_piles(states[0].view(0)))
     assert "The dealer's four" in replay_of(record).frames[0].caption
 
