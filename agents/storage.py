@@ -18,6 +18,7 @@ from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 
 MAX_BYTES = 2 << 30
+PICKLE_SUFFIXES = (".zip", ".pt", ".pth", ".pkl")
 _MARK = "chinese-ten-sha256:"
 BLANK_CHECKSUM = _MARK + "0" * 64
 """Put this in a file's header. The checksum is the SHA-256 of the file as it is then."""
@@ -61,7 +62,7 @@ def header_text(kind: str, version: int, header: Mapping[str, Any]) -> str:
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the tensors of a file of this kind, up to this version."""
-    if path.suffix.lower() in (".zip", ".pt", ".pth", ".pkl") and path.is_file():
+    if path.suffix.lower() in PICKLE_SUFFIXES and path.is_file():
         raise InputError(
             f"{path} may hold a pickle, so it is not opened. If it is your own sb3-contrib model, "
             "load it and save it with chinese_ten_agents.sb3.export_model."
@@ -73,6 +74,8 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
         # Pairings of version 1 kept their fields in the metadata itself.
         is_first_pairing = kind == "pairing" and metadata.get("version") == "1"
         header = metadata if is_first_pairing else parsed_header(path, metadata, kind, version)
+        if "checksum" in header and not _CHECKSUM.search(content):
+            raise InputError(f"{path} is damaged: its checksum is unreadable. Copy it again.")
         return header, safetensors.numpy.load(content)
     except (safetensors.SafetensorError, KeyError):
         raise InputError(

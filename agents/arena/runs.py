@@ -30,8 +30,8 @@ from ..training.folder import RunFolder, read_figures, snapshots_in
 from ..training.run import train, trained_agent
 from ..training.settings import load_config, plain_settings
 from ..user_code.copies import is_code_spec
-from ..user_code.inputs import Inputs
-from ..user_code.scope import inputs_of, watching
+from ..user_code.inputs import Inputs, file_digest
+from ..user_code.scope import collecting_scopes, inputs_of
 from .bundle import Bundle
 from .store import training_key
 
@@ -67,7 +67,7 @@ def _read(file: Path, kind: type[Stored]) -> Stored | None:
         stored = msgspec.convert(json.loads(file.read_bytes()), kind)
     except (OSError, ValueError, msgspec.ValidationError):
         return None
-    stored.inputs = stored.inputs.seen_from(file.parent)
+    stored.inputs = stored.inputs.relocated_to(file.parent)
     return stored
 
 
@@ -119,7 +119,7 @@ class Run:
         if not folder.config.exists():
             for leftover in (RESULT_FILE, INPUTS_FILE):
                 (self.folder / leftover).unlink(missing_ok=True)
-        elif (reason := self._stale_inputs()) and not self._names_other_files():
+        elif (reason := self._stale_inputs()) and not self._config_paths_changed():
             places = (archive / f"{n}/{self.name}/{self.folder.name}" for n in itertools.count(1))
             place = next(place for place in places if not place.exists())
             os.renames(self.folder, place)
@@ -144,7 +144,7 @@ class Run:
         is_same = stored.key == self.training_key
         return None if is_same else "weights or code that it names have changed"
 
-    def _names_other_files(self) -> bool:
+    def _config_paths_changed(self) -> bool:
         with suppress(InputError):  # An edited learner may no longer take its stored settings.
             return RunFolder(self.folder).read_config().specs != self.config.specs
         return False
@@ -154,7 +154,7 @@ class Run:
         saved = _read(self.folder / RESULT_FILE, _Measured)
         if not saved or (saved.version, saved.opponent) != (RESULT_VERSION, self.opponent_key):
             return None
-        if saved.inputs.changed():
+        if saved.inputs.changed() or not saved.result.keys() >= {"steps", "margin", "curve"}:
             return None
         return _with_logged_figures(saved.result, RunFolder(self.folder))
 
@@ -165,12 +165,14 @@ class Run:
         for name, content in finished.files.items():
             write_atomically(self.folder / name, content)
         if "error" not in finished.result:
-            inputs = finished.inputs.seen_from(Path()).stored_in(self.folder)
+            inputs = finished.inputs.relocated_to(Path()).with_home(self.folder)
+            weights = RunFolder(self.folder.resolve()).last
+            inputs.files[str(weights)] = file_digest(weights)
             saved = _Measured(RESULT_VERSION, self.opponent_key, finished.result, inputs)
             write_json(self.folder / RESULT_FILE, msgspec.to_builtins(saved))
 
     def forget_unknowable_opponent(self) -> None:
-        """If its inputs can't all be known, the result served only an interrupted sweep."""
+        """At a sweep's end, mark the result as stale if the opponent's inputs can't be known."""
         if (saved := _read(self.folder / RESULT_FILE, _Measured)) and not saved.inputs.complete:
             saved.opponent = None
             write_json(self.folder / RESULT_FILE, msgspec.to_builtins(saved))
@@ -180,13 +182,13 @@ class Run:
             return self._attempt(RunFolder(self.folder))
         with tempfile.TemporaryDirectory(prefix="chinese-ten-") as temporary:
             folder = RunFolder(temporary)
-            return replace(self._attempt(folder), files=self._as_if_made_at_home(folder))
+            return replace(self._attempt(folder), files=self._files_with_users_paths(folder))
 
     def _attempt(self, folder: RunFolder) -> Finished:
         try:
             if not self.is_trained:
                 self._train(folder)
-            with watching() as scopes:
+            with collecting_scopes() as scopes:
                 result = self._measure(folder)
             return Finished(result, inputs_of(scopes))
         except (Exception, SystemExit) as error:
@@ -204,10 +206,10 @@ class Run:
             known, file = len(stored.inputs.files), folder.path / INPUTS_FILE
             stored.inputs.add(inputs_of(scopes))
             if len(stored.inputs.files) > known or not file.exists():
-                now = _Trained(self.training_key, stored.inputs.stored_in(self.folder))
+                now = _Trained(self.training_key, stored.inputs.with_home(self.folder))
                 write_json(file, msgspec.to_builtins(now))
 
-        with watching() as scopes:
+        with collecting_scopes() as scopes:
             note_inputs()
             if self.portable is not None:
                 train(out=folder.path, callback=note_inputs, **self.portable)
@@ -243,7 +245,7 @@ class Run:
         pairing = Pairing.alone(agent, self.opponent, conditions.players)
         return measure(pairing, conditions, max(deals, 2 * conditions.match))
 
-    def _as_if_made_at_home(self, folder: RunFolder) -> dict[str, bytes]:
+    def _files_with_users_paths(self, folder: RunFolder) -> dict[str, bytes]:
         """The folder's files, with the paths of this worker turned back into the user's."""
         if not folder.config.exists():
             return {}

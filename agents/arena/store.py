@@ -6,12 +6,14 @@ runs is stored beside the result, as `Inputs`.
 
 import json
 import os
-import secrets
+import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import msgspec
@@ -21,44 +23,64 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
 from chinese_ten_env.core.files import locked, read_text
 from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
+from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
 
-from ..evaluation.entrants import Entrant
-from ..evaluation.pairings import Outcome, Pairing
+from ..evaluation.duplicate import duplicate_outcome
+from ..evaluation.entrants import Entrant, enter
+from ..evaluation.jobs import Job
+from ..evaluation.pairings import Conditions, Outcome, Pairing
 from ..evaluation.reports import write_json
-from ..models.weights import Weights
+from ..evaluation.workers import Workers
 from ..players.specs import AgentSpec, parse_spec
-from ..storage import read_tensors, write_tensors
+from ..storage import read_tensors, require_replaceable, write_tensors
 from ..training.config import Config
-from ..user_code.copies import Imported, Live, import_code, source_digests
-from ..user_code.inputs import Inputs, digest, file_digest
+from ..user_code.copies import Imported, import_code, source_digests
+from ..user_code.inputs import Inputs, digest, digest_of, file_digest
 
 FOLDER_VERSION = 1
 _MAX_SETTINGS_BYTES = 1 << 20
-_OUTPUTS = ("results.json", "results.csv", "report.html", "curves.png")
+# How each report starts, even after an editor or a spreadsheet has saved it again.
+_OUTPUTS = {
+    "results.json": rb'(?s).*"(settings|ladder|configs)"',
+    "results.csv": rb"\W*(agent|config)\b",
+    "report.html": rb"(?i)\W*doctype html",
+    "curves.png": rb"\WPNG",
+}
+_SAMPLE_DEALS = 4
 PAIRING_VERSION = 2
 _SECONDS_BETWEEN_SAVES = 5
 _MAX_UNSAVED_RECORD_BYTES = 32 << 20
 _MARKED_BYTES = 512
-_FROZEN = ("random", "greedy", "counter")
+_UNCHANGING_AGENTS = ("random", "greedy", "counter")
 
 
-def agent_key(entrant: Entrant) -> str:
-    spec = entrant.spec
-    if entrant.members:
-        return _joined(*(f"{share} {agent_key(each)}" for share, each in entrant.members))
-    if spec.built_in in _FROZEN:
-        return spec.built_in
-    original = entrant.original or (None if spec.typed else Live(entrant.player).frozen())
-    # An object that can't be copied can't be recognised either.
-    code = original and (original.content or secrets.token_hex())
-    return _joined(_our_players(), spec.built_in, spec.suffix, code, _weights_key(spec.stored))
+def agent_key(entrant: Entrant, out: str | os.PathLike[str]) -> str:
+    """For results in the folder `out`."""
+    if entrant.spec.built_in in _UNCHANGING_AGENTS:
+        return str(entrant.spec.built_in)
+    # The same code reads other files in another copy of a project, or from another folder.
+    members = [member for _, member in entrant.members] or [entrant]
+    folders = [each.original.folder for each in members if isinstance(each.original, Imported)]
+    places = [_relative(folder, out) for folder in folders and [os.curdir, *folders]]
+    return digest_of(_our_players(), entrant.content, *places)
+
+
+def _relative(path: str, start: str | os.PathLike[str]) -> str:
+    with suppress(ValueError):  # On another drive.
+        return os.path.relpath(os.path.realpath(path), os.path.realpath(start))
+    return os.path.realpath(path)
 
 
 def training_key(config: Config) -> str:
-    """Of the files that a config names. It is empty if that names only our scripts."""
-    specs = [spec for spec in map(parse_spec, config.specs) if spec.built_in not in _FROZEN]
-    return _joined(*(_spec_key(spec, config.players) for spec in specs)) if specs else ""
+    """For the files that a config names. It is empty if that names only our scripts."""
+    specs = [s for s in map(parse_spec, config.specs) if s.built_in not in _UNCHANGING_AGENTS]
+    if not specs:
+        return ""
+    opponents = (enter(spec, config.rules) for spec in config.opponents.agents)
+    plays = [_sample_of_play(each, config.rules) for each in opponents if not each.player]
+    return digest_of(*(_spec_key(spec, config.players) for spec in specs), *plays)
 
 
 def _spec_key(spec: AgentSpec, players: int) -> str:
@@ -66,25 +88,24 @@ def _spec_key(spec: AgentSpec, players: int) -> str:
     if spec.code:
         thing, _, original = import_code(spec.code, shared=False)
         parts += [original.content] if isinstance(original, Imported) else source_digests(thing)
-    return _joined(spec.built_in, spec.suffix, _weights_key(spec.weights(players)), *parts)
+    weights = spec.weights(players)
+    return digest_of(spec.built_in, spec.suffix, weights and weights.digest(), *parts)
 
 
-def _weights_key(weights: Weights | None) -> str | None:
-    if weights is None:
-        return None
-    tensors = (weights.tensors[name].tobytes() for name in sorted(weights.tensors))
-    return digest([json.dumps(weights.header()).encode(), weights.graph or b"", *tensors])
+def _sample_of_play(agent: Entrant, rules: CompleteRules) -> list[Any] | None:
+    """Its points on a few fixed deals, if those repeat. They show a change in an unseen input."""
+    game = enter("greedy", rules), Conditions(rules, pool=DealPool.TUNING), range(_SAMPLE_DEALS)
+    first, again = (duplicate_outcome(agent, *game).scores["points"].tolist() for _ in range(2))
+    return first if first == again else None
 
 
 @cache
 def _our_players() -> str:
     package = Path(__file__).parent.parent
     patterns = ("players/*.py", "models/*.py", "kernels/*.py", "models/*.safetensors")
-    return _joined(*(file_digest(file) for each in patterns for file in sorted(package.glob(each))))
-
-
-def _joined(*parts: object) -> str:
-    return digest(ascii(part).encode() for part in parts)
+    return digest_of(
+        *(file_digest(file) for each in patterns for file in sorted(package.glob(each)))
+    )
 
 
 @contextmanager
@@ -97,7 +118,14 @@ def claimed_folder(
         raise InputError(f"{folder} is a file. Choose a folder for the results.")
     with locked(folder, f"Another command is at work in {folder}. Choose another folder."):
         _check(folder / f"{kind}.json", kind, {"version": FOLDER_VERSION, **settings})
+        for name, start in _OUTPUTS.items():
+            require_replaceable(folder / name, f"report of a {kind}", partial(_starts_with, start))
         yield folder
+
+
+def _starts_with(pattern: bytes, file: Path) -> bool:
+    with open(file, "rb") as opened:
+        return bool(re.match(pattern, opened.read(200)))
 
 
 def _check(file: Path, kind: str, settings: Mapping[str, Any]) -> None:
@@ -140,7 +168,7 @@ class SavedPairing:
         self._parts: list[Outcome] = []
         self._due, self._is_saved = 0.0, True
         self._file, self.deals = None, 0
-        if folder:  # Named by all that the folder's settings leave open.
+        if folder:  # The name hashes what tournament.json does not fix.
             agents = [(entrant.name, keys[entrant.name]) for entrant in pairing.entrants]
             key = json.dumps([agents, pairing.seatings, writer and str(writer.path)])
             self._file = folder / "pairings" / f"{digest([key.encode()])}.safetensors"
@@ -150,13 +178,13 @@ class SavedPairing:
         """0 if the file is unreadable, its agents' files have changed, or its record is gone."""
         try:
             notes, arrays = read_tensors(file, "pairing", PAIRING_VERSION)
-            inputs = msgspec.convert(notes.get("inputs", {}), Inputs).seen_from(file.parent)
+            inputs = msgspec.convert(notes.get("inputs", {}), Inputs).relocated_to(file.parent)
         except (InputError, msgspec.ValidationError):
             return 0
         if inputs.changed():
             return 0
         writer, end = self._writer, int(notes.get("record_end", 0))
-        if writer and end and notes["record_mark"] != _mark(writer, end):
+        if writer and end and notes["record_mark"] != _tail_digest(writer, end):
             if writer.path.stat().st_size:
                 raise InputError(
                     f"{writer.path} has been changed since this tournament's games went into it. "
@@ -169,6 +197,20 @@ class SavedPairing:
             writer.write_lines(arrays.pop("unrecorded").tobytes())
             self._write(arrays)
         return len(arrays["points"])
+
+    def verify(self, pairing: Pairing, conditions: Conditions, pool: Workers) -> None:
+        """If an input can't be known, play the first deals again, and start over if they differ."""
+        if self._inputs.complete or not (self._file and self.deals):
+            return
+        job = Job(pairing, conditions, next(pairing.split(range(self.deals))))
+        saved = read_tensors(self._file, "pairing", PAIRING_VERSION)[1]["points"][: len(job.deals)]
+        plays = (
+            pool.submit(replace(job, pairing=replace(pairing, id=token_hex()))) for _ in range(2)
+        )
+        first = next(plays).result().scores["points"]
+        # An agent with unseeded chance differs every time, which shows no change.
+        if (first != saved).any() and (first == next(plays).result().scores["points"]).all():
+            self.deals, self._inputs = 0, Inputs()
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -187,7 +229,7 @@ class SavedPairing:
     def add(self, part: Outcome) -> None:
         self._parts.append(Outcome(part.scores, part.effort))
         self._records += part.records
-        self._inputs.add(part.inputs.seen_from(Path()))
+        self._inputs.add(part.inputs.relocated_to(Path()))
         self._is_saved = False
         if time.monotonic() > self._due or len(self._records) > _MAX_UNSAVED_RECORD_BYTES:
             self._save()
@@ -197,7 +239,7 @@ class SavedPairing:
         return self._parts[0]
 
     def forget_if_unknowable(self) -> None:
-        """If its inputs can't all be known, it served only to go on after an interruption."""
+        """At a tournament's end, delete the games of agents whose inputs can't all be known."""
         if self._file and not self._inputs.complete:
             self._file.unlink(missing_ok=True)
 
@@ -218,15 +260,15 @@ class SavedPairing:
 
     def _write(self, arrays: dict[str, Array]) -> None:
         if self._file:
-            notes = {"inputs": msgspec.to_builtins(self._inputs.stored_in(self._file.parent))}
+            notes = {"inputs": msgspec.to_builtins(self._inputs.with_home(self._file.parent))}
             if self._writer:
                 end = self._writer.path.stat().st_size
-                notes |= {"record_end": end, "record_mark": _mark(self._writer, end)}
+                notes |= {"record_end": end, "record_mark": _tail_digest(self._writer, end)}
             write_tensors(self._file, "pairing", PAIRING_VERSION, notes, arrays)
 
 
-def _mark(writer: RecordWriter, end: int) -> str:
-    """Stands for the record's content up to `end`."""
+def _tail_digest(writer: RecordWriter, end: int) -> str:
+    """A digest of the last bytes before `end`."""
     with open(writer.path, "rb") as record:
         record.seek(start := max(end - _MARKED_BYTES, 0))
         return digest([record.read(end - start)])

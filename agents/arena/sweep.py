@@ -73,7 +73,7 @@ def sweep(
         home = Path(out if ray is None else bundle.relative(Path(out)), "runs", name)
         # A run is measured on the game that it has learnt.
         game = Conditions(config.rules, seed, match=config.match, win_by=config.win_by)
-        rival = opponent if ray is None else bundle.add_entrant(opponent), agent_key(opponent)
+        rival = opponent if ray is None else bundle.add_entrant(opponent), agent_key(opponent, out)
         run = Run(name, config, home, key, *rival, game, deals, portable)
         runs += [run.with_seed(number) for number in seed_list]
     if not runs:

@@ -104,7 +104,7 @@ def play_tournament(
     }
     # More deals or another way to win can use the games that are already played.
     fixed = {name: value for name, value in settings.items() if name not in ("deals", "win_by")}
-    keys = {} if out is None else {entrant.name: agent_key(entrant) for entrant in entrants}
+    keys = {} if out is None else {entrant.name: agent_key(entrant, out) for entrant in entrants}
     if ray is None:
         pool = local_workers(workers, conditions.needs_killing(entrants))
     else:
@@ -114,6 +114,8 @@ def play_tournament(
     writer = None if record is None else RecordWriter(record)
     with pool, nullcontext() if out is None else claimed_folder(out, "tournament", fixed) as folder:
         plan = [(pairing, SavedPairing(folder, pairing, keys, writer)) for pairing in pairings]
+        for pairing, saved in plan:
+            saved.verify(pairing, conditions, pool)
         standings = Standings(names, conditions, samples, mixed)
         _play(plan, conditions, samples, pool, writer, standings, progress or (lambda _: None))
         results = {"version": RESULTS_VERSION, "settings": settings, **standings.results()}

@@ -1,6 +1,7 @@
 """What several commands share: their options, their JSON, and showing their progress."""
 
 import json
+import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -96,7 +97,7 @@ def json_output(
         require_replaceable(path, f"results of {command}", is_earlier_result)
         write_json(path, results)
 
-    if other and path.resolve() == other.resolve():
+    if other and os.path.realpath(path) == os.path.realpath(other):
         raise InputError(f"--json needs a file of its own, such as results.json, not {path}.")
     require_replaceable(path, f"results of {command}", is_earlier_result)
     path.parent.mkdir(parents=True, exist_ok=True)

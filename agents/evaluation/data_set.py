@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,7 +42,7 @@ def record_games(
     """
     listed: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
     specs = list(map(parse_spec, listed))
-    players = players or (len(specs) if len(specs) > 1 else None)
+    players = len(specs) if players is None and len(specs) > 1 else players
     conditions = Conditions.checked(specs, players, rules, seed, auto_capture, match, time_limit)
     conditions = dataclasses.replace(conditions, pool=DealPool.PLAY, record=True)
     if len(specs) not in (1, players := conditions.players):
@@ -50,6 +51,12 @@ def record_games(
     entrants = tuple(enter(spec, conditions.rules) for spec in specs)
     pairing = Pairing(entrants, (tuple(seat % len(specs) for seat in range(players)),))
 
+    if len(specs) == 1 and not entrants[0].can_be_copied:
+        warnings.warn(
+            f"{specs[0].name} can't be copied, so one object plays every seat and sees every hand. "
+            "Give it as file.py:name, or give an object for each seat.",
+            stacklevel=2,
+        )
     writer = RecordWriter(path)
     with (
         writer.next_deal() as first,

@@ -1,5 +1,6 @@
 """The agents of an evaluation or a tournament, in a form that can go to any worker."""
 
+import secrets
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from ..players.search import SearchPlayer
 from ..players.specs import AgentLike, AgentSpec, parse_spec
 from ..players.user import ScopedAgent
 from ..user_code.copies import Code, Imported, Live, import_code
+from ..user_code.inputs import digest_of
 
 Maker = Callable[[CompleteRules, int], Agent]
 """Makes an agent for these rules and this seed, from one copy of a user's code."""
@@ -61,6 +63,18 @@ class Entrant:
         if self.original:
             return self.original.is_copied
         return all(member.can_be_copied for _, member in self.members)
+
+    @property
+    def content(self) -> str:
+        """A digest of its code and weights, wherever their files are."""
+        parts: list[object] = [(share, member.content) for share, member in self.members]
+        if not self.members:
+            original = self.original or (None if self.typed else Live(self.player).frozen())
+            # An object that can't be copied can't be recognised either.
+            code = original and (original.content or secrets.token_hex())
+            stored = self.spec.stored
+            parts = [self.spec.built_in, self.spec.suffix, code, stored and stored.digest()]
+        return digest_of(*parts)
 
     def is_same_as(self, other: "Entrant") -> bool:
         return self.identity == other.identity

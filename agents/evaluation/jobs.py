@@ -35,7 +35,7 @@ from ..global_rngs import seeded_global_rngs
 from ..kernels.luck import gain_watcher
 from ..players.user import ANNOUNCE_MOVE
 from ..text import shell_line
-from ..user_code.scope import inputs_of, watching
+from ..user_code.scope import collecting_scopes, inputs_of
 from .clock import MoveClock, watched_clock
 from .pairings import Conditions, Outcome, Pairing, Seatings
 
@@ -115,7 +115,7 @@ class Job:
 
         seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
         with ExitStack() as stack:
-            clock, scopes = None, stack.enter_context(watching())
+            clock, scopes = None, stack.enter_context(collecting_scopes())
             if not all(entrant.player for entrant in entrants):
                 clock = stack.enter_context(watched_clock())
                 stack.enter_context(seeded_global_rngs(seed))

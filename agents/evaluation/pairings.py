@@ -67,7 +67,7 @@ class Conditions:
         illegal: str = "raise",
     ) -> "Conditions":
         """From a user's arguments. `players` and `rules` default to those of the agents."""
-        players, rules = game_of(agents, players, rules)
+        players, rules = game_of(agents, players, rules, match)
         conditions = cls(
             resolve_rules(rules, players),
             whole_number("seed", seed, 0),

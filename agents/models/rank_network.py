@@ -37,7 +37,7 @@ from .features import (
 )
 from .networks import Network, Output, legal_log_probs, load_tensors
 from .trunk import CriticHead, Trunk
-from .weights import Architecture, find_weights, require_room_for
+from .weights import Architecture, find_weights, require_replaceable_weights
 
 _ROWS_WORTH_A_THREAD = 256
 
@@ -114,7 +114,7 @@ class RankNetwork(Network, Trunk):
         """Write a weights file, whose path is then an agent spec."""
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise InputError("The network holds NaN or infinity, so it was not saved.")
-        require_room_for(path, "ranks")
+        require_replaceable_weights(path, "ranks")
         self.weights().save(path)
 
     def forward(self, observations: Any) -> Output:

@@ -20,6 +20,7 @@ from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.array import GameArray
 
 from ..global_rngs import seeded_torch
+from ..user_code.copies import parameters_of
 from .export import export_graph, logits_of, require_agreement, sample_observations
 from .graph import Graph
 from .networks import HIDDEN_PLANES, FlatNetwork, Output, load_tensors, tensors_of
@@ -31,6 +32,8 @@ class UserNetwork(FlatNetwork):
 
     `scope` gives the context in which the class's code must run.
     """
+
+    _logits_use_hidden = False
 
     def __init__(
         self,
@@ -51,7 +54,7 @@ class UserNetwork(FlatNetwork):
             "width": architecture.width,
             "depth": architecture.depth,
         }
-        wanted = inspect.signature(kind).parameters
+        wanted = parameters_of(kind)
         try:
             with scope():
                 self.module = kind(**{k: value for k, value in offered.items() if k in wanted})
@@ -69,6 +72,8 @@ class UserNetwork(FlatNetwork):
         try:
             with self._scope():
                 logits, values = self.module(observations, **hidden)
+                if hidden and self._logits_use_hidden:  # The policy must not see those cards.
+                    logits = self.module(observations)[0]
             if logits.shape != (rows, DECK_SIZE):
                 raise ValueError(f"the logits have shape {tuple(logits.shape)}")
             return Output(logits.float(), values.float().reshape(rows))
@@ -83,12 +88,18 @@ class UserNetwork(FlatNetwork):
         array = GameArray.dealt(np.arange(3, dtype=np.uint64), make_setup(self.rules), self.rules)
         inputs = {k: torch.from_numpy(v) for k, v in self.inputs(array, array.all_rows).items()}
         self.eval()
-        self.outputs({"observations": inputs["observations"]})
-        if not self.outputs(inputs).logits.requires_grad:
+        blind = self.outputs({"observations": inputs["observations"]}).logits
+        if not blind.requires_grad:
             raise InputError(
                 f"{self.architecture.kind} can't learn: its logits depend on no parameter. "
                 "Keep its layers as attributes, and don't detach their output."
             )
+        if self.sees_hidden:
+            hidden = inputs["hidden"].float().requires_grad_()
+            logits = self.outputs(inputs | {"hidden": hidden}).logits
+            # A layer that starts at zero gives equal logits, but a gradient that is not None.
+            (gradient,) = torch.autograd.grad(logits.sum(), hidden, allow_unused=True)
+            self._logits_use_hidden = gradient is not None or not torch.equal(logits, blind)
 
     def graph(self, earlier: bytes | None) -> bytes:
         """Its ONNX graph, without the weights. An export takes seconds, so `earlier` is tried."""

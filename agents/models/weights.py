@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +21,13 @@ from chinese_ten_env.engine.state import Array
 
 from ..storage import (
     HEADER_KEY,
+    PICKLE_SUFFIXES,
     parsed_header,
     read_tensors,
     require_replaceable,
     write_tensors,
 )
+from ..user_code.inputs import digest
 from .covered_rules import beyond_cover
 from .features import other_rules
 from .graph import Graph, read_onnx
@@ -113,6 +117,10 @@ class Weights:
         return dict(
             msgspec.to_builtins(_Header(OBSERVATION_VERSION, self.rules.to_dict(), **shared))
         )
+
+    def digest(self) -> str:
+        tensors = (self.tensors[name].tobytes() for name in sorted(self.tensors))
+        return digest([json.dumps(self.header()).encode(), self.graph or b"", *tensors])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         graph = {_GRAPH_TENSOR: np.frombuffer(self.graph, np.uint8)} if self.graph else {}
@@ -213,11 +221,16 @@ def find_weights(source: str | os.PathLike[str], players: int | None) -> Weights
     return weights.likeliest_member()
 
 
-def require_room_for(path: str | os.PathLike[str], kind: str) -> None:
-    """Weights may replace only earlier weights of their own kind of network."""
+def require_replaceable_weights(path: str | os.PathLike[str], kind: str) -> None:
+    """Weights may replace only earlier weights of their kind of network, and never a run's."""
+    if Path(path).suffix.lower() in PICKLE_SUFFIXES:
+        raise InputError(f"{path} would be taken for a pickle. End its name in .safetensors.")
 
     def is_same_kind(file: Path) -> bool:
+        run = file.parent.parent if file.parent.name == "snapshots" else file.parent
+        if re.fullmatch(r"last|best|step-\d+", file.stem) and (run / "config.toml").exists():
+            return False
         earlier = Weights.load(file)
         return earlier.network.kind == kind and not earlier.any_game
 
-    require_replaceable(path, f"weights of the kind {kind}", is_same_kind)
+    require_replaceable(path, f"export of the kind {kind}", is_same_kind)

@@ -198,16 +198,18 @@ def anchored(agent: Any, folder: Path) -> Any:
 
 
 def game_of(
-    agents: Iterable[AgentLike], players: int | None, rules: RulesLike | None
+    agents: Iterable[AgentLike], players: int | None, rules: RulesLike | None, match: object = 1
 ) -> tuple[int, RulesLike]:
-    """The players and rules. Each defaults to that of `first_weights`, or to the standard game."""
-    if (players is None or rules is None) and (weights := first_weights(agents)):
-        trained = weights.rules
+    """The players and rules. Each defaults to what the agents were trained for, or the usual."""
+    specs = list(map(parse_spec, agents))
+    weights = first_weights(specs) if players is None or rules is None else None
+    live_models = (getattr(spec.thing, "trained_rules", None) for spec in specs)
+    if trained := weights.rules if weights else next(filter(None, live_models), None):
         players = trained.players if players is None else players
-        usual = resolve_rules("standard", trained.players)
-        # Weights from single deals are fit for rules that differ only in who leads the next one.
-        differs = [n for n in trained.differences(usual) if weights.standing or n != "loser_leads"]
-        if rules is None and differs and players == trained.players:
+        differing = set(trained.differences(resolve_rules("standard", trained.players)))
+        if match == 1 and not (weights and weights.standing):
+            differing.discard("loser_leads")  # Who leads the next deal matters only in a match.
+        if rules is None and differing and players == trained.players:
             rules = trained
     return 2 if players is None else players, "standard" if rules is None else rules
 

@@ -1,6 +1,5 @@
 """Users' own agents: a function of a `View`, or a class."""
 
-import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -14,7 +13,7 @@ from chinese_ten_env.core.errors import brief, describe_error
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.sim.agents import FORGIVING, Seeds, card_or_none, takes_episodes
 
-from ..user_code.copies import Code
+from ..user_code.copies import Code, parameters_of
 from ..user_code.scope import keeping_working_folder
 from .base import Masks, Observations, Player
 from .population import is_own_player
@@ -31,7 +30,7 @@ class FunctionPlayer(Player):
     def __init__(self, name: str, function: Callable[..., Any], seed: int | None) -> None:
         super().__init__(name, seed)
         self._function = function
-        self._wants_rng = "rng" in inspect.signature(function).parameters
+        self._wants_rng = "rng" in parameters_of(function)
 
     def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
         cards, announce = [], ANNOUNCE_MOVE.get()
@@ -87,7 +86,7 @@ def as_agent(thing: Any, name: str, rules: CompleteRules, seed: int | None) -> A
     """An agent from an agent, a function of a `View`, or a class of either."""
     if isinstance(thing, type):
         offered = {"players": rules.players, "rules": rules, "seed": seed}
-        wanted = inspect.signature(thing).parameters
+        wanted = parameters_of(thing)
         try:
             with keeping_working_folder():
                 thing = thing(**{key: value for key, value in offered.items() if key in wanted})

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from chinese_ten_env import Game, InputError, View, sample_game
@@ -25,11 +26,18 @@ from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.envs import spaces
 from chinese_ten_env.sim.agents import Seeds
 
+from ..kernels.scripts import GREEDY, script_scores
 from ..models.export import export_graph, require_agreement
-from ..models.features import AUTO_CAPTURE
+from ..models.features import AUTO_CAPTURE, awaits_pick
 from ..models.graph import Graph
 from ..models.inference import ACTIVATIONS
-from ..models.weights import ONNX_KIND, WEIGHTS_VERSION, Architecture, Weights, require_room_for
+from ..models.weights import (
+    ONNX_KIND,
+    WEIGHTS_VERSION,
+    Architecture,
+    Weights,
+    require_replaceable_weights,
+)
 from ..players.base import Masks, Observations, Scores, ScoringPlayer
 from ..storage import HEADER_KEY, header_text, with_checksum
 
@@ -93,12 +101,17 @@ class SB3Agent(ScoringPlayer):
     def __init__(self, model: Any, name: str = "sb3") -> None:
         super().__init__(name)
         self._policy = _policy_of(model)
-        self._normalizer = _normalizer_of(model)
+        self._look_at(model)
+
+    def _look_at(self, model: Any) -> None:
+        self._normalizer, views = _normalizer_of(model), _plain_views(_last_seen(model))
+        self.trained_rules = views[0].rules if views else None
+        self._auto_capture = bool(views and views[0].observation[AUTO_CAPTURE])
         self._untrained = None if model.num_timesteps else model
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the environment, of which only the statistics are needed."""
-        self._look_again()
+        self._recheck_model()
         _without_last_distribution(self._policy)
         kept = ("obs_rms", "epsilon", "clip_obs")
         statistics = self._normalizer and SimpleNamespace(
@@ -106,21 +119,27 @@ class SB3Agent(ScoringPlayer):
         )
         return vars(self) | {"_normalizer": statistics, "_untrained": None}
 
-    def _look_again(self) -> None:
+    def _recheck_model(self) -> None:
         """Which observations a model sees can be checked only once it has begun to learn."""
         if self._untrained is not None and self._untrained.num_timesteps:
-            self._normalizer, self._untrained = _normalizer_of(self._untrained), None
+            self._look_at(self._untrained)
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
-        self._look_again()
+        self._recheck_model()
         was_training = self._policy.training
         self._policy.set_training_mode(False)
         with torch.no_grad():
             inputs = torch.tensor(observations, dtype=torch.float32, device=self._policy.device)
+            if self._auto_capture:
+                inputs[:, AUTO_CAPTURE] = 1
             logits = _Logits(self._policy, self._normalizer)(inputs).cpu()
             logits = torch.where(torch.tensor(masks != 0), logits, -torch.inf).log_softmax(dim=1)
         self._policy.set_training_mode(was_training)
-        return logits.float().numpy()
+        scores = logits.float().numpy()
+        # A model that was trained with automatic picks takes the most valuable match.
+        if self._auto_capture and (picks := awaits_pick(observations)).any():
+            scores[picks] = log_softmax(script_scores(GREEDY, observations[picks], masks[picks]), 1)
+        return scores
 
 
 def export_model(
@@ -140,9 +159,9 @@ def export_model(
     game = _game_of(model, players, rules, auto_capture)
     if not os.fspath(path).lower().endswith(".onnx"):
         weights = Weights(*_as_mlp(policy, normalizer), *game, model.num_timesteps)
-        require_room_for(path, weights.network.kind)
+        require_replaceable_weights(path, weights.network.kind)
         return weights.save(path)
-    require_room_for(path, ONNX_KIND)
+    require_replaceable_weights(path, ONNX_KIND)
     module = _Logits(copy.deepcopy(_without_last_distribution(policy)).cpu(), normalizer).eval()
     header = Weights({}, Architecture(ONNX_KIND, 0, 0), *game, model.num_timesteps).header()
     try:
@@ -177,14 +196,18 @@ def _as_mlp(policy: Any, normalizer: Any) -> tuple[dict[str, Array], Architectur
     return tensors, Architecture("mlp", width, len(layers), activation=activation)
 
 
+def _last_seen(model: Any) -> Any:
+    return model._last_obs if model._last_original_obs is None else model._last_original_obs
+
+
 def _game_of(
     model: Any, players: int | None, rules: RulesLike | None, auto_capture: bool | None
 ) -> tuple[CompleteRules, bool]:
     """The rules, and whether picks are automatic: as given, or else as the model last saw them."""
-    seen = model._last_obs if model._last_original_obs is None else model._last_original_obs
+    seen = _last_seen(model)
     if seen is None and (env := model.get_env()):  # It is new, or was loaded with this env.
         seen = env.unwrapped.reset()
-    views = None if seen is None else _plain_views(seen)
+    views = _plain_views(seen)
     view = views[0] if views else Game().view()
     played = view.rules, bool(view.observation[AUTO_CAPTURE])
     players = view.players if players is None else players
@@ -209,7 +232,9 @@ def _normalizer_of(model: Any) -> Any:
     is_trained, was_wrapped = model.num_timesteps > 0, model._last_original_obs is not None
     normalizes = bool(normalizer is not None and normalizer.norm_obs)
     if is_trained and seen is None:  # Giving it an environment has wiped them.
-        if was_wrapped and (normalizer is None or (normalizes and _is_new(normalizer, model))):
+        if was_wrapped and (
+            normalizer is None or (normalizes and _has_fresh_statistics(normalizer, model))
+        ):
             raise InputError(
                 f"This model was trained under VecNormalize. {_LOAD_BOTH} "
                 "If that left the observations alone, load it without env."
@@ -238,13 +263,15 @@ def _normalizer_of(model: Any) -> Any:
     return normalizer if normalizes else None
 
 
-def _is_new(normalizer: Any, model: Any) -> bool:
+def _has_fresh_statistics(normalizer: Any, model: Any) -> bool:
     """Statistics that were kept up during training have counted about as many steps."""
     return bool(normalizer.obs_rms.count < (model.num_timesteps / 2 if normalizer.training else 1))
 
 
 def _plain_views(seen: Any) -> list[View] | None:
     """None unless each observation, with its whole history, is what some game would show."""
+    if seen is None:
+        return None
     try:
         rows = observation_array(np.asarray(seen)[:_ROWS_CHECKED], 2)
         views = [View(row) for row in rows]

@@ -13,12 +13,12 @@ from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.seeding import checked_seed
 from chinese_ten_env.core.setups import deal_option, deck_of, refuse_change
 from chinese_ten_env.envs import spaces
-from chinese_ten_env.envs.solo import METADATA, SoloBase, forward_options
+from chinese_ten_env.envs.solo import METADATA, SoloBase, forward_options_in_sb3
 from chinese_ten_env.sim.array import Rows, action_array
 
 _METHODS = ("action_masks", "render", "set_wrapper_attr")
 
-forward_options(VecEnv, lambda envs, agents: envs.set_attr("opponents", agents))
+forward_options_in_sb3()
 
 
 class ChineseTenVecEnv(SoloBase, VecEnv):

@@ -1,6 +1,5 @@
 """The checkpoint: all that a run needs to go on, in one file that is replaced atomically."""
 
-import os
 from typing import Any
 
 import msgspec
@@ -69,8 +68,8 @@ def read(folder: RunFolder, config: Config) -> State:
     if then is None:  # Earlier releases stored only the rules, in the weights.
         rules = Weights.load(folder.last).rules if folder.last.exists() else config.rules
         then = _fixed_settings(msgspec.structs.replace(config, rules=rules))
-    for name in then | now:
-        if then.get(name) != now.get(name):
+    for name in now:
+        if then.get(name, now[name]) != now[name]:
             raise InputError(
                 f"{folder.config} has {name} = {brief(now.get(name))}, but the run was trained "
                 f"with {brief(then.get(name))}. Undo that change, or start a new run with "
@@ -117,12 +116,13 @@ def restore(play: SelfPlay, fields: dict[str, Any], tensors: dict[str, Array]) -
 def _fixed_settings(config: Config) -> dict[str, Any]:
     """Those that a resumed run can't change. Paths are left out, since files may have moved."""
     settings = plain_settings(config)
-    fixed = {n: settings[n] for n in ("players", "algorithm", "seed", "match", "win_by", "reward")}
+    names = "players", "algorithm", "seed", "match", "win_by", "reward", "other_rules"
+    fixed = {name: settings[name] for name in names}
     for section in ("rules", "network"):
         fixed |= {f"{section}.{name}": value for name, value in settings[section].items()}
     for name in ("algorithm", "network.kind"):
         fixed[name] = fixed[name].rpartition(":")[2]
-    return fixed | {"evaluation.against": list(map(os.path.basename, config.evaluation.against))}
+    return fixed
 
 
 def _parts(play: SelfPlay) -> Parts:

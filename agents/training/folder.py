@@ -20,6 +20,7 @@ from chinese_ten_env.core.errors import brief
 from chinese_ten_env.core.files import locked, write_atomically
 from chinese_ten_env.core.observations import OBSERVATION_VERSION
 
+from ..evaluation.reports import write_json
 from ..models.weights import LAST_WEIGHTS
 from .config import Config
 from .settings import load_stored_config, plain_settings
@@ -81,12 +82,17 @@ class RunFolder:
         import tomli_w
 
         write_atomically(self.config, tomli_w.dumps(plain_settings(config)))
+        with suppress(OSError, ValueError):  # The config's paths are now right for this folder.
+            about = json.loads(self.about.read_bytes())
+            if "folder" in about:
+                write_json(self.about, about | {"folder": os.path.realpath(self.path)})
 
     def write_about(self, config: Config, **facts: Any) -> None:
         about = {
             "version": RUN_VERSION,
             "seed": config.seed,
             "command": sys.argv,
+            "folder": os.path.realpath(self.path),
             "started": datetime.now().astimezone().isoformat(timespec="seconds"),
             "observation_version": OBSERVATION_VERSION,
             "platform": platform.platform(),
@@ -96,7 +102,7 @@ class RunFolder:
                 **{name: importlib.metadata.version(name) for name in _LIBRARIES},
             },
         }
-        write_atomically(self.about, json.dumps(about, indent=2) + "\n")
+        write_json(self.about, about)
 
     def read_config(self, **overrides: Any) -> Config:
         if not self.config.is_file():

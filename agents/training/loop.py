@@ -61,6 +61,7 @@ class Trainer:
         self.play = SelfPlay(config, saved is not None, live, team)
         self._history = checkpoints.restore(self.play, *saved) if saved else History()
         self._monitor = Monitor(config, folder, live, min(team.size, usable_cores()))
+        self._monitor.match_opponents(self._history)
         self._saved_step = self.play.steps
 
         processor_time = time.thread_time if config.threads == 1 else time.process_time
@@ -106,10 +107,10 @@ class Trainer:
             self._save()
         if self._team.size > 1:  # `follow` receives these.
             header, tensors = checkpoints.state_of(play, History())
-            self._team.shared(
+            self._team.broadcast(
                 msgspec.json.encode([str(folder.path), plain_settings(config), header])
             )
-            self._team.shared(safetensors.numpy.save(tensors))
+            self._team.broadcast(safetensors.numpy.save(tensors))
 
     def _learn(self, stop: threading.Event) -> None:
         config, play, history = self._config, self.play, self._history
@@ -238,8 +239,8 @@ class Trainer:
 
 def follow(team: Team, live: LiveAgents) -> Path:
     """Any other process's side: receive the run, and update until told to stop."""
-    folder, settings, header = msgspec.json.decode(team.shared(b""))
-    tensors, config = safetensors.numpy.load(team.shared(b"")), checked_config(settings)
+    folder, settings, header = msgspec.json.decode(team.broadcast(b""))
+    tensors, config = safetensors.numpy.load(team.broadcast(b"")), checked_config(settings)
     play = SelfPlay(config, resuming=True, live=live, team=team)
     checkpoints.restore(play, header, tensors)
     with _stop_requests() as stop, torch_threads(config.threads):

@@ -53,6 +53,8 @@ class History(msgspec.Struct):
     seconds: float = 0.0
     measurements: list[Measurement] = []
     exploitability: list[Exploitability] = []
+    opponents: dict[str, str] = {}
+    """The `Entrant.content` of each fixed opponent, as it was measured against."""
 
 
 class Monitor:
@@ -67,6 +69,24 @@ class Monitor:
         self._fixed = {spec: live.entrant(spec, config.rules) for spec in self._config.against}
         self.finds_exploitability = (
             self._config.exploitability and config.match == 1 and fits_whole(config.rules)
+        )
+
+    def match_opponents(self, history: History) -> None:
+        """Rename a resumed run's rows, so that a name in them always means the same opponent."""
+        # A live object's pickle differs from one program to the next.
+        now = {name: each.content if each.typed else name for name, each in self._fixed.items()}
+        renamed = {}
+        for name, content in history.opponents.items():
+            if now.get(name) != content:
+                moved = (n for n in now if now[n] == content and n not in history.opponents)
+                last = max((row.step for row in history.measurements), default=0)
+                renamed[name] = next(moved, f"{name} until step {last}")
+        history.opponents, history.measurements = (
+            now,
+            [
+                msgspec.structs.replace(row, against=renamed.get(row.against, row.against))
+                for row in history.measurements
+            ],
         )
 
     def measure(self, weights: Weights, history: History) -> dict[str, Any]:
@@ -127,5 +147,6 @@ class Monitor:
             }
             gained += margins.get(_SNAPSHOT.format(1), 0.0)
             fixed = [margins[name] for name in self._fixed if name in margins]
-            scores[step] = fmean(fixed) if fixed else gained
+            if len(fixed) == len(self._fixed):  # Or it was measured against other opponents.
+                scores[step] = fmean(fixed) if fixed else gained
         return max(reversed(scores), key=scores.__getitem__, default=None)

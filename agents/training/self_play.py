@@ -205,7 +205,7 @@ class SelfPlay:
         if self.config.network.kind not in BUILT_IN_NETWORKS:
             for buffer in self.network.buffers():
                 if buffer.is_floating_point():
-                    buffer.copy_(self.team.total(buffer.double()) / self.team.size)
+                    buffer.copy_(self.team.all_reduce(buffer.double()) / self.team.size)
         names = self.learner.figures
         digest = sum(zlib.crc32(p.numpy(force=True).tobytes()) for p in self.network.parameters())
         means = self.team.mean(np.r_[digest, [float(figures[n]) for n in names], margins.ravel()])

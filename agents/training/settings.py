@@ -1,11 +1,13 @@
 """From a TOML file and overrides to a checked `Config`, and back to plain data."""
 
 import copy
+import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext, suppress
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -19,9 +21,9 @@ from chinese_ten_env.core.files import MAX_KEY_PARTS, parse_toml, read_toml
 from chinese_ten_env.core.rules import PRESETS, resolve_rules
 
 from ..models.covered_rules import beyond_cover
-from ..models.weights import ONNX_KIND, TABLE_KIND, find_weights
+from ..models.weights import ONNX_KIND, SHIPPED, TABLE_KIND, find_weights
 from ..players.factory import spec_in_class
-from ..players.specs import anchored, game_of, parse_spec
+from ..players.specs import anchored, parse_spec
 from ..user_code.copies import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, learner_class, learner_scope, section_of
 from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, NetworkConfig
@@ -32,8 +34,8 @@ Settings = dict[str, Any]
 
 AGENT_LISTS = ("opponents.agents", "evaluation.against")
 _MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
-# PPO's defaults in the first release. They still serve all but the default network from scratch.
-_GENTLE_PPO = {
+# PPO's defaults for fine-tuning, other networks and Adam, and for the first release's runs.
+_CONSERVATIVE_PPO = {
     "batch_size": 1024,
     "learning_rate": 3e-3,
     "muon_rate": 0.01,
@@ -48,12 +50,12 @@ def load_config(
     """A config with `overrides` on top, such as `ppo={"entropy": 0.1}`. Those of None are ignored.
 
     `begun` are the folders of earlier runs from `source`, as in a sweep. If the first
-    release began one of them, `source` means what it meant then.
+    release started any of them, that release's defaults are used.
     """
     settings: Settings = {}
     file = Path(source) if isinstance(source, str | os.PathLike) else None
     if file:
-        settings = _with_absolute_paths(_read(file), file.parent)
+        settings = _with_paths(_read(file), partial(anchored, folder=file.parent))
     elif isinstance(source, Config):
         settings = plain_settings(source)
     elif isinstance(source, Mapping):
@@ -71,6 +73,9 @@ def load_config(
 def load_stored_config(file: Path, /, **overrides: Any) -> Config:
     """A run's own config. It is complete, so the weights that it started from aren't read."""
     stored = _read(file)
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        home = json.loads(file.with_name("run.json").read_bytes())["folder"]
+        _with_paths(stored, partial(_moved, home, file.parent))
     _override(settings := copy.deepcopy(stored), overrides)
     changed = {name for name, value in settings.items() if value != stored.get(name)}
     if refused := sorted(changed.difference(_MAY_CHANGE_ON_RESUME)):
@@ -126,7 +131,7 @@ def _migrated(settings: Settings, is_first_release: bool) -> Settings:
     if is_first_release and str(settings.get("start_from")).strip().lower() == "ppo":
         settings["start_from"] = "ppo-v1"
     if is_first_release and settings.get("algorithm", "ppo") == "ppo":
-        settings["ppo"] = _GENTLE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
+        settings["ppo"] = _CONSERVATIVE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
     qpg = _table(settings, "qpg")
     if "other_rules" in qpg:
         settings["other_rules"] = qpg.pop("other_rules")
@@ -161,7 +166,7 @@ def _override(settings: Settings, overrides: Mapping[str, Any]) -> None:
             change = {name: change}
         if isinstance(change.get("rules"), dict) and "rules" in settings:
             settings["rules"] = _rules_as_table(settings["rules"])  # A house rule goes on top.
-        _merge(settings, _with_absolute_paths(change, Path()))
+        _merge(settings, _with_paths(change, partial(anchored, folder=Path())))
 
 
 def _rules_as_table(rules: Any) -> Any:
@@ -179,8 +184,16 @@ def _merge(settings: Settings, changes: Settings) -> None:
             settings[key] = value
 
 
-def _with_absolute_paths(settings: Settings, folder: Path) -> Settings:
-    """So that a run can be resumed from anywhere. The names of built-in things lose their case."""
+def _moved(home: str, folder: Path, spec: Any) -> Any:
+    """A run has moved from `home` to `folder`. Follow a file that has moved with it."""
+    if not os.path.isabs(spec) or os.path.realpath(folder) == home:
+        return spec
+    beside = anchored(os.path.relpath(spec, home), folder)
+    return beside if os.path.isabs(beside) else spec
+
+
+def _with_paths(settings: Settings, change: Callable[[Any], Any]) -> Settings:
+    """Change each path and agent spec in place. The names of built-in things lose their case."""
     paths: dict[str, Iterable[str]] = dict.fromkeys(("start_from", *AGENT_LISTS), ())
     paths |= {"rules": PRESETS, "algorithm": ALGORITHMS, "network.kind": BUILT_IN_NETWORKS}
     for key, built_in in paths.items():
@@ -191,9 +204,9 @@ def _with_absolute_paths(settings: Settings, folder: Path) -> Settings:
             table[name] = value.lower()
         elif key in AGENT_LISTS and value is not None:
             specs = value if isinstance(value, list) else [value]
-            table[name] = [anchored(spec, folder) for spec in specs]
+            table[name] = list(map(change, specs))
         elif isinstance(value, str | os.PathLike):
-            table[name] = anchored(value, folder)
+            table[name] = change(value)
     return settings
 
 
@@ -205,9 +218,13 @@ def _take_game_and_network_from_start(settings: Settings) -> None:
         network["kind"] = start.code
         spec = settings["start_from"] = start.path
     weights, given_rules = find_weights(spec, settings.get("players")), settings.get("rules", {})
-    settings["players"], rules = game_of([spec], settings.get("players"), None)
-    if isinstance(rules, Rules) and isinstance(given_rules, dict) and "preset" not in given_rules:
-        settings["rules"] = rules
+    settings["players"] = weights.rules.players
+    if (
+        spec.strip().lower() not in SHIPPED
+        and isinstance(given_rules, dict)
+        and "preset" not in given_rules
+    ):
+        settings["rules"] = weights.rules
         _override(settings, {"rules": given_rules})
 
     kind, width, depth, _, activation = msgspec.structs.astuple(weights.network)
@@ -303,8 +320,10 @@ def _with_dependent_defaults(config: Config, given: Settings) -> Config:
     if config.algorithm == "ppo":
         is_default = network == NetworkConfig(critic=network.critic, history=network.history)
         if not is_default or config.start_from or config.learner["optimizer"] != "muon":
-            gentle = {k: v for k, v in _GENTLE_PPO.items() if k not in _table(given, "ppo")}
-            changes["learner"] = config.learner | gentle
+            conservative = {
+                k: v for k, v in _CONSERVATIVE_PPO.items() if k not in _table(given, "ppo")
+            }
+            changes["learner"] = config.learner | conservative
     return msgspec.structs.replace(config, **changes)
 
 

@@ -48,11 +48,11 @@ class Team:
 
     rank, size = 0, 1
 
-    def total(self, tensor: Tensor) -> Tensor:
+    def all_reduce(self, tensor: Tensor) -> Tensor:
         """`tensor`, summed in place over the processes."""
         return tensor
 
-    def shared(self, content: bytes) -> bytes:
+    def broadcast(self, content: bytes) -> bytes:
         """The leader's `content`, in every process."""
         return content
 
@@ -60,12 +60,12 @@ class Team:
         return "cuda"
 
     def mean(self, numbers: Sequence[float] | Array) -> Array:
-        return self.total(torch.tensor(numbers, dtype=torch.float64)).numpy() / self.size
+        return self.all_reduce(torch.tensor(numbers, dtype=torch.float64)).numpy() / self.size
 
     def average_gradients(self, parameters: Iterable[Tensor]) -> Tensor:
         """Make the gradients views of one tensor, their mean over the processes, and return it."""
         pairs = [(each, each.grad) for each in parameters if each.grad is not None]
-        whole = self.total(torch.cat([gradient.reshape(-1) for _, gradient in pairs]))
+        whole = self.all_reduce(torch.cat([gradient.reshape(-1) for _, gradient in pairs]))
         parts = whole.div_(self.size).split([gradient.numel() for _, gradient in pairs])
         for (parameter, _), part in zip(pairs, parts, strict=True):
             parameter.grad = part.view(parameter.shape)
@@ -74,7 +74,7 @@ class Team:
     def next_update(self, progress: float, stop: bool) -> float | None:
         """The leader's `progress`, or None if any process would stop."""
         votes = torch.tensor([progress * (self.rank == 0), stop], dtype=torch.float64)
-        progress, stops = self.total(votes).tolist()
+        progress, stops = self.all_reduce(votes).tolist()
         return None if stops else progress
 
 
@@ -109,7 +109,7 @@ class DistributedTeam(Team):
         options: Any = timeout
         try:
             if loopback and not os.environ.get("GLOO_SOCKET_IFNAME"):
-                # The public way to choose loopback is a variable for the whole process.
+                # Private options, since GLOO_SOCKET_IFNAME would affect the whole process.
                 options = gloo._Options()
                 options._devices = [gloo.create_device(hostname="127.0.0.1")]
                 options._timeout = timeout
@@ -117,7 +117,7 @@ class DistributedTeam(Team):
         except Exception as error:
             group.set_exception(error)
 
-    def total(self, tensor: Tensor) -> Tensor:
+    def all_reduce(self, tensor: Tensor) -> Tensor:
         if tensor.is_cuda and self._nccl:
             self._nccl.allreduce([tensor]).wait()
             return tensor
@@ -131,12 +131,12 @@ class DistributedTeam(Team):
             raise self._lost() from None
         return tensor.copy_(on_cpu)
 
-    def shared(self, content: bytes) -> bytes:
+    def broadcast(self, content: bytes) -> bytes:
         length = torch.tensor([len(content) * (self.rank == 0)])
-        buffer = np.zeros(int(self.total(length)), np.uint8)
+        buffer = np.zeros(int(self.all_reduce(length)), np.uint8)
         if self.rank == 0:
             buffer[:] = np.frombuffer(content, np.uint8)
-        return self.total(torch.from_numpy(buffer)).numpy().tobytes()
+        return self.all_reduce(torch.from_numpy(buffer)).numpy().tobytes()
 
     def own_gpu(self) -> str:
         if self._local_rank >= (count := torch.cuda.device_count()):

@@ -37,8 +37,14 @@ def is_code_spec(spec: str) -> bool:
     return bool(where) and name.isidentifier()
 
 
+def parameters_of(function: Callable[..., Any]) -> set[str]:
+    with suppress(ValueError):  # One that is written in C may have no signature.
+        return set(inspect.signature(function).parameters)
+    return set()
+
+
 class Code(NamedTuple):
-    """A user's function, class or object. Call it within `scope.active()`."""
+    """A user's `thing`, to call within `scope.active()`. `original` makes further copies."""
 
     thing: Any
     scope: Scope
@@ -86,7 +92,8 @@ class Imported:
             public = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
             raise unknown(f"name in {self.where},", self.name, public)
         thing = getattr(module, self.name)
-        if module.__name__ not in scope.modules:  # It is installed, or the program imported it.
+        # An import can't copy a module that the program has, or code from an installed package.
+        if module.__name__ not in scope.modules or _is_installed_code(thing):
             return Code(thing, scope, Live(thing))
         return Code(thing, scope, replace(self, sources=dict(scope.sources), root=_root_of(module)))
 
@@ -151,6 +158,14 @@ def source_digests(thing: Any) -> list[str]:
     package = getattr(_module_of(thing), "__name__", "").partition(".")[0]
     modules = (each for name, each in sorted(sys.modules.items()) if name.split(".")[0] == package)
     return [file_digest(file) for each in modules if (file := getattr(each, "__file__", None))]
+
+
+def _is_installed_code(thing: Any) -> bool:
+    file = getattr(module := _module_of(thing), "__file__", None)
+    if not (file and module and (inspect.isfunction(thing) or inspect.isclass(thing))):
+        return False
+    package = module.__name__.partition(".")[0]
+    return not is_users(file) and package not in (*OWN_PACKAGES, *sys.stdlib_module_names)
 
 
 def _root_of(module: ModuleType | None) -> str | None:
@@ -237,7 +252,7 @@ class _ByValue(cloudpickle.Pickler):
         return module.__name__ in self._copied - {"__main__"} and is_python
 
     def _empty(self, variables: dict[str, Any]) -> _Call:
-        """One new module for all that share these variables."""
+        """Functions that shared their globals share one new module after unpickling."""
         names: dict[str, Any] = {
             n: variables[n] for n in ("__name__", "__package__", "__file__") if n in variables
         }

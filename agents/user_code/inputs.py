@@ -18,7 +18,7 @@ class Inputs(msgspec.Struct):
     complete: bool = True
     """False if the code can depend on more, such as the environment or a file that C reads."""
     home: str = ""
-    """A folder that the files move with: the stored result's, or a worker's working folder."""
+    """If this folder moves, the files are looked for at the same paths relative to it."""
 
     def add(self, other: "Inputs") -> None:
         self.complete &= other.complete
@@ -26,10 +26,10 @@ class Inputs(msgspec.Struct):
             if self.files.setdefault(file, content) != content:
                 self.files[file] = "changed while in use"
 
-    def stored_in(self, folder: Path) -> "Inputs":
+    def with_home(self, folder: Path) -> "Inputs":
         return Inputs(self.files, self.complete, str(folder.resolve()))
 
-    def seen_from(self, folder: Path) -> "Inputs":
+    def relocated_to(self, folder: Path) -> "Inputs":
         """These inputs after `home` has moved to `folder`. A file that has not moved stays."""
 
         def moved(file: str) -> str:
@@ -49,6 +49,10 @@ def digest(parts: Iterable[bytes]) -> str:
     for part in parts:
         whole.update(hashlib.blake2b(part).digest())
     return whole.hexdigest()
+
+
+def digest_of(*parts: object) -> str:
+    return digest(ascii(part).encode() for part in parts)
 
 
 def file_digest(path: str | os.PathLike[str]) -> str:

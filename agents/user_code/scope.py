@@ -6,6 +6,7 @@ code. Two versions of a bot can then each have a `helper.py`, and two copies sha
 
 import ast
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +36,7 @@ _SELF_CONTAINED = {
 _READ_FROM_C = (".safetensors", ".onnx", ".h5", ".keras", ".pt", ".pth", ".bin", ".parquet")
 _NOT_INPUTS = (".pyc", ".nbi", ".nbc")
 
-_turn = threading.Condition()
+_scope_lock = threading.Condition()
 _calls: list[tuple["Scope", int]] = []
 """The calls under way, each with its thread. The last one's scope is in place."""
 _watchers = ContextVar[tuple[set["Scope"], ...]]("watchers", default=())
@@ -67,22 +68,27 @@ class Scope:
 
         for watcher in _watchers.get():
             watcher.add(self)
-        with _turn:
-            _turn.wait_for(is_free, _SECONDS_TO_WAIT)
+        with _scope_lock:
+            _scope_lock.wait_for(is_free, _SECONDS_TO_WAIT)
             _set_calls([*_calls, call])
         try:
             yield
         finally:
-            with _turn:
+            with _scope_lock:
                 last = max(index for index, each in enumerate(_calls) if each is call)
                 _set_calls(_calls[:last] + _calls[last + 1 :])
-                _turn.notify_all()
+                _scope_lock.notify_all()
 
     def inputs(self) -> Inputs:
+        # A package that is installed as editable has its own finder, so `compiled` never sees it.
+        sources = (getattr(module, "__file__", None) for module in self.modules.values())
+        unseen = [file for file in sources if file and file not in self.sources]
+        for file in unseen:
+            self.note_read(file)
         files = {file: each for file, each in self._read.items() if file not in self._written}
-        # Without a folder it holds a live object, whose source is not known.
+        # A live object's scope has no folder and no known source, so its inputs are never complete.
         is_plain = bool(self._folder) and self._imports <= _SELF_CONTAINED | self.modules.keys()
-        return Inputs(files, is_plain and len(files) == len(self._read))
+        return Inputs(files, is_plain and not unseen and len(files) == len(self._read))
 
     def note_read(self, file: str) -> None:
         if file not in self._read and not _is_digesting.get():
@@ -123,6 +129,7 @@ class Scope:
         sys.modules.update(self.modules)
 
     def _hide(self) -> None:
+        """Remove from `sys.modules` the modules that this scope must import for itself."""
         for name in list(self._shared):
             if name in self.modules or name.partition(".")[0] in self.private_names:
                 self._shared.remove(name)
@@ -151,7 +158,7 @@ def _set_calls(calls: list[tuple[Scope, int]]) -> None:
 
 
 @contextmanager
-def watching() -> Iterator[set[Scope]]:
+def collecting_scopes() -> Iterator[set[Scope]]:
     """Collects the scopes whose code runs in this thread meanwhile."""
     scopes: set[Scope] = set()
     token = _watchers.set((*_watchers.get(), scopes))
@@ -209,7 +216,7 @@ def _install_hooks() -> None:
                 file = os.path.abspath(os.fsdecode(arguments[0]))
                 caller = sys._getframe(1).f_globals.get("__name__", "")
                 is_import = caller.startswith(("importlib", "_frozen_importlib", "zipimport"))
-                is_input = not file.startswith(("/proc/", "/sys/", "/dev/")) and is_users(file)
+                is_input = not re.match("/(proc|sys|dev(?!/shm))/", file) and is_users(file)
                 if is_input and not is_import and not file.endswith(_NOT_INPUTS):
                     for scope, _ in list(_calls):
                         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):

@@ -86,7 +86,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None
     if target.parent == Path("/dev") or (target.exists() and not target.is_file()):
         target.write_bytes(data)  # A pipe or a device, such as /dev/stdout, must not be replaced.
         return
-    target = target.resolve()  # Write through a link, and keep the link.
+    target = Path(os.path.realpath(target))  # Write through a link, and keep the link.
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
     try:

@@ -16,7 +16,7 @@ from ..core.setups import OPTIONS, fixed_options, refuse_change
 from ..sim.array import IllegalAction, Rows, action_array
 from ..sim.game import card_number
 from . import spaces
-from .solo import METADATA, SoloBase, forward_options
+from .solo import METADATA, SoloBase, forward_options, forward_options_in_sb3
 
 Observations = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -192,6 +192,7 @@ def _with_presence(infos: dict[str, Any], present: Flags) -> dict[str, Any]:
     return infos | {f"_{key}": present.copy() for key in infos}
 
 
+forward_options_in_sb3()
 for kind in (gymnasium.Wrapper, VectorWrapper):
     forward_options(kind, lambda wrapper, agents: setattr(wrapper.env, "opponents", agents))
 for vector in (SyncVectorEnv, AsyncVectorEnv):

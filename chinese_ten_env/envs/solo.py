@@ -208,6 +208,7 @@ class SoloBase:
     render_mode: str | None
 
     def _make_games(self, size: int, render_mode: str | None, options: dict[str, Any]) -> None:
+        forward_options_in_sb3()
         self._games = SoloGames(size, **options)
         self._rows = self._games.array.all_rows
         self.render_mode = checked_render_mode(render_mode)
@@ -273,3 +274,9 @@ def forward_options(wrapper_class: Any, set_opponents: Callable[[Any, Opponents]
             refuse_change(name)
 
     wrapper_class.__setattr__ = assign
+
+
+def forward_options_in_sb3() -> None:
+    """The same for Stable-Baselines3's vectors and their wrappers, if the program uses it."""
+    if module := sys.modules.get("stable_baselines3.common.vec_env.base_vec_env"):
+        forward_options(module.VecEnv, lambda envs, agents: envs.set_attr("opponents", agents))

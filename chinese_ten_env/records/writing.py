@@ -170,7 +170,7 @@ class RecordWriter:
             raise InputError(
                 f"{self.path} exists, and is not a UTF-8 file of game records. Choose another name."
             )
-        target = self.path.resolve()
+        target = Path(os.path.realpath(self.path))
         return FileLock(target.with_name(f".{target.name}.{purpose}.lock"))
 
     def _append(self, lines: bytes) -> int:

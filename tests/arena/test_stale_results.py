@@ -1,13 +1,15 @@
 """A stored result is used again only while all that went into it is unchanged."""
 
 import shutil
+import sys
+from importlib.util import spec_from_file_location
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
-from chinese_ten_agents import evaluate, sweep, tournament
+from chinese_ten_agents import evaluate, sweep, tournament, train
 from chinese_ten_agents.arena import runs
 from chinese_ten_agents.models.weights import shipped_weights
 from chinese_ten_env import InputError
@@ -74,7 +76,9 @@ def test_an_interrupted_one_goes_on_unless_a_file_has_changed(reader, sign, fold
     set_sign(sign)
     played.clear()
     resumed = margin(out="out")
-    assert played[0][1].start == (4 if sign == 1 else 0)
+    starts = [deals.start for _, deals in played]
+    is_checked = sign == 1 and not READERS[reader][1]  # Its first deals are played again.
+    assert starts == ([0, 4] if is_checked or sign == -1 else [4])
     assert resumed == margin()
 
 
@@ -102,6 +106,64 @@ def test_a_copied_project_is_judged_by_its_own_files(folder, monkeypatch, played
     assert (margin(out="out"), played) == (first, [])
     set_sign(-1)
     assert margin(out="out") != first
+
+
+UNSEEN = (
+    "from safetensors.numpy import load_file\n"
+    "sign = lambda: load_file('data/sign.' + 'safetensors')['sign'][0]"
+)
+
+
+def test_an_interrupted_one_notices_a_change_that_only_shows_in_the_play(folder):
+    write("bot.py", UNSEEN + PLAY)
+    set_sign(1)
+    with pytest.raises(KeyboardInterrupt):
+        margin(out="out", progress=interrupt)
+    set_sign(-1)
+    assert margin(out="out") == margin()
+
+
+def test_an_interrupted_one_goes_on_with_an_agent_of_unseeded_chance(folder, played):
+    write("bot.py", "import secrets\nplay = lambda view: secrets.choice(view.legal)")
+    with pytest.raises(KeyboardInterrupt):
+        margin(out="out", progress=interrupt)
+    (file,) = folder.glob("out/pairings/*")
+    points = safetensors.numpy.load_file(file)["points"]
+    with pytest.raises(KeyboardInterrupt):
+        margin(out="out", progress=interrupt)
+    assert (safetensors.numpy.load_file(file)["points"][:4] == points).all()
+
+
+def test_two_copies_of_a_project_can_share_one_folder_of_results(folder, monkeypatch):
+    found = []
+    for sign in (1, -1):
+        (folder / str(sign)).mkdir()
+        monkeypatch.chdir(folder / str(sign))
+        write("bot.py", READERS["move"][0] + PLAY)
+        set_sign(sign)
+        found.append(margin(out="../out"))
+    assert found[0] != found[1] == margin()
+
+
+def test_an_edit_counts_in_a_package_with_a_finder_of_its_own(folder, monkeypatch):
+    class Editable:
+        def find_spec(self, name, *_):
+            return spec_from_file_location(name, folder / "src/lib.py") if name == "lib" else None
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Editable()])
+    write("bot.py", "from lib import sign" + PLAY)
+    write("src/lib.py", "sign = lambda: 1")
+    first = margin(out="out")
+    write("src/lib.py", "sign = lambda: -1")
+    assert margin(out="out") == margin() != first
+
+
+def test_a_report_replaces_only_a_report(folder):
+    tournament(["greedy", "counter"], deals=2, out="out")
+    write("out/results.csv", "my notes")
+    with pytest.raises(InputError, match="holds no earlier report"):
+        tournament(["greedy", "counter"], deals=2, out="out")
+    assert Path("out/results.csv").read_text() == "my notes"
 
 
 def test_a_pairing_with_bytes_zeroed_is_played_again(folder):
@@ -149,15 +211,15 @@ def test_old_and_new_code_are_never_seeds_of_one_config(folder, trained):
     assert (margins(config, seeds=2), len(trained)) == (both, 3)
 
 
-@pytest.mark.parametrize("changed", ["data", "member", "shares"])
+@pytest.mark.parametrize("changed", ["data", "unseen data", "member", "shares"])
 def test_a_sweep_trains_again_when_an_opponent_has_changed(changed, folder, trained):
-    write("bot.py", READERS["move"][0] + PLAY)
+    write("bot.py", (UNSEEN if changed == "unseen data" else READERS["move"][0]) + PLAY)
     write("league.toml", 'agents = ["bot.py:play", "w.safetensors"]')
     set_sign(1)
     write_weights("w.safetensors")
     config = {"opponents": {"fixed": 9, "agents": ["league.toml"]}}
     assert margins(config) == margins(config)
-    if changed == "data":
+    if "data" in changed:
         set_sign(-1)
     elif changed == "member":
         write_weights("w.safetensors", seed=1)
@@ -192,3 +254,14 @@ def test_other_settings_are_still_refused(folder):
     margins({"start_from": "ppo-v1"})
     with pytest.raises(InputError, match="differs in"):
         margins({"start_from": "ppo"})
+
+
+def test_a_moved_project_keeps_its_runs_and_resumes_them(folder, monkeypatch, trained):
+    write("a/bot.py", "play = lambda view: view.legal[0]")
+    monkeypatch.chdir("a")
+    config = {"opponents": {"fixed": 1, "agents": ["bot.py:play"]}}
+    first = margins(config)
+    monkeypatch.chdir((folder / "a").rename(folder / "b"))
+    assert (margins(config), len(trained)) == (first, 1)
+    train(resume="out/runs/a/seed-0", steps=400)
+    assert margins(config | {"steps": 400}) == [evaluate("out/runs/a/seed-0", deals=8)["margin"]]

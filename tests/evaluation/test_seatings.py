@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chinese_ten_agents import benchmark, evaluate, make_agent, tournament, train
+from chinese_ten_agents import benchmark, evaluate, make_agent, record_games, tournament, train
 from chinese_ten_agents.evaluation import duplicate
-from chinese_ten_agents.user_code import copies
+from chinese_ten_agents.user_code import copies, scope
 from chinese_ten_env import InputError
 
 from .test_users_code import write
@@ -177,3 +177,16 @@ def test_editing_a_file_does_not_change_a_tournament_that_is_running(folder):
 
     agents = {"bot": "bot.py:play", "a": "greedy", "b": "counter"}
     assert tournament(agents, deals=8, progress=edit)["pairs"] == truth
+
+
+def test_a_file_that_only_imports_an_installed_agent_is_copied_too(spy, monkeypatch):
+    monkeypatch.setattr(copies, "is_users", lambda file: not file.endswith("spy.py"))
+    monkeypatch.setattr(scope, "users_modules", set)
+    write("thin.py", "from spy import in_module")
+    assert "duplicate" not in evaluate("thin.py:in_module", deals=4)
+
+
+def test_recording_warns_if_one_object_sees_every_hand(folder):
+    lock = threading.Lock()
+    with pytest.warns(UserWarning, match="sees every hand"):
+        record_games(lambda view: view.legal[lock.locked()], "games.jsonl", games=1)

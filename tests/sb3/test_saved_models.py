@@ -174,3 +174,10 @@ def test_a_q_network_exports_too_but_over_no_other_file(tmp_path):
     np.testing.assert_allclose(scores(make_agent(path)), scores(SB3Agent(model)), atol=1e-5)
     with pytest.raises(InputError, match="holds no earlier weights"):
         export_model(trained(ChineseTenVecEnv(2)), saved(model, tmp_path))
+
+
+def test_a_live_model_plays_the_game_and_the_picks_of_its_export(tmp_path):
+    model = trained(ChineseTenVecEnv(2, players=3, rules="red-frog", auto_capture=True))
+    export_model(model, tmp_path / "model.safetensors")
+    live, saved = (evaluate(a, deals=30) for a in (SB3Agent(model), tmp_path / "model.safetensors"))
+    assert (live["players"], live["margin"]) == (3, saved["margin"])

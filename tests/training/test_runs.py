@@ -9,13 +9,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from chinese_ten_agents import train
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.models.weights import Weights
+from chinese_ten_agents.models.user_network import UserNetwork
+from chinese_ten_agents.models.weights import Architecture, Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.monitor import Measurement, Monitor
 from chinese_ten_agents.training.opponents import LiveAgents
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
+from chinese_ten_env.core.rules import resolve_rules
 
 NOISY_NETWORK = """
 from torch import nn
@@ -152,7 +154,6 @@ def test_exploit_finds_a_gain_and_says_what_it_is(tmp_path, capsys):
         ("seed = 0", "seed = 1", "seed"),
         ('reward = "dense"', 'reward = "par"', "reward"),
         ('critic = "hidden"', 'critic = "observation"', "network.critic"),
-        ('"counter"', '"random"', "evaluation.against"),
     ],
 )
 def test_a_config_edited_into_another_run_is_refused_before_anything_is_written(
@@ -176,3 +177,54 @@ def test_a_run_keeps_the_rules_of_its_start_unless_others_are_given(tiny_run):
     assert rules(rules="standard").name == "standard"
     changed = rules(**{"rules.must_capture": True})
     assert (changed.preset, changed.must_capture) == ("taiwan", True)
+
+
+def test_a_start_keeps_who_leads_in_a_match(tiny_run):
+    source = tiny_run(steps=1, rules={"loser_leads": True})
+    assert Weights.load(tiny_run(steps=1, start_from=source, match=2)).rules.loser_leads
+
+
+def test_after_an_opponent_has_changed_the_best_weights_are_of_the_new_one(tmp_path, tiny_run):
+    bot = tmp_path / "bot.py"
+    bot.write_text("act = lambda view: min(view.legal, key=view.value)")
+    evaluation = {"evaluation.against": [f"{bot}:act"], "evaluation.deals": 4}
+    run = tiny_run(steps=1, **evaluation, **{"evaluation.times": 1, "evaluation.snapshots": 0})
+    bot.write_text("act = lambda view: max(view.legal, key=lambda card: len(view.matches(card)))")
+    first = Weights.load(run).steps
+    train(resume=run, steps=first + 1)
+    rows = list(csv.DictReader((run / "evaluations.csv").read_text().splitlines()))
+    assert [row["against"] for row in rows] == [f"{bot}:act until step {first}", f"{bot}:act"]
+    assert Weights.load(run / "best.safetensors").steps > first
+
+
+SHARED_TRUNK = """
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, observation_size, hidden_size):
+        super().__init__()
+        self.layer = nn.Linear(observation_size + hidden_size, 53)
+        nn.init.zeros_(self.layer.weight)
+
+    def forward(self, observations, hidden=None):
+        hidden = observations.new_zeros(len(observations), 208) if hidden is None else hidden
+        outputs = self.layer(torch.cat([observations, hidden], dim=1))
+        return outputs[:, :52], outputs[:, 52]
+"""
+
+
+def test_a_policy_that_shares_its_critics_inputs_is_shown_no_hidden_card():
+    exec(SHARED_TRUNK, names := {})
+    network = UserNetwork(
+        names["Net"], Architecture("net.py:Net", 16, 1, "hidden"), resolve_rules("standard", 2)
+    )
+    network.try_out()
+    torch.nn.init.normal_(network.module.layer.weight)
+    observations = torch.rand(2, 992)
+    one, other = (
+        network.outputs({"observations": observations, "hidden": torch.rand(2, 208)})
+        for _ in range(2)
+    )
+    assert torch.equal(one.logits, other.logits)
+    assert not torch.equal(one.values, other.values)
