@@ -77,6 +77,6 @@ def test_bytes_that_were_zeroed_are_noticed(folder):
 def test_an_export_never_replaces_a_runs_weights(folder):
     run = train(out="run", steps=1, ppo={"games": 16}, evaluation={"times": 0})
     before = (run / "last.safetensors").read_bytes()
-    with pytest.raises(InputError, match="holds no earlier export"):
+    with pytest.raises(InputError, match="holds no earlier weights"):
         RankNetwork().save(run / "last.safetensors")
     assert (run / "last.safetensors").read_bytes() == before

@@ -233,4 +233,4 @@ def require_replaceable_weights(path: str | os.PathLike[str], kind: str) -> None
         earlier = Weights.load(file)
         return earlier.network.kind == kind and not earlier.any_game
 
-    require_replaceable(path, f"export of the kind {kind}", is_same_kind)
+    require_replaceable(path, f"weights of the kind {kind} that no run needs", is_same_kind)

@@ -191,7 +191,7 @@ def test_a_sweep_trains_again_from_replaced_weights_and_keeps_the_old_run(folder
     shipped_weights("ppo-v1", 2).save("w.safetensors")
     first = margins(config)
     assert (margins(config), len(trained)) == (first, 1)
-    shipped_weights("ppo", 2).save("w.safetensors")
+    write_weights("w.safetensors")
     assert margins(config) == margins(config, "fresh") != first
     assert evaluate("out/replaced/1/a/seed-0", deals=8)["margin"] == first[0]
 

@@ -128,7 +128,7 @@ def test_a_sweep_from_ppo_goes_on_with_the_network_that_it_began_with(folder):
     with pytest.raises(InputError, match="differs in start_from"):
         swept("old", "ppo", [1])
     stored = folder / "old/runs/a/seed-1/config.toml"
-    stored.write_text(re.sub(r"(?m)^history .*|-v1", "", stored.read_text()))
+    stored.write_text(re.sub(r"(?m)^(history|flip_samples) .*|-v1", "", stored.read_text()))
     stored.with_name("inputs.json").unlink()
     stored.with_name("run.json").write_text('{"version": 1}')
     both = swept("old", "ppo", 2)

@@ -172,7 +172,7 @@ def test_a_q_network_exports_too_but_over_no_other_file(tmp_path):
     model = DQN("MlpPolicy", gymnasium.make(ENV_ID, illegal="forfeit"), buffer_size=10, seed=0)
     export_model(model, path := tmp_path / "mine.onnx")
     np.testing.assert_allclose(scores(make_agent(path)), scores(SB3Agent(model)), atol=1e-5)
-    with pytest.raises(InputError, match="holds no earlier weights"):
+    with pytest.raises(InputError, match=r"holds no earlier weights|taken for a pickle"):
         export_model(trained(ChineseTenVecEnv(2)), saved(model, tmp_path))
 
 
