@@ -11,6 +11,7 @@ import safetensors.numpy
 
 from chinese_ten_agents import evaluate, sweep, tournament, train
 from chinese_ten_agents.arena import runs
+from chinese_ten_agents.models import RankNetwork
 from chinese_ten_agents.models.weights import shipped_weights
 from chinese_ten_env import InputError
 from tests.arena.test_resuming import played
@@ -191,7 +192,8 @@ def test_a_sweep_trains_again_from_replaced_weights_and_keeps_the_old_run(folder
     shipped_weights("ppo-v1", 2).save("w.safetensors")
     first = margins(config)
     assert (margins(config), len(trained)) == (first, 1)
-    write_weights("w.safetensors")
+    RankNetwork().save("untrained.safetensors")
+    Path("untrained.safetensors").replace("w.safetensors")
     assert margins(config) == margins(config, "fresh") != first
     assert evaluate("out/replaced/1/a/seed-0", deals=8)["margin"] == first[0]
 
