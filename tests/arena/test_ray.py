@@ -167,7 +167,7 @@ def test_a_sweep_takes_its_files_along_and_brings_its_runs_home(cluster, folder)
     (folder / "far/net.py").write_text(NETWORK)
     (folder / "far/house.toml").write_text("must_capture = true")
     (folder / "far/own.toml").write_text(
-        f'rules = "house.toml"\nstart_from = "start.safetensors"\n'
+        f'rules = "house.toml"\nstart_from = "net.py:Net=start.safetensors"\n'
         f'{TINY}against = ["../mine.py:dice"]'
     )
     rules = folder / "far/house.toml"

@@ -13,7 +13,7 @@ from chinese_ten_agents.arena import runs
 from chinese_ten_agents.arena.comparison import compare
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_env import InputError, Rules
-from tests.arena.training import TINY
+from tests.arena.training import NETWORK, TINY
 
 CONFIGS = {
     "=$good_$": f"{TINY}against = []",
@@ -77,7 +77,9 @@ def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
 @pytest.mark.slow
 def test_a_run_that_kills_its_worker_costs_no_other_run(folder, configs, monkeypatch):
     monkeypatch.setattr("chinese_ten_agents.evaluation.workers.ATTEMPTS", 1)
-    (folder / "crash.py").write_text("import os\nos._exit(1)")
+    (folder / "crash.py").write_text(
+        NETWORK.replace("super().__init__()", "import os; os._exit(1)")
+    )
     (folder / "crash.toml").write_text('[network]\nkind = "crash.py:Net"')
     report = sweep(["crash.toml", configs[0]], seeds=1, deals=20, workers=2, out="out")
     crashed, good = report["runs"]
