@@ -4,6 +4,7 @@ import shutil
 import sys
 from importlib.util import spec_from_file_location
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -183,7 +184,8 @@ def trained(monkeypatch):
 
 
 def margins(config, out="out", seeds=1, **options):
-    report = sweep({"a": QUICK | config}, out=out, seeds=seeds, deals=8, **options)
+    with patch("chinese_ten_agents.arena.sweep.write_sweep_reports"):  # Its plots take longest.
+        report = sweep({"a": QUICK | config}, out=out, seeds=seeds, deals=8, **options)
     return [run.get("error") or run["margin"] for run in report["runs"]]
 
 
