@@ -206,6 +206,7 @@ assert ray.is_initialized()
 """
 
 
+@pytest.mark.slow
 def test_a_program_that_is_connected_sends_its_files_anew_and_leaves_none(cluster, folder):
     command = [sys.executable, "-c", CONNECTED, cluster.address]
     printed = subprocess.check_output(command, env=cluster.env, text=True, timeout=200)

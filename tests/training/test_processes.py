@@ -295,7 +295,7 @@ def test_gloo_takes_the_network_that_is_named(monkeypatch):
         in_two_threads(lambda team: None)
     loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
-    assert in_two_threads(lambda team: team.shared(b"leader's" * (team.rank == 0))) == 2 * [
+    assert in_two_threads(lambda team: team.broadcast(b"leader's" * (team.rank == 0))) == 2 * [
         b"leader's"
     ]
 
@@ -358,7 +358,7 @@ def test_a_learner_of_ones_own_averages_its_gradients():
 
         size = 2
 
-        def total(self, tensor):
+        def all_reduce(self, tensor):
             return tensor.zero_() if tensor.dtype == torch.float32 else tensor * 2
 
     play = SelfPlay(load_config(algorithm=REINFORCE, learner={"games": 16}), team=Local())
