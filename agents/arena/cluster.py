@@ -11,6 +11,7 @@ import tempfile
 import uuid
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -84,6 +85,8 @@ class Cluster(RemoteWorkers):
         while not ray.wait([task], timeout=0.5)[0]:
             if self._is_closed:
                 ray.cancel(task, force=True)
+                with suppress(RayError):  # Ray prints the error of a task that nobody fetches.
+                    ray.get(task, timeout=_TIDY_SECONDS)
                 raise WorkerDied
         try:
             answer = ray.get(task)
