@@ -118,8 +118,9 @@ class CFRPlus:
 
 def _normalised(weights: Array, legal: Array) -> Array:
     """Uniform where there is no weight."""
-    weights = np.where(weights.any(axis=1, keepdims=True), weights, legal)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    ones = np.ones((legal.shape[1], 1))  # Over so short an axis, a product is faster than a sum.
+    weights = np.where(weights @ ones > 0, weights, legal)
+    return np.asarray(weights / (weights @ ones))
 
 
 def _check_out(out: object) -> None:
