@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from chinese_ten_agents.arena.standings import Bootstrap
 from chinese_ten_agents.evaluation.duplicate import duplicate_outcome
-from chinese_ten_agents.evaluation.entrants import enter
+from chinese_ten_agents.evaluation.entrants import load_entrant
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_agents.evaluation.statistics import (
     Precision,
@@ -30,7 +30,7 @@ rng = np.random.default_rng(0)
 
 
 def population(agent: str, rules: Rules) -> Margins:
-    own, greedy = (enter(name, rules) for name in (agent, "greedy"))
+    own, greedy = (load_entrant(name, rules) for name in (agent, "greedy"))
     points = duplicate_outcome(own, greedy, Conditions(rules), range(20_000)).scores["points"]
     return rules.margin(points.diagonal(axis1=1, axis2=2)).mean(axis=1)
 

@@ -19,7 +19,7 @@ from chinese_ten_env.core.view import View
 from chinese_ten_env.sim.agents import Agent, takes_episodes
 from chinese_ten_env.sim.array import GameArray
 
-from ..evaluation.entrants import Entrant, enter
+from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import estimate, typical_swing
 from ..evaluation.workers import local_workers
@@ -114,8 +114,8 @@ def _stand_in(entrant: Entrant, conditions: Conditions, is_timed: bool) -> Entra
                 return None
     likeliest = unsampled(max(members_of(agent), key=lambda member: member[0])[1])
     if compiled_policy(likeliest) and known_picks(likeliest):
-        return enter(likeliest, rules, f"the likeliest member of {entrant.name}")
-    return enter(default_agent(rules), rules)
+        return load_entrant(likeliest, rules, f"the likeliest member of {entrant.name}")
+    return load_entrant(default_agent(rules), rules)
 
 
 @dataclass(frozen=True)
@@ -223,7 +223,7 @@ class _Responder:
         # At a pick the filter has not seen this turn yet, so only the true hands are used.
         is_stated = self._is_exact and hasattr(self._model.agent, "probabilities")
         moves = _MEASURING_MOVES if is_stated and games["pending"][0] < 0 else 0
-        truth = self.beliefs.around_the_truth(games[0], _MEASURING_CHAINS, moves)
+        truth = self.beliefs.started_from_truth(games[0], _MEASURING_CHAINS, moves)
         size = math.ceil(min(self._effort, 1) * _MEASURING_PLAYOUTS / len(cards))
         worlds = truth.worlds(games, size, 0)
         return float(change[cards] @ self._model.margins(worlds, cards, unbiased=True).mean(axis=1))

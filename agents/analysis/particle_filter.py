@@ -50,10 +50,10 @@ class AgentModel:
         self.agent, self._name, self._rng = agent, name, rng
         self.auto_capture = auto_capture or known_picks(agent) == "greedy"
         self.rules, self.setups = rules, make_setup(rules, auto_capture=self.auto_capture)
-        self._compiled = self._cut_short = compiled_policy(agent) if self.auto_capture else None
+        self._compiled = self._with_critic = compiled_policy(agent) if self.auto_capture else None
         if self._compiled and self._compiled.layers:
             critic, rounds = unsampled(agent).guide.critic, _ROUNDS_BEFORE_THE_CRITIC
-            self._cut_short = replace(self._compiled, critic=critic, rounds=rounds)
+            self._with_critic = replace(self._compiled, critic=critic, rounds=rounds)
 
     def policy(self, games: Array) -> Array:
         array = GameArray(games, self.setups, self.rules)
@@ -76,7 +76,7 @@ class AgentModel:
 
     def margins(self, worlds: Array, cards: Array, *, unbiased: bool) -> Array:
         """The mover's margins[card, world] with the agent in every seat from then on."""
-        if policy := self._compiled if unbiased else self._cut_short:
+        if policy := self._compiled if unbiased else self._with_critic:
             return policy.margins(self.setups, worlds, cards)
         array = GameArray(np.tile(worlds, len(cards)), self.setups, self.rules)
         array.apply(array.all_rows, cards.repeat(len(worlds)))
@@ -165,7 +165,7 @@ class ParticleFilter:
             visited = [self._move() for _ in range(self._moves)]
             self.particles = np.concatenate(visited[len(visited) // 3 :][::-1])
 
-    def around_the_truth(self, game: Any, chains: int, moves: int) -> "ParticleFilter":
+    def started_from_truth(self, game: Any, chains: int, moves: int) -> "ParticleFilter":
         """For measuring, never for play: chains that start from the true hidden cards.
 
         The truth is an exact draw from the posterior, so every later state of a chain is one too.

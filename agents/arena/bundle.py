@@ -34,11 +34,16 @@ class Bundle:
             original = replace(original, folder=self.relative(original.folder))
         return replace(entrant, original=original, members=members)
 
+    def add_object(self, value: Any) -> Any:
+        """Pack the code that a worker needs to unpickle it."""
+        self._add_code(Live(value).frozen())
+        return value
+
     def add_spec(self, text: str) -> str:
         """Pack what a spec in a config needs, and return that spec as a worker can use it."""
         spec = parse_spec(text)
         if spec.members:
-            agents = [self.add_spec(str(member.typed)) for _, member in spec.members]
+            agents = [self.add_spec(str(member.text)) for _, member in spec.members]
             file = Path(f"population-{len(self._populations)}", Path(str(spec.path)).name)
             shares = [share for share, _ in spec.members]
             self._populations[self._home / file] = {"agents": agents, "weights": shares}
@@ -49,7 +54,7 @@ class Bundle:
             data = spec.stored.tensors if weights.suffix.lower() == ".onnx" else ()
             for file in (weights, *map(weights.with_name, data)):
                 self._files[Path(os.path.abspath(file))] = file.stat().st_size
-        return str(spec.with_paths(self.relative).typed)
+        return str(spec.with_paths(self.relative).text)
 
     def relative(self, path: str | Path) -> str:
         # With "./", a file called greedy is still a file.

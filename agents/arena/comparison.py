@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
 
-from ..evaluation.entrants import enter
+from ..evaluation.entrants import load_entrant
 from ..evaluation.pairings import Conditions
 from ..evaluation.reports import rules_entry
 from ..evaluation.statistics import student_half_width, t_value
@@ -120,7 +120,7 @@ def cross_tables(
         # The games of a folder are fixed, and a later sweep may bring its configs in another order.
         key = digest([repr((game.rules.to_dict(), game.match, game.win_by)).encode()])[:8]
         results, standings = play_tournament(
-            [enter(agent, game.rules, name) for name, agent in agents.items()],
+            [load_entrant(agent, game.rules, name) for name, agent in agents.items()],
             game,
             deals=max(deals, 2 * game.match),
             mixed=False,

@@ -19,16 +19,17 @@ from chinese_ten_env.core.errors import describe_error
 from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.duplicate import measure
-from ..evaluation.entrants import Entrant, enter
+from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.pairings import Conditions, Pairing
 from ..evaluation.reports import write_json
 from ..models.weights import Weights
-from ..players.specs import parse_spec
+from ..players.specs import is_built_in
 from ..text import printable
 from ..training.config import Config
 from ..training.folder import RunFolder, read_figures, snapshots_in
+from ..training.live import AGENT_LISTS, CODE_SETTINGS, places
 from ..training.run import train, trained_agent
-from ..training.settings import load_config, plain_settings
+from ..training.settings import given_objects, load_config, plain_settings
 from ..user_code.copies import is_code_spec
 from ..user_code.inputs import Inputs, file_digest
 from ..user_code.scope import collecting_scopes, inputs_of
@@ -87,6 +88,7 @@ class Run:
     config: Config
     folder: Path
     training_key: str
+    objects_key: str
     opponent: Entrant
     opponent_key: str
     conditions: Conditions
@@ -100,6 +102,10 @@ class Run:
     @property
     def wants_gpu(self) -> bool:
         return self.config.device.lower() != "cpu"
+
+    @property
+    def key(self) -> str:
+        return self.training_key + self.objects_key
 
     @property
     def is_trained(self) -> bool:
@@ -126,27 +132,30 @@ class Run:
             notice = f"Training {self.folder} again, as {reason}. The earlier run is now {place}."
             logging.getLogger("chinese_ten").warning(printable(notice))
         else:
-            then, now = plain_settings(folder.read_config(**ONE_CORE)), plain_settings(self.config)
+            then, now = plain_settings(self._stored_config(**ONE_CORE)), plain_settings(self.config)
             if changed := [name for name in then | now if then.get(name) != now.get(name)]:
                 raise InputError(
                     f"{self.folder} holds a run that differs in {', '.join(changed)}. "
                     "Remove it to train it again, or choose another folder."
                 )
 
+    def _stored_config(self, **overrides: Any) -> Config:
+        return RunFolder(self.folder).read_config(**given_objects(self.config), **overrides)
+
     def _stale_inputs(self) -> str | None:
         """Why the run in its folder was not trained from today's files, if it was not."""
         stored = _read(self.folder / INPUTS_FILE, _Trained)
         if stored is None:  # Earlier releases kept none.
-            is_ours = all(parse_spec(each).built_in for each in self.config.specs)
+            is_ours = all(map(is_built_in, self.config.specs))
             return None if is_ours else "it is not known what files it was trained from"
         if changed := stored.inputs.changed():
             return f"{changed[0]} has changed"
-        is_same = stored.key == self.training_key
+        is_same = stored.key == self.key
         return None if is_same else "weights or code that it names have changed"
 
     def _config_paths_changed(self) -> bool:
         with suppress(InputError):  # An edited learner may no longer take its stored settings.
-            return RunFolder(self.folder).read_config().specs != self.config.specs
+            return self._stored_config().specs != self.config.specs
         return False
 
     def earlier_result(self) -> dict[str, Any] | None:
@@ -200,13 +209,13 @@ class Run:
             raise InputError(
                 "Weights or code that its config names changed during the sweep. Run it again."
             )
-        stored = _read(folder.path / INPUTS_FILE, _Trained) or _Trained(self.training_key, Inputs())
+        stored = _read(folder.path / INPUTS_FILE, _Trained) or _Trained(self.key, Inputs())
 
         def note_inputs(_: object = None) -> None:
             known, file = len(stored.inputs.files), folder.path / INPUTS_FILE
             stored.inputs.add(inputs_of(scopes))
             if len(stored.inputs.files) > known or not file.exists():
-                now = _Trained(self.training_key, stored.inputs.with_home(self.folder))
+                now = _Trained(self.key, stored.inputs.with_home(self.folder))
                 write_json(file, msgspec.to_builtins(now))
 
         with collecting_scopes() as scopes:
@@ -214,7 +223,8 @@ class Run:
             if self.portable is not None:
                 train(out=folder.path, callback=note_inputs, **self.portable)
             elif folder.config.exists():
-                train(resume=folder.path, processes=1, callback=note_inputs)
+                objects = given_objects(self.config)
+                train(resume=folder.path, processes=1, callback=note_inputs, **objects)
             else:
                 train(self.config, out=folder.path, processes=1, callback=note_inputs)
             note_inputs()
@@ -241,7 +251,7 @@ class Run:
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         name = f"{self.name}, seed {self.config.seed}, {weights.stem}"
         config = self.config if self.portable is None else load_config(self.portable)
-        agent = enter(trained_agent(config, weights), conditions.rules, name)
+        agent = load_entrant(trained_agent(config, weights), conditions.rules, name)
         pairing = Pairing.alone(agent, self.opponent, conditions.players)
         return measure(pairing, conditions, max(deals, 2 * conditions.match))
 
@@ -249,7 +259,7 @@ class Run:
         """The folder's files, with the paths of this worker turned back into the user's."""
         if not folder.config.exists():
             return {}
-        against = folder.read_config().evaluation.against
+        against = load_config(self.portable).evaluation.against
         folder.write_config(self.config)
         if folder.evaluations.exists():
             table = folder.evaluations.read_bytes()
@@ -280,14 +290,17 @@ def _with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str,
 
 
 def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:
-    """Pack every file that a config names."""
+    """Pack every file that a config names, and the code of its Python objects."""
+
+    def packed(spec: str) -> Any:
+        return (
+            bundle.add_object(config.live[spec]) if spec in config.live else bundle.add_spec(spec)
+        )
+
     settings = plain_settings(config)
-    for section, key in (("opponents", "agents"), ("evaluation", "against")):
-        settings[section][key] = [bundle.add_spec(spec) for spec in settings[section][key]]
-    if is_code_spec(config.algorithm):
-        settings["algorithm"] = bundle.add_spec(config.algorithm)
-    if config.start_from:
-        settings["start_from"] = bundle.add_spec(config.start_from)
-    if is_code_spec(config.network.kind):
-        settings["network"]["kind"] = bundle.add_spec(config.network.kind)
+    for key, table, name in places(settings, *AGENT_LISTS, *CODE_SETTINGS, "start_from"):
+        if key in AGENT_LISTS:
+            table[name] = list(map(packed, table[name]))
+        elif key == "start_from" or is_code_spec(table[name]):
+            table[name] = packed(table[name])
     return settings

@@ -28,7 +28,7 @@ from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
 
 from ..evaluation.duplicate import duplicate_outcome
-from ..evaluation.entrants import Entrant, enter
+from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Conditions, Outcome, Pairing
 from ..evaluation.reports import write_json
@@ -36,7 +36,7 @@ from ..evaluation.workers import Workers
 from ..players.specs import AgentSpec, parse_spec
 from ..storage import read_tensors, require_replaceable, write_tensors
 from ..training.config import Config
-from ..user_code.copies import Imported, import_code, source_digests
+from ..user_code.copies import Imported, Live, import_code, source_digests
 from ..user_code.inputs import Inputs, digest, digest_of, file_digest
 
 FOLDER_VERSION = 1
@@ -75,26 +75,36 @@ def _relative(path: str, start: str | os.PathLike[str]) -> str:
 
 def training_key(config: Config) -> str:
     """For the files that a config names. It is empty if that names only our scripts."""
-    specs = [s for s in map(parse_spec, config.specs) if s.built_in not in _UNCHANGING_AGENTS]
-    if not specs:
+    named = (parse_spec(spec) for spec in config.specs if spec not in config.live)
+    if not (specs := [spec for spec in named if spec.built_in not in _UNCHANGING_AGENTS]):
         return ""
-    opponents = (enter(spec, config.rules) for spec in config.opponents.agents)
+    agents = (spec for spec in config.opponents.agents if spec not in config.live)
+    opponents = (load_entrant(spec, config.rules) for spec in agents)
     plays = [_sample_of_play(each, config.rules) for each in opponents if not each.player]
     return digest_of(*(_spec_key(spec, config.players) for spec in specs), *plays)
+
+
+def objects_key(config: Config) -> str:
+    """For a config's Python objects. One that can't be copied is never recognised."""
+    return "".join(Live(each).frozen().content or token_hex() for each in config.live.values())
 
 
 def _spec_key(spec: AgentSpec, players: int) -> str:
     parts = [f"{share} {_spec_key(member, players)}" for share, member in spec.members]
     if spec.code:
-        thing, _, original = import_code(spec.code, shared=False)
-        parts += [original.content] if isinstance(original, Imported) else source_digests(thing)
+        value, _, original = import_code(spec.code, shared=False)
+        parts += [original.content] if isinstance(original, Imported) else source_digests(value)
     weights = spec.weights(players)
     return digest_of(spec.built_in, spec.suffix, weights and weights.digest(), *parts)
 
 
 def _sample_of_play(agent: Entrant, rules: CompleteRules) -> list[Any] | None:
     """Its points on a few fixed deals, if those repeat. They show a change in an unseen input."""
-    game = enter("greedy", rules), Conditions(rules, pool=DealPool.TUNING), range(_SAMPLE_DEALS)
+    game = (
+        load_entrant("greedy", rules),
+        Conditions(rules, pool=DealPool.TUNING),
+        range(_SAMPLE_DEALS),
+    )
     first, again = (duplicate_outcome(agent, *game).scores["points"].tolist() for _ in range(2))
     return first if first == again else None
 
@@ -194,7 +204,7 @@ class SavedPairing:
             return 0
         self._inputs = inputs
         if writer and "unrecorded" in arrays:
-            writer.write_lines(arrays.pop("unrecorded").tobytes())
+            writer.write_encoded(arrays.pop("unrecorded").tobytes())
             self._write(arrays)
         return len(arrays["points"])
 
@@ -252,7 +262,7 @@ class SavedPairing:
         self._records.clear()
         self._is_saved = True
         if self._writer:
-            self._writer.write_lines(lines)
+            self._writer.write_encoded(lines)
             self._write(arrays)
         now = time.monotonic()
         # A very long pairing is saved less often, so that saving stays a small part of its time.

@@ -12,7 +12,7 @@ from typing import Any
 from chinese_ten_env.core.errors import InputError, brief, whole_number
 
 from ..evaluation.duplicate import DEFAULT_DEALS
-from ..evaluation.entrants import enter
+from ..evaluation.entrants import load_entrant
 from ..evaluation.pairings import MAX_DEALS, Conditions
 from ..evaluation.workers import Workers, local_workers
 from ..extras import require_extra
@@ -24,7 +24,7 @@ from .bundle import Bundle
 from .cluster import Cluster
 from .comparison import compare, cross_tables, require_room
 from .runs import ONE_CORE, Finished, Run, portable_settings
-from .store import agent_key, claimed_folder, training_key
+from .store import agent_key, claimed_folder, objects_key, training_key
 from .sweep_report import write_sweep_reports
 
 RESULTS_VERSION = 1
@@ -66,7 +66,8 @@ def sweep(
         try:
             config = load_config(file, Path(out, "runs", name).glob("seed-*"), **overrides)
             portable = None if ray is None else portable_settings(config, bundle)
-            key, opponent = training_key(config), enter(against, config.rules)
+            keys = training_key(config), objects_key(config)
+            opponent = load_entrant(against, config.rules)
         except InputError as error:
             errors[name] = str(error)
             continue
@@ -74,7 +75,7 @@ def sweep(
         # A run is measured on the game that it has learnt.
         game = Conditions(config.rules, seed, match=config.match, win_by=config.win_by)
         rival = opponent if ray is None else bundle.add_entrant(opponent), agent_key(opponent, out)
-        run = Run(name, config, home, key, *rival, game, deals, portable)
+        run = Run(name, config, home, *keys, *rival, game, deals, portable)
         runs += [run.with_seed(number) for number in seed_list]
     if not runs:
         raise InputError(next(iter(errors.values())))
@@ -171,4 +172,4 @@ def _name_of(config: ConfigLike) -> str:
         return Path(config).stem
     is_dict = isinstance(config, Mapping)
     algorithm = config.get("algorithm") if is_dict else getattr(config, "algorithm", None)  # type: ignore[union-attr]
-    return re.split(r"\W", str(algorithm or "ppo"))[-1] or "config"
+    return re.split(r"\W", str(getattr(algorithm, "__name__", algorithm or "ppo")))[-1] or "config"

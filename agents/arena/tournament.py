@@ -15,7 +15,7 @@ from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.records import RecordWriter
 
 from ..evaluation.duplicate import Progress, warn_of_different_deals, warn_of_repeats
-from ..evaluation.entrants import Entrant, enter
+from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.jobs import Job, play_only
 from ..evaluation.pairings import MAX_DEALS, Conditions, Pairing, Seatings, alone_in_each_seat
 from ..evaluation.reports import rules_entry
@@ -71,7 +71,7 @@ def tournament(
     most = MAX_GAMES // math.factorial(conditions.players)
     if (mixed := flag("mixed", mixed)) and conditions.samples(deals) > most:
         raise InputError(f"Mixed tables of {conditions.players} can play {most:,} deals at most.")
-    entrants = [enter(spec, conditions.rules, name) for name, spec in specs.items()]
+    entrants = [load_entrant(spec, conditions.rules, name) for name, spec in specs.items()]
     if only is not None:
         return play_only(only, round_robin(entrants, conditions, mixed), conditions)
     return play_tournament(entrants, conditions, deals, mixed, workers, ray, out, record, progress)[
@@ -188,7 +188,7 @@ def round_robin(entrants: Sequence[Entrant], conditions: Conditions, mixed: bool
         Pairing(
             tuple(entrants[index] for index in group),
             seatings,
-            ["tournament", *(entrants[index].typed for index in sorted(group)), *flags],
+            ["tournament", *(entrants[index].spec.text for index in sorted(group)), *flags],
         )
         for group, seatings in _groups(len(entrants), conditions.players, mixed)
     ]

@@ -81,7 +81,7 @@ def command(
     run = RunFolder(folder).read_config()
     # A short trial gets a short evaluation.
     deals = max(min(FINAL_DEALS, run.steps // 50), 100) if run.steps else FINAL_DEALS
-    spec = str(trained_agent(run, folder).typed)
+    spec = str(trained_agent(run, folder).text)
     game: Any = {"match": run.match, "win_by": run.win_by, "deals": max(deals, 2 * run.match)}
     try:
         results = [

@@ -13,7 +13,7 @@ from chinese_ten_env.records import RecordWriter
 
 from ..players.specs import AgentLike, parse_spec
 from .duplicate import Progress
-from .entrants import enter
+from .entrants import load_entrant
 from .jobs import Job
 from .pairings import MAX_DEALS, Conditions, Pairing
 from .workers import local_workers
@@ -48,7 +48,7 @@ def record_games(
     if len(specs) not in (1, players := conditions.players):
         raise InputError(f"Give one agent for all seats, or {players}: one for each.")
     games = whole_number("games", games, 1, MAX_DEALS)
-    entrants = tuple(enter(spec, conditions.rules) for spec in specs)
+    entrants = tuple(load_entrant(spec, conditions.rules) for spec in specs)
     pairing = Pairing(entrants, (tuple(seat % len(specs) for seat in range(players)),))
 
     if len(specs) == 1 and not entrants[0].can_be_copied:

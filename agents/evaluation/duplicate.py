@@ -13,7 +13,7 @@ from chinese_ten_env.core.seeding import DealPool
 from chinese_ten_env.records import RecordWriter
 
 from ..players.specs import AgentLike, parse_spec
-from .entrants import Entrant, enter
+from .entrants import Entrant, load_entrant
 from .jobs import Job, play_only
 from .pairings import GAMES_AT_ONCE, MAX_DEALS, Conditions, Outcome, Pairing, positive_number
 from .reports import rules_entry
@@ -98,14 +98,14 @@ def evaluate(
             "The sequential test needs the true margins, whose range is known. "
             "Use it or remove luck, not both."
         )
-    own, *rivals = (enter(spec, conditions.rules) for spec in specs)
+    own, *rivals = (load_entrant(spec, conditions.rules) for spec in specs)
     pairings = []
     for rival in rivals:
-        flags = ["--against", rival.typed, *conditions.flags]
+        flags = ["--against", rival.spec.text, *conditions.flags]
         if benchmark:
             flags = ["--benchmark", benchmark, "--players", str(conditions.players)]
         pairings.append(
-            Pairing.alone(own, rival, conditions.players, "evaluate", own.typed, *flags)
+            Pairing.alone(own, rival, conditions.players, "evaluate", own.spec.text, *flags)
         )
     conditions = replace(conditions, pool=DealPool.BENCHMARK if benchmark else conditions.pool)
     if only is not None:
@@ -183,7 +183,7 @@ def measure(
             part = part.first(needed or len(part))
             parts.append(Outcome(part.scores, part.effort))
             if writer:
-                writer.write_lines(part.records)
+                writer.write_encoded(part.records)
             progress(1.0 if needed else max(job.deals.stop / limit, rule.progress if rule else 0))
             if needed:
                 break

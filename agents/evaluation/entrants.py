@@ -43,15 +43,11 @@ class Entrant:
     """Set for a user's code: what its copies are made from."""
     members: tuple[tuple[float, "Entrant"], ...] = ()
     """A population's (share, member) pairs."""
-    unused: list[Code] = field(default_factory=list, compare=False)
+    first_copy: list[Code] = field(default_factory=list, compare=False)
     """The copy that was loaded to check the agent. It has seen no card, so it can play."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"unused": []}
-
-    @property
-    def typed(self) -> str | None:
-        return self.spec.typed
+        return vars(self) | {"first_copy": []}
 
     @property
     def searches(self) -> bool:
@@ -69,7 +65,7 @@ class Entrant:
         """A digest of its code and weights, wherever their files are."""
         parts: list[object] = [(share, member.content) for share, member in self.members]
         if not self.members:
-            original = self.original or (None if self.typed else Live(self.player).frozen())
+            original = self.original or (None if self.spec.text else Live(self.player).frozen())
             # An object that can't be copied can't be recognised either.
             code = original and (original.content or secrets.token_hex())
             stored = self.spec.stored
@@ -99,7 +95,7 @@ class Entrant:
         """A user's code with its module's variables, as they were before it saw any card."""
         if self.original:
             with seeded_global_rngs(0):  # So that copies agree on what an import draws.
-                code = self.unused.pop() if self.unused else self.original.copy()
+                code = self.first_copy.pop() if self.first_copy else self.original.copy()
             return partial(agent_from_code, self.spec, code)
         if self.player is None:
             shares, makers = (
@@ -120,22 +116,22 @@ def _warm(player: Player, rules: CompleteRules, _: int) -> Player:
     return player
 
 
-def enter(agent: AgentLike, rules: CompleteRules, name: str | None = None) -> Entrant:
+def load_entrant(agent: AgentLike, rules: CompleteRules, name: str | None = None) -> Entrant:
     """Load an agent now, so that a bad one is refused before anything is played."""
     spec = parse_spec(agent)
-    name, identity = name or spec.name, spec.typed or id(spec.thing)
-    is_ours = is_own_player(spec.thing) if spec.typed is None else not spec.code
+    name, identity = name or spec.name, spec.text or id(spec.value)
+    is_ours = is_own_player(spec.value) if spec.text is None else not spec.code
     listed: list[tuple[float, Any]] = list(spec.members)
-    if isinstance(spec.thing, PopulationPlayer) and not is_ours:
-        listed = list(zip(spec.thing.shares.tolist(), spec.thing.members, strict=True))
+    if isinstance(spec.value, PopulationPlayer) and not is_ours:
+        listed = list(zip(spec.value.shares.tolist(), spec.value.members, strict=True))
     if listed:
         with naming(spec.name):
-            members = tuple((share, enter(each, rules)) for share, each in listed)
+            members = tuple((share, load_entrant(each, rules)) for share, each in listed)
         players = [member.player for _, member in members if member.player]
         whole = None
         if len(players) == len(members):
             whole = PopulationPlayer(name, players, [share for share, _ in members])
-        return Entrant(name, replace(spec, thing=None), identity, whole, members=members)
+        return Entrant(name, replace(spec, value=None), identity, whole, members=members)
     if is_ours:
         player = cast(Player, make_agent(spec, rules.players, rules, 0))
         for _, member in members_of(player):
@@ -146,12 +142,12 @@ def enter(agent: AgentLike, rules: CompleteRules, name: str | None = None) -> En
     with seeded_global_rngs(0):
         if spec.code:
             code = import_code(spec.code)
-        elif isinstance(spec.thing, ScopedAgent) and not spec.thing.holds_weights:
-            code = spec.thing.code.original.copy()
+        elif isinstance(spec.value, ScopedAgent) and not spec.value.holds_weights:
+            code = spec.value.code.original.copy()
         else:
-            code = Live(spec.thing).copy()
+            code = Live(spec.value).copy()
         if isinstance(code.original, Live):
             code = code.original.frozen().copy()
         agent_from_code(spec, code, rules, 0)
-    spec = spec if spec.code else replace(spec, thing=None)
-    return Entrant(name, spec, identity, original=code.original, unused=[code])
+    spec = spec if spec.code else replace(spec, value=None)
+    return Entrant(name, spec, identity, original=code.original, first_copy=[code])

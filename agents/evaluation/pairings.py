@@ -106,7 +106,7 @@ class Conditions:
     def needs_killing(self, entrants: Iterable[Entrant]) -> bool:
         """Only killing its process stops an agent in a call into C. Live objects stay here."""
         users = [entrant for entrant in entrants if not entrant.player]
-        return bool(self.time_limit and users and all(entrant.typed for entrant in users))
+        return bool(self.time_limit and users and all(entrant.spec.text for entrant in users))
 
     @property
     def flags(self) -> list[str | None]:

@@ -7,7 +7,7 @@ number here: a change needs further columns, or a new kind of network.
 
 import numpy as np
 
-from chinese_ten_env.engine.intrinsics import count, lowest
+from chinese_ten_env.engine.intrinsics import count, lowest, write_cards
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, RED_FIVES, capturing_cards, cards_of, partner
 from chinese_ten_env.engine.observing import seen_bottom, unseen_cards
@@ -199,6 +199,7 @@ def features_of_observations(
     observations: Array,
     out: Array,
     values: Array,
+    masks: Array,
 ) -> int:
     """Each observer's features, on its turn or not. Returns the first malformed row, or -1."""
     game, setup = games[0], setups[0]
@@ -206,6 +207,7 @@ def features_of_observations(
         seat = read_observation(observations[row], game, setup)
         if seat == NOBODY or setup.players != players:
             return row
+        write_cards(masks[row], 0, legal_cards(game, setup) * (game.mover == seat))
         game.mover = seat
         write_features(game, setup, out[row], scratch)
         for card in range(52):

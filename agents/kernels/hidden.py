@@ -3,7 +3,7 @@
 from chinese_ten_env.engine.dealing import cards_between
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.matching import RANKS, best_worth, partner
-from chinese_ten_env.engine.state import Array, Setup, State
+from chinese_ten_env.engine.state import NOBODY, Array, Setup, State
 from chinese_ten_env.engine.turns import seat_after, stock_size, taken_by
 
 from .tenths import ONE, clipped, write_holding
@@ -84,3 +84,12 @@ def last_flips_luck(game: State, setup: Setup) -> float:
     for position in range(turn, end):
         possible += max(best_worth(setup, game.deck[position], table), 0)
     return max(best_worth(setup, flipped, table), 0) - possible / (end - turn)
+
+
+@kernel
+def write_flip_luck(games: Array, setups: Array, rows: Array, luck: Array) -> None:
+    """After a turn with automatic picks. A deal's last flip is certain, and has no luck."""
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        is_in_a_deal = game.mover != NOBODY and game.lays > 0
+        luck[index] = last_flips_luck(game, setups[0]) if is_in_a_deal else 0.0

@@ -1,15 +1,16 @@
-"""Our network and its features, for your own learners. The names in `__all__` are public."""
+"""Our network and its inputs, for your own learners. The names in `__all__` are public."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 from ..extras import require_extra
 from .features import rank_features
+from .tokens import history_tokens
 
 if TYPE_CHECKING:
     from .rank_network import RankNetwork
 
-__all__ = ["RankNetwork", "rank_features"]
+__all__ = ["RankNetwork", "history_tokens", "rank_features"]
 
 
 def __getattr__(name: str) -> Any:

@@ -20,22 +20,41 @@ from chinese_ten_env.sim.array import GameArray
 
 from ..global_rngs import seeded_torch
 from .graph import Graph
+from .inputs import OBSERVATIONS, input_array
 
 
-def export_graph(module: torch.nn.Module, rules: CompleteRules, external: Collection[str]) -> Any:
-    """The ONNX model of a module from observations to logits, on the CPU and in eval mode.
+class Policy(torch.nn.Module):
+    """A module from the inputs that it `reads` to logits, on the CPU and in eval mode."""
 
-    The tensors named `external` are left out, so that one graph serves all weights of a run.
-    """
-    example = torch.tensor(sample_observations(rules)[:3], dtype=torch.float32)
+    reads: tuple[str, ...] = (OBSERVATIONS,)
+    standing = history = False
+
+    def inputs(self, observations: Array) -> tuple[torch.Tensor, ...]:
+        options = self.standing, self.history
+        return tuple(torch.tensor(input_array(n, observations, *options)) for n in self.reads)
+
+    def logits(self, observations: Array) -> Array:
+        with torch.no_grad(), seeded_torch():
+            return np.asarray(self(*self.inputs(observations)).float())
+
+
+def export_graph(policy: Policy, rules: CompleteRules, external: Collection[str]) -> Any:
+    """The tensors named `external` are left out, so that one graph serves all weights of a run."""
+    example, shapes = (
+        policy.inputs(sample_observations(rules)[5:8]),
+        torch.export.ShapesCollection(),
+    )
+    rows = torch.export.Dim("rows")
+    for tensor in example:
+        shapes[tensor] = {0: rows}
     try:
         with _exporting(), seeded_torch():
             program = torch.onnx.export(
-                module,
-                (example,),
-                input_names=["observations"],
+                policy,
+                example,
+                input_names=policy.reads,
                 output_names=["logits"],
-                dynamic_shapes=({0: "rows"},),
+                dynamic_shapes=shapes.dynamic_shapes(policy, example),
                 optimize=not external,  # The optimizer would fold today's weights into constants.
                 verbose=False,
             )
@@ -55,22 +74,17 @@ def export_graph(module: torch.nn.Module, rules: CompleteRules, external: Collec
     return model
 
 
-def require_agreement(graph: Graph, module: torch.nn.Module, rules: CompleteRules) -> None:
+def require_agreement(graph: Graph, policy: Policy, rules: CompleteRules) -> None:
     """An exporter can freeze a branch, a batch size or a Python number without saying so."""
     observations = sample_observations(rules)
     for batch in (observations, observations[-1:]):
-        if not are_close(graph.logits(batch), logits_of(module, batch)):
+        if not are_close(graph.logits(batch), policy.logits(batch)):
             raise InputError("Its ONNX graph gives other logits than it does itself.")
 
 
 def are_close(logits: Array, expected: Array) -> bool:
     tolerance = 1e-3 * np.abs(expected[np.abs(expected) < 1e4]).max(initial=1e-3)
     return bool(np.allclose(logits, expected, rtol=1e-3, atol=tolerance))
-
-
-def logits_of(module: torch.nn.Module, observations: Array) -> Array:
-    with torch.no_grad(), seeded_torch():
-        return np.asarray(module(torch.tensor(observations, dtype=torch.float32)).float())
 
 
 @functools.cache

@@ -41,23 +41,23 @@ def rank_features(
     those of a network that reads the history, such as `ppo`.
     """
     rows, shape = observation_rows(observations)
-    features = features_and_values(rows, standing, history)[0]
+    features = rank_inputs(rows, standing, history)["features"]
     return features.reshape(*shape, *features.shape[1:])
 
 
-def features_and_values(rows: Array, standing: bool, history: bool) -> tuple[Array, Array]:
-    """`rank_features`, and the cards' values[row, card] as the network sees them."""
+def rank_inputs(rows: Array, standing: bool, history: bool) -> dict[str, Array]:
+    """`rank_features`, the cards' values as the network sees them, and the legal cards."""
     players = View(rows[0]).players if len(rows) else 2
     features = np.empty((len(rows), RANKS, count_features(players, standing, history)), np.int8)
-    values = np.empty((len(rows), DECK_SIZE), np.uint8)
+    values, masks = (np.empty((len(rows), DECK_SIZE), kind) for kind in (np.uint8, np.int8))
     scratch = np.zeros(1, STATE), np.zeros(1, SETUP), make_scratch()
-    row = features_of_observations(*scratch, players, rows, features, values)
+    row = features_of_observations(*scratch, players, rows, features, values, masks)
     if row > 0 and (others := View(rows[row]).players) != players:
         raise InputError(
             f"Row 0 has {players} players and row {row} has {others}. Keep them apart."
         )
     refuse_malformed(row)
-    return features, values
+    return {"features": features, "card_values": values, "masks": masks.view(np.bool_)}
 
 
 def count_features(players: int, standing: bool, history: bool) -> int:

@@ -12,22 +12,17 @@ import numpy as np
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.view import View
-from chinese_ten_env.engine.layout import OBSERVATION_SIZE
-from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
 from ..extras import require_extra
 from ..storage import read_checked
-from .features import count_features, rank_features
+from .features import count_features
+from .inputs import FEATURES, READABLE, SHAPES, input_array, input_of_shape
 
 # In protobuf, an entry of external data: the key "location", then the length of a file's name.
 _DATA_FILE = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
-_DTYPES = {"float": "float32", "double": "float64"}
 _ROWS_AT_ONCE = 1024
-_CONTRACT = (
-    f"A graph must take one input, observations [rows, {OBSERVATION_SIZE}] or features "
-    f"[rows, {RANKS}, features], and give logits [rows, {DECK_SIZE}]."
-)
+_CONTRACT = f"A graph must take one or more of {SHAPES}, and give logits [rows, {DECK_SIZE}]."
 
 
 def read_onnx(path: Path) -> tuple[bytes, dict[str, Array]]:
@@ -62,12 +57,11 @@ class Graph:
         except Exception as error:  # Its errors share no base class.
             raise InputError(f"onnxruntime can't open the graph: {_reason(error)}") from None
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
-        shapes = [each.shape for each in inputs]
-        self.reads_features = len(shapes) == 1 and shapes[0][1:-1] == [RANKS]
-        if not (self.reads_features or [shape[1:] for shape in shapes] == [[OBSERVATION_SIZE]]):
+        self._inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
+        shapes = [each.shape for each in self._inputs]
+        self.reads = [str(input_of_shape(shape)) for shape in shapes]
+        if not shapes or not set(self.reads) <= set(READABLE):
             raise InputError(f"The graph's inputs have the shapes {shapes}. {_CONTRACT}")
-        self._input = inputs[0]
         self._output = max(
             outputs, key=lambda each: (each.name == "logits", each.shape[1:] == [DECK_SIZE])
         )
@@ -82,14 +76,17 @@ class Graph:
         return logits
 
     def logits(self, observations: Array) -> Array:
-        logits, rows = np.empty((len(observations), DECK_SIZE), np.float32), self._input.shape[0]
+        logits = np.empty((len(observations), DECK_SIZE), np.float32)
+        rows = self._inputs[0].shape[0]
         is_fixed = isinstance(rows, int) and rows > 0  # Exporters keep the example's batch size.
-        size, dtype = rows if is_fixed else _ROWS_AT_ONCE, self._input.type[len("tensor(") : -1]
+        size = rows if is_fixed else _ROWS_AT_ONCE
         for start in range(0, len(observations), size):
-            part, out = self._inputs(observations[start : start + size]), logits[start:][:size]
-            part = np.resize(part, (size, *part.shape[1:])) if is_fixed else part
+            part, out = observations[start : start + size], logits[start:][:size]
+            part = np.resize(part, (size, part.shape[1])) if is_fixed else part
+            pairs = zip(self._inputs, self.reads, strict=True)
+            arrays = [(each, _array_for(name, each.shape[-1], part)) for each, name in pairs]
             try:
-                feed = {self._input.name: part.astype(_DTYPES.get(dtype, dtype))}
+                feed = {each.name: array.astype(_dtype(each), copy=False) for each, array in arrays}
                 answer = self._session.run([self._output.name], feed)[0]
             except Exception as error:
                 raise InputError(f"The graph failed: {_reason(error)} {_CONTRACT}") from None
@@ -98,18 +95,24 @@ class Graph:
             out[:] = answer[: len(out)]
         return logits
 
-    def _inputs(self, observations: Array) -> Array:
-        """The number of features tells which of `rank_features`' options the graph expects."""
-        if not self.reads_features:
-            return observations
-        players, size = View(observations[0]).players, self._input.shape[-1]
-        for standing, history in itertools.product((False, True), repeat=2):
-            if count_features(players, standing, history) == size or not isinstance(size, int):
-                return rank_features(observations, standing, history)
-        raise InputError(
-            f"The graph takes {size} features, which rank_features does not give for {players} "
-            "players. Set the players that it was trained for."
-        )
+
+def _array_for(name: str, size: object, observations: Array) -> Array:
+    """The number of features tells which of `rank_features`' options the graph expects."""
+    if name != FEATURES or not isinstance(size, int):
+        return input_array(name, observations, False, False)
+    players = View(observations[0]).players
+    for standing, history in itertools.product((False, True), repeat=2):
+        if count_features(players, standing, history) == size:
+            return input_array(name, observations, standing, history)
+    raise InputError(
+        f"The graph takes {size} features, which rank_features does not give for {players} "
+        "players. Set the players that it was trained for."
+    )
+
+
+def _dtype(graph_input: Any) -> str:
+    name = str(graph_input.type)[len("tensor(") : -1]
+    return {"float": "float32", "double": "float64"}.get(name, name)
 
 
 def _reason(error: Exception) -> str:

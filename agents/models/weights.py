@@ -31,6 +31,7 @@ from ..user_code.inputs import digest
 from .covered_rules import beyond_cover
 from .features import other_rules
 from .graph import Graph, read_onnx
+from .inputs import OBSERVATIONS
 
 WEIGHTS_VERSION = 4
 HOTTEST = 1000
@@ -84,9 +85,9 @@ class Weights:
     shares: tuple[float, ...] = ()
     """Of a mixture's members, whose tensors are stacked along a first axis."""
     standing: bool = False
-    """Whether a rank network is shown the standing of the match."""
+    """Whether its `rank_features` include the standing of the match."""
     history: bool = False
-    """Whether a rank network is shown the features of kernels/history.py."""
+    """Whether its `rank_features` include those of kernels/history.py."""
     all_rules: bool = False
     """Whether it was trained on a mix of rules, and so plays all that the mix covers."""
     graph: bytes | None = None
@@ -141,10 +142,8 @@ class Weights:
                 opened = Graph(graph, tensors)
             if HEADER_KEY not in opened.metadata:
                 network, rules = Architecture(ONNX_KIND, 0, 0), resolve_rules("standard", 2)
-                # Features don't show a pick, so such a graph can't make one.
-                return cls(
-                    tensors, network, rules, opened.reads_features, 0, graph=graph, any_game=True
-                )
+                auto_capture = OBSERVATIONS not in opened.reads  # Only they show a pick.
+                return cls(tensors, network, rules, auto_capture, 0, graph=graph, any_game=True)
             fields = parsed_header(path, opened.metadata, "weights", WEIGHTS_VERSION)
         else:
             fields, tensors = read_tensors(path, "weights", WEIGHTS_VERSION)

@@ -40,8 +40,8 @@ def make_agent(
     spec = parse_spec(spec)
     players, rules = game_of([spec], players, rules)
     complete, name = resolve_rules(rules, players), spec.name
-    if spec.typed is None:
-        return as_agent(spec.thing, name, complete, seed)
+    if spec.text is None:
+        return as_agent(spec.value, name, complete, seed)
     if spec.code:
         return agent_from_code(spec, import_code(spec.code), complete, seed)
     if spec.members:
@@ -65,14 +65,14 @@ def agent_from_code(spec: AgentSpec, code: Code, rules: CompleteRules, seed: int
     """`code` is a copy of what the spec names. A class gets a new instance."""
     with code.scope.active():
         if not (weights := spec.stored):
-            return ScopedAgent(spec.name, code, as_agent(code.thing, spec.name, rules, seed))
+            return ScopedAgent(spec.name, code, as_agent(code.value, spec.name, rules, seed))
         if spec.searches or not weights.network.is_users_class:
             raise InputError(
                 f"{spec.name}: a class takes only weights that were trained in a class of your "
                 f"own, and no search. Play {spec.path} by itself."
             )
         weights.require_rules(spec.name, rules)
-        player = stored_player(spec.name, weights, seed, spec.temperature, code.thing)
+        player = stored_player(spec.name, weights, seed, spec.temperature, code.value)
         return ScopedAgent(spec.name, code, player)
 
 

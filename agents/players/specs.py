@@ -32,7 +32,7 @@ _POPULATION_EXAMPLE = 'Write agents = ["greedy", "runs/mine"], and weights = [3,
 
 @dataclass(frozen=True)
 class AgentSpec:
-    """One of `built_in`, `path`, `code` and `thing` is set. `net.py:Name=runs/mine` sets two."""
+    """One of `built_in`, `path`, `code` and `value` is set. `net.py:Name=runs/mine` sets two."""
 
     name: str
     """What tables and files call the agent."""
@@ -41,7 +41,7 @@ class AgentSpec:
     """A run folder, a weights file or a population file."""
     code: str | None = None
     """`file.py:name` or `module:name`."""
-    thing: Any = None
+    value: Any = None
     """A live function, class or agent."""
     temperature: float | None = None
     samples: int | None = None
@@ -50,7 +50,7 @@ class AgentSpec:
     """The temperature, samples and aim as they were typed, such as "@200+par"."""
 
     @property
-    def typed(self) -> str | None:
+    def text(self) -> str | None:
         """The spec as a command line takes it, unless it is a Python object."""
         path = self.path
         if path and not self.code and _parse_name(path):  # As ./ppo, it is still a folder.
@@ -101,7 +101,7 @@ def parse_spec(agent: AgentLike, folder: Path | None = None) -> AgentSpec:
     if isinstance(agent, AgentSpec):
         return agent
     if not isinstance(agent, str | os.PathLike):
-        return AgentSpec(name_of(agent), thing=agent)
+        return AgentSpec(name_of(agent), value=agent)
 
     def found(path: str) -> str | None:
         path = os.path.expanduser(path)
@@ -193,7 +193,7 @@ def anchored(agent: Any, folder: Path) -> Any:
             isinstance(agent, str | os.PathLike)
             and not (spec := parse_spec(agent, folder)).built_in
         ):
-            return spec.with_paths(lambda p: os.path.realpath(p) if os.path.exists(p) else p).typed
+            return spec.with_paths(lambda p: os.path.realpath(p) if os.path.exists(p) else p).text
     return os.path.realpath(agent) if isinstance(agent, os.PathLike) else agent
 
 
@@ -203,7 +203,7 @@ def game_of(
     """The players and rules. Each defaults to what the agents were trained for, or the usual."""
     specs = list(map(parse_spec, agents))
     weights = first_weights(specs) if players is None or rules is None else None
-    live_models = (getattr(spec.thing, "trained_rules", None) for spec in specs)
+    live_models = (getattr(spec.value, "trained_rules", None) for spec in specs)
     if trained := weights.rules if weights else next(filter(None, live_models), None):
         players = trained.players if players is None else players
         differing = set(trained.differences(resolve_rules("standard", trained.players)))

@@ -82,23 +82,23 @@ def _unpickled(name: str, original: bytes, agent: bytes) -> ScopedAgent:
         return ScopedAgent(name, code, cloudpickle.loads(agent))
 
 
-def as_agent(thing: Any, name: str, rules: CompleteRules, seed: int | None) -> Agent:
+def as_agent(value: Any, name: str, rules: CompleteRules, seed: int | None) -> Agent:
     """An agent from an agent, a function of a `View`, or a class of either."""
-    if isinstance(thing, type):
+    if isinstance(value, type):
         offered = {"players": rules.players, "rules": rules, "seed": seed}
-        wanted = parameters_of(thing)
+        wanted = parameters_of(value)
         try:
             with keeping_working_folder():
-                thing = thing(**{key: value for key, value in offered.items() if key in wanted})
+                value = value(**{key: value for key, value in offered.items() if key in wanted})
         except (Exception, SystemExit) as error:
             raise InputError(
                 f"Can't make {name}: {describe_error(error)}. "
                 "A class may ask only for players, rules and seed."
             ) from error
-    if isinstance(thing, Agent):
-        return thing
-    if callable(thing):
-        return FunctionPlayer(name, thing, seed)
+    if isinstance(value, Agent):
+        return value
+    if callable(value):
+        return FunctionPlayer(name, value, seed)
     raise InputError(
         f"{name} is not an agent. Give a function of a View, "
         "or a class with act(observations, masks, seeds=None)."

@@ -1,5 +1,6 @@
 """The checkpoint: all that a run needs to go on, in one file that is replaced atomically."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -17,13 +18,14 @@ from ..storage import read_tensors, write_tensors
 from .config import Config
 from .folder import RunFolder
 from .learner import Parts
+from .live import CODE_SETTINGS
 from .monitor import History
 from .opponents import Snapshot
 from .self_play import SelfPlay
 from .settings import plain_settings
 
 CHECKPOINT_VERSION = 1
-_STATE, _SAMPLE_LOGITS = "learner_state/", "sample_logits"
+_STATE = "learner_state/"
 
 State = tuple[dict[str, Any], dict[str, Array]]
 """A header and tensors."""
@@ -53,8 +55,7 @@ def state_of(play: SelfPlay, history: History) -> State:
                 tensors[f"{prefix}/{name}/{key}"] = tensor.cpu().numpy()
     if hasattr(play.learner, "state"):
         tensors |= {_STATE + name: array for name, array in play.learner.state().items()}
-    if isinstance(play.network, UserNetwork):
-        tensors[_SAMPLE_LOGITS] = play.network.sample_logits()
+    tensors |= {name: sample for name, _, sample in _samples_of_users_code(play)}
     pool = [(snapshot.step, snapshot.margin) for snapshot in play.opponents.pool]
     header = msgspec.to_builtins(_Header(play.steps, play.updates, pool, history, play.episodes))
     header["settings"] = _fixed_settings(play.config)
@@ -101,26 +102,33 @@ def restore(play: SelfPlay, fields: dict[str, Any], tensors: dict[str, Array]) -
             "The checkpoint does not fit the run's config.toml. Undo any change to its network "
             "or its learner."
         ) from None
-    if isinstance(play.network, UserNetwork):
-        logits = play.network.sample_logits()
-        if not are_close(logits, tensors.get(_SAMPLE_LOGITS, logits)):
+    for name, spec, sample in _samples_of_users_code(play):
+        if not are_close(sample, tensors.get(name, sample)):
             raise InputError(
-                f"{play.config.network.kind} no longer computes what it did in this run. Restore "
-                "the class, or start a new run from the weights with --start-from."
+                f"{spec} no longer computes what it did in this run. Restore it, or start a new "
+                "run from the weights with --start-from."
             )
     play.steps, play.updates = header.steps, header.updates
     play.episodes = header.episodes or play.updates * play.episodes_per_process
     return header.history
 
 
+def _samples_of_users_code(play: SelfPlay) -> Iterator[tuple[str, str, Array]]:
+    """A tensor's name, a spec, and what that code computes on fixed input. An edit shows there."""
+    if isinstance(play.network, UserNetwork):
+        yield "sample_logits", play.config.network.kind, play.network.sample_logits()
+    if play.rewards.sample is not None:
+        yield "sample_rewards", play.config.reward, play.rewards.sample
+
+
 def _fixed_settings(config: Config) -> dict[str, Any]:
     """Those that a resumed run can't change. Paths are left out, since files may have moved."""
     settings = plain_settings(config)
-    names = "players", "algorithm", "seed", "match", "win_by", "reward", "other_rules"
+    names = "players", "algorithm", "seed", "match", "win_by", "reward", "gamma", "other_rules"
     fixed = {name: settings[name] for name in names}
     for section in ("rules", "network"):
         fixed |= {f"{section}.{name}": value for name, value in settings[section].items()}
-    for name in ("algorithm", "network.kind"):
+    for name in CODE_SETTINGS:
         fixed[name] = fixed[name].rpartition(":")[2]
     return fixed
 

@@ -37,7 +37,8 @@ class Compute:
         self.uses_kernels = on_cpu and config.compiled and config.precision != "bfloat16"
         # Our kernels use one thread, and lose to BLAS once the weights outgrow the cache.
         is_small = network.width <= (256 if config.threads == 1 else 64)
-        self.compiles_trunk = self.uses_kernels and network.kind == "ranks" and is_small
+        has_trunk = network.kind == "ranks" or network.critic == "cards"
+        self.compiles_trunk = self.uses_kernels and has_trunk and is_small
         # bfloat16 halves torch's time on a CPU that has it.
         is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
         suits = is_native and network.kind in BUILT_IN_NETWORKS and not self.compiles_trunk

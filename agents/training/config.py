@@ -11,6 +11,7 @@ CONFIG_VERSION = 1
 DEFAULT_MINUTES = 2.0
 MAX_PROCESSES = 256
 BUILT_IN_NETWORKS = ("ranks", "mlp")
+BUILT_IN_REWARDS = ("dense", "points", "par", "highest", "match")
 
 
 def about(description: str, **limits: Any) -> Meta:
@@ -28,7 +29,7 @@ class NetworkConfig(Struct, frozen=True):
         ),
     ] = "hidden"
     history: Annotated[
-        bool, about("`ranks`: also see what each earlier play says of the hands")
+        bool, about("add to `rank_features` what each earlier play says of the hands")
     ] = False
 
 
@@ -89,15 +90,15 @@ class Config(Struct, frozen=True):
     match: Annotated[int, about("deals in an episode", ge=1, le=MAX_MATCH)] = 1
     win_by: Annotated[Literal["points", "deals"], about("what wins a match")] = "points"
     reward: Annotated[
-        Literal["dense", "points", "par", "highest", "match"],
-        about("as in the environment; in matches the default is `match`, for winning it"),
+        str, about("as in the environment, or `file.py:name`; in matches `match`, for winning it")
     ] = "dense"
+    gamma: Annotated[float, about("discount from a seat's decision to its next", ge=0, le=1)] = 1.0
     remove_flip_luck: Annotated[
         bool, about("pay each flip its mean; not with `par`, `highest` or the critic `cards`")
     ] = True
-    start_from: Annotated[str | None, about("`ppo`, `ppo-v1`, a run folder or a weights file")] = (
-        None
-    )
+    start_from: Annotated[
+        str | None, about("the agent `ppo` or `ppo-v1`, a run folder or a weights file")
+    ] = None
     device: Annotated[str, about("`cpu`, `cuda`, `cuda:1`, `mps` or `auto`")] = "cpu"
     precision: Annotated[
         Literal["auto", "float32", "bfloat16"],
@@ -118,15 +119,16 @@ class Config(Struct, frozen=True):
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
     learner: dict[str, Any] = {}
     """The values of the learner's `Settings`. In a file, `section_of` names their section."""
+    live: dict[str, Any] = {}
+    """The Python objects that were given as settings, by the names that stand for them."""
 
     @property
-    def runs_users_code(self) -> bool:
-        """Whether its learner or its network is a user's class."""
-        return ":" in self.algorithm or ":" in self.network.kind
+    def users_code(self) -> list[str]:
+        """Those of its learner, network and reward that are a user's."""
+        return [each for each in (self.algorithm, self.network.kind, self.reward) if ":" in each]
 
     @property
     def specs(self) -> list[str]:
         """All the agents, weights and code that it names."""
-        code = [each for each in (self.algorithm, self.network.kind) if ":" in each]
         start = [self.start_from] if self.start_from else []
-        return [*code, *start, *self.opponents.agents, *self.evaluation.against]
+        return [*self.users_code, *start, *self.opponents.agents, *self.evaluation.against]

@@ -35,7 +35,7 @@ _runs_under_torchrun = itertools.count()
 
 def can_share(config: Config) -> bool:
     """Whether its learner can train in several processes."""
-    kind = learner_class(config.algorithm)
+    kind = learner_class(config.algorithm, config.live)
     return getattr(kind, "state_is_shared", not hasattr(kind, "state"))
 
 
@@ -48,7 +48,7 @@ def process_count(config: Config) -> int:
     room = (free + _BYTES_PER_FOLLOWER) // (each + _BYTES_PER_FOLLOWER)
     count = config.processes
     if count == "auto":
-        is_ours = not config.runs_users_code and all(map(is_built_in, config.opponents.agents))
+        is_ours = not config.users_code and all(map(is_built_in, config.opponents.agents))
         on_cores = (config.device.lower(), config.threads, config.clock) == ("cpu", 1, "wall")
         count = 1
         if (
@@ -86,7 +86,7 @@ def local_team(size: int, work: Callable[[Team], object]) -> Iterator[Team]:
         pickled = cloudpickle.dumps(work)
     except Exception as error:
         raise InputError(
-            f"An opponent can't be sent to another process: {error}. "
+            f"A Python object in the config can't be sent to another process: {error}. "
             "Give it as file.py:name, or use one process."
         ) from error
     temporary = tempfile.TemporaryDirectory(prefix="chinese-ten-", ignore_cleanup_errors=True)

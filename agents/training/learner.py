@@ -26,7 +26,7 @@ BatchSize = Annotated[int, about("decisions in a process's gradient step", ge=16
 Epochs = Annotated[int, about("passes over each update's decisions", ge=1, le=100)]
 LearningRate = Annotated[float, about("Adam's; falls linearly to 0", gt=0, le=1e6)]
 MuonRate = Annotated[float, about("Muon's; falls linearly to 0", gt=0, le=1e6)]
-GaeLambda = Annotated[float, about("λ of the advantages; γ is 1", ge=0, le=1)]
+GaeLambda = Annotated[float, about("λ of the advantages", ge=0, le=1)]
 Entropy = Annotated[float, about("weight of the entropy bonus", ge=0, le=10)]
 ValueWeight = Annotated[float, about("weight of the critic's loss", ge=0, le=100)]
 BeliefWeight = Annotated[
@@ -60,6 +60,8 @@ class Trajectories:
     """[turn, game, seat]. A match's turns run on through its deals."""
     seats: Array
     """[turn, game]: the seat for which the learner chose, or -1."""
+    gamma: float = 1.0
+    """The discount from a seat's decision to its next."""
 
     def turns_backward(self) -> Iterator[tuple[Array, slice, Array, Array]]:
         """Each turn's rewards, and the rows, games and seats of its decisions."""
@@ -78,7 +80,7 @@ class Trajectories:
         for rewards, rows, games, seats in self.turns_backward():
             to_come += rewards
             advantages[rows] = to_come[games, seats] - self.values[rows]
-            to_come[games, seats] = expected[rows] + gae_lambda * advantages[rows]
+            to_come[games, seats] = self.gamma * (expected[rows] + gae_lambda * advantages[rows])
         return advantages
 
     def batches(

@@ -26,7 +26,6 @@ from .config import Config
 from .folder import RunFolder
 from .metrics import Metrics
 from .monitor import History, Monitor
-from .opponents import LiveAgents
 from .self_play import SelfPlay
 from .settings import checked_config, plain_settings
 from .team import ProcessLost, Team
@@ -47,7 +46,6 @@ class Trainer:
         self,
         config: Config,
         folder: RunFolder,
-        live: LiveAgents,
         team: Team,
         report: Callable[[float, str], object] | None = None,
         callback: Callable[[dict[str, Any]], object] | None = None,
@@ -58,9 +56,9 @@ class Trainer:
         self._callback_error: Exception | None = None
 
         saved = checkpoints.read(folder, config) if folder.checkpoint.exists() else None
-        self.play = SelfPlay(config, saved is not None, live, team)
+        self.play = SelfPlay(config, saved is not None, team)
         self._history = checkpoints.restore(self.play, *saved) if saved else History()
-        self._monitor = Monitor(config, folder, live, min(team.size, usable_cores()))
+        self._monitor = Monitor(config, folder, min(team.size, usable_cores()))
         self._monitor.match_opponents(self._history)
         self._saved_step = self.play.steps
 
@@ -237,11 +235,11 @@ class Trainer:
             raise InputError(message("The memory ran out.", fix)) from None
 
 
-def follow(team: Team, live: LiveAgents) -> Path:
+def follow(team: Team, live: dict[str, Any]) -> Path:
     """Any other process's side: receive the run, and update until told to stop."""
     folder, settings, header = msgspec.json.decode(team.broadcast(b""))
-    tensors, config = safetensors.numpy.load(team.broadcast(b"")), checked_config(settings)
-    play = SelfPlay(config, resuming=True, live=live, team=team)
+    tensors, config = safetensors.numpy.load(team.broadcast(b"")), checked_config(settings, live)
+    play = SelfPlay(config, resuming=True, team=team)
     checkpoints.restore(play, header, tensors)
     with _stop_requests() as stop, torch_threads(config.threads):
         try:

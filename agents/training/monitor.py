@@ -11,7 +11,7 @@ from chinese_ten_env.core.seeding import DealPool
 from ..analysis.exact.best_response import exact_gain
 from ..analysis.exact.size import fits_whole
 from ..evaluation.duplicate import duplicate_outcome
-from ..evaluation.entrants import Entrant, enter
+from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import LARGEST_SWING
 from ..models.weights import Weights
@@ -20,7 +20,7 @@ from ..players.user import ScopedAgent
 from ..user_code.copies import load_code
 from .config import Config
 from .folder import RunFolder
-from .opponents import LiveAgents
+from .live import entrant_of
 
 _SNAPSHOT = "snapshot -{}"
 
@@ -60,13 +60,16 @@ class History(msgspec.Struct):
 class Monitor:
     """It plays the same tuning deals each time, which `evaluate` and training never deal."""
 
-    def __init__(self, config: Config, folder: RunFolder, live: LiveAgents, cores: int = 1) -> None:
+    def __init__(self, config: Config, folder: RunFolder, cores: int = 1) -> None:
         self._config, self._rules, self._folder = config.evaluation, config.rules, folder
         self._kind, self._cores = config.network.kind, max(config.threads, cores)
+        self._live, self._has_own_reward = config.live, config.reward in config.users_code
         self._conditions = Conditions(
             config.rules, config.seed, DealPool.TUNING, match=config.match, win_by=config.win_by
         )
-        self._fixed = {spec: live.entrant(spec, config.rules) for spec in self._config.against}
+        self._fixed = {
+            spec: entrant_of(spec, config.live, config.rules) for spec in self._config.against
+        }
         self.finds_exploitability = (
             self._config.exploitability and config.match == 1 and fits_whole(config.rules)
         )
@@ -74,7 +77,7 @@ class Monitor:
     def match_opponents(self, history: History) -> None:
         """Rename a resumed run's rows, so that a name in them always means the same opponent."""
         # A live object's pickle differs from one program to the next.
-        now = {name: each.content if each.typed else name for name, each in self._fixed.items()}
+        now = {name: each.content if each.spec.text else name for name, each in self._fixed.items()}
         renamed = {}
         for name, content in history.opponents.items():
             if now.get(name) != content:
@@ -125,17 +128,20 @@ class Monitor:
     def _entrant(self, name: str, weights: Weights) -> Entrant:
         """Weights of a user's network that hold no graph play in the config's class."""
         if not weights.needs_class:
-            return enter(stored_player(name, weights), self._rules)
-        code = load_code(self._kind)
+            return load_entrant(stored_player(name, weights), self._rules)
+        code = load_code(self._kind, self._live)
         with code.scope.active():
-            player = stored_player(name, weights, kind=code.thing)
-        return enter(ScopedAgent(name, code, player), self._rules)
+            player = stored_player(name, weights, kind=code.value)
+        return load_entrant(ScopedAgent(name, code, player), self._rules)
 
     def best_step(self, measurements: Sequence[Measurement]) -> int | None:
         """By mean margin against the fixed agents, or else by the sum of gains on each snapshot.
 
-        In matches, win share less 1 / players is used instead of the margin.
+        In matches, win share less 1 / players is used instead of the margin. Neither says what is
+        best for a user's reward, so then there is no best step.
         """
+        if self._has_own_reward:
+            return None
         even = 1 / self._rules.players
         scores: dict[int, float] = {}
         gained = 0.0

@@ -1,10 +1,9 @@
 """Whom the learner meets: itself, its past snapshots, and fixed agents."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,12 +14,11 @@ from chinese_ten_env.sim.agents import AgentFailure, ask
 from chinese_ten_env.sim.array import GameArray
 
 from ..evaluation.clock import watched_clock
-from ..evaluation.entrants import Entrant, enter
+from ..evaluation.entrants import Entrant
 from ..models.networks import Network, frozen_copy
-from ..players.specs import name_of
-from .config import OpponentsConfig
+from .config import Config
 from .learner import Mixture
-from .settings import AGENT_LISTS, without_numpy
+from .live import entrant_of
 
 LEARNER = -1
 
@@ -28,48 +26,6 @@ LEARNER = -1
 _SNAPSHOTS_AT_ONCE = 3
 # A snapshot's margin is a running mean over about this many deals.
 _MEMORY = 2000
-
-
-class LiveAgents:
-    """Agents that are Python objects. A config is stored as text, so it holds only their names."""
-
-    def __init__(self) -> None:
-        self._agents: dict[str, Any] = {}
-
-    def replaced_in(self, settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-        """`settings`, with `<name>` in the place of each object among its agents."""
-        named = dict(settings)
-        for key, value in settings.items():
-            if f"{prefix}{key}" in AGENT_LISTS and value is not None:
-                specs = without_numpy(value)
-                specs = specs if isinstance(specs, list) else [specs]
-                named[key] = [self._named(spec) for spec in specs]
-            elif isinstance(value, Mapping):
-                named[key] = self.replaced_in(value, f"{prefix}{key}.")
-        return named
-
-    def _named(self, spec: Any) -> Any:
-        if isinstance(spec, str | os.PathLike) or not (hasattr(spec, "act") or callable(spec)):
-            return spec
-        own = name_of(spec).strip("<>")
-        name, copy = f"<{own}>", 1
-        while self._agents.setdefault(name, spec) is not spec:
-            copy += 1
-            name = f"<{own} #{copy}>"
-        return name
-
-    def only(self, specs: Sequence[str]) -> "LiveAgents":
-        chosen = LiveAgents()
-        chosen._agents = {name: agent for name, agent in self._agents.items() if name in specs}
-        return chosen
-
-    def entrant(self, spec: str, rules: CompleteRules) -> Entrant:
-        if spec.startswith("<") and spec.endswith(">") and spec not in self._agents:
-            raise InputError(
-                f"The agent {spec} was a Python object. Give it again from Python, as in "
-                "train(resume=folder, opponents={'agents': [...]})."
-            )
-        return enter(self._agents.get(spec, spec), rules)
 
 
 @dataclass
@@ -144,9 +100,10 @@ class Lineup:
 
 
 class Opponents:
-    def __init__(self, config: OpponentsConfig, rules: CompleteRules, live: LiveAgents) -> None:
-        self._config, self._players = config, rules.players
-        self.fixed = [Fixed(live.entrant(spec, rules), rules) for spec in config.agents]
+    def __init__(self, config: Config) -> None:
+        self._config, self._players, rules = config.opponents, config.players, config.rules
+        entrants = (entrant_of(spec, config.live, rules) for spec in self._config.agents)
+        self.fixed = [Fixed(entrant, rules) for entrant in entrants]
         self.pool: list[Snapshot] = []
 
     def take_snapshot_if_due(self, network: Network, step: int) -> None:

@@ -4,6 +4,8 @@ torch.optim.Muon takes matrices only, one at a time and in bfloat16, which most 
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import torch
@@ -15,28 +17,99 @@ from .compute import Compute
 _SMALLEST_SIDE = 16
 
 
-class MuonAdam(torch.optim.Adam):
-    """Each step averages the gradients over the processes, and clips them.
+class Muon(torch.optim.Adam):
+    """Muon's rate is `muon_ratio` times Adam's, so that one schedule moves both. At 0 it is Adam.
+
+    With `compiled`, small matrices on a CPU take a kernel. With `capturable`, steps can be recorded
+    in a CUDA graph.
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        lr: float | Tensor,
+        muon_ratio: float,
+        weight_decay: float = 0,
+        compiled: bool = True,
+        capturable: bool = False,
+    ) -> None:
+        self._muon_ratio, self._weight_decay, self._compiled = muon_ratio, weight_decay, compiled
+        self._parameters, others = list(parameters), []
+        self._matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        for parameter in self._parameters:
+            if muon_ratio and parameter.ndim == 2 and min(parameter.shape) >= _SMALLEST_SIDE:
+                self._matrices[parameter.shape].append(parameter)
+            else:
+                others.append(parameter)
+        super().__init__([{"params": others}], lr, eps=1e-6, fused=True, capturable=capturable)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self._parameters:
+            parameter.grad = None
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        super().step(closure)
+        rate = self.param_groups[0]["lr"] * self._muon_ratio
+        for same_shape in self._matrices.values():
+            self._muon_step([matrix for matrix in same_shape if matrix.grad is not None], rate)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The matrices are in none of Adam's groups, so their momenta go beside its state."""
+        own = {matrix: self.state.pop(matrix, {}) for matrix in chain(*self._matrices.values())}
+        whole = super().state_dict() | {"muon": list(own.values())}
+        self.state.update(own)
+        return whole
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for matrix, own in zip(chain(*self._matrices.values()), state_dict["muon"], strict=True):
+            self.state[matrix] = {name: each.to(matrix, copy=True) for name, each in own.items()}
+
+    def _muon_step(self, matrices: list[Any], rate: Any) -> None:
+        by_torch, directions = [], []
+        for matrix in matrices:
+            if "momentum" not in (state := self.state[matrix]):
+                state["momentum"] = torch.zeros_like(matrix)
+            if self._weight_decay:
+                matrix.mul_(1 - rate * self._weight_decay)
+            if (
+                self._compiled
+                and matrix.is_cpu
+                and compiled_step(
+                    matrix.detach().numpy(), matrix.grad.numpy(), state["momentum"].numpy(), rate
+                )
+            ):
+                continue
+            by_torch.append(matrix)
+            momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+            directions.append(matrix.grad.lerp(momentum, MOMENTUM))
+        if by_torch:
+            changes = orthogonalised(torch.stack(directions)) * rate
+            for matrix, change in zip(by_torch, changes, strict=True):
+                matrix.sub_(change)
+
+
+class MuonAdam(Muon):
+    """The built-in learners' optimizer. A step averages the processes' gradients, and clips them.
 
     `settings` has `learning_rate`, `muon_rate` and `max_grad_norm`, and may have `weight_decay`
-    and `optimizer`. With `capturable`, steps can be recorded in a CUDA graph.
+    and `optimizer`.
     """
 
     def __init__(
         self, network: torch.nn.Module, settings: Any, compute: Compute, capturable: bool = False
     ) -> None:
-        self._settings, self._compute = settings, compute
-        self._parameters, others = list(network.parameters()), []
-        self._matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        self._settings, self._team, rate = settings, compute.team, settings.learning_rate
         uses_muon = getattr(settings, "optimizer", "muon") == "muon"
-        for parameter in self._parameters:
-            if uses_muon and parameter.ndim == 2 and min(parameter.shape) >= _SMALLEST_SIDE:
-                self._matrices[parameter.shape].append(parameter)
-            else:
-                others.append(parameter)
-        rate = settings.learning_rate
-        rate = torch.tensor(rate, device=compute.device) if capturable else rate
-        super().__init__([{"params": others}], rate, eps=1e-6, fused=True, capturable=capturable)
+        super().__init__(
+            network.parameters(),
+            torch.tensor(rate, device=compute.device) if capturable else rate,
+            uses_muon * settings.muon_rate / rate,
+            getattr(settings, "weight_decay", 0),
+            compute.uses_kernels,
+            capturable,
+        )
 
     def anneal(self, progress: float) -> None:
         """Both rates fall linearly to 0 over the run."""
@@ -48,38 +121,11 @@ class MuonAdam(torch.optim.Adam):
         torch.autograd.backward(loss)
         self.step()
 
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        for parameter in self._parameters:
-            parameter.grad = None
-
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        settings = self._settings
-        gradient = self._compute.team.average_gradients(self._parameters)
-        gradient *= (settings.max_grad_norm / (gradient.norm() + 1e-6)).clamp_(max=1)
+        gradient = self._team.average_gradients(self._parameters)
+        gradient *= (self._settings.max_grad_norm / (gradient.norm() + 1e-6)).clamp_(max=1)
         super().step(closure)
-        rate = self.param_groups[0]["lr"] * (settings.muon_rate / settings.learning_rate)
-        for same_shape in self._matrices.values():
-            self._muon_step([matrix for matrix in same_shape if matrix.grad is not None], rate)
-
-    def _muon_step(self, matrices: list[Any], rate: Any) -> None:
-        by_torch, directions = [], []
-        for matrix in matrices:
-            if "momentum" not in (state := self.state[matrix]):
-                state["momentum"] = torch.zeros_like(matrix)
-            if decay := getattr(self._settings, "weight_decay", 0):
-                matrix.mul_(1 - rate * decay)
-            if self._compute.uses_kernels and compiled_step(
-                matrix.detach().numpy(), matrix.grad.numpy(), state["momentum"].numpy(), rate
-            ):
-                continue
-            by_torch.append(matrix)
-            momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-            directions.append(matrix.grad.lerp(momentum, MOMENTUM))
-        if by_torch:
-            changes = orthogonalised(torch.stack(directions)) * rate
-            for matrix, change in zip(by_torch, changes, strict=True):
-                matrix.sub_(change)
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Starting or resuming a run. Importing this does not import torch."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -12,10 +12,11 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import brief
 
 from ..extras import require_extra
+from ..players.factory import stored_player
 from ..players.specs import AgentSpec
 from .config import Config
 from .folder import RunFolder, given_or_new
-from .settings import ConfigLike, load_config
+from .settings import ConfigLike, load_config, objects_in
 
 
 def train(
@@ -36,21 +37,17 @@ def train(
     require_extra("train", "Training")
     from . import launch
     from .loop import Trainer, follow
-    from .opponents import LiveAgents
 
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of a dict, not {brief(callback)}.")
     if resume is not None and (config is not None or out is not None):
         raise InputError("A resumed run keeps its own config and folder. Give only --resume.")
-    live = LiveAgents()
-    config = live.replaced_in(config) if isinstance(config, Mapping) else config
-    overrides = live.replaced_in(overrides)
 
     with ExitStack() as stack:
         place = launch.torchrun_place(overrides.get("processes"))
         team = place and stack.enter_context(launch.torchrun_team(place))
         if team and team.rank:
-            return follow(team, live)
+            return follow(team, objects_in(config, overrides))
 
         if resume is None:
             config = load_config(config, **overrides)
@@ -69,9 +66,10 @@ def train(
                 "Use --processes 1."
             )
         if not team:
-            work = partial(follow, live=live.only(config.opponents.agents))
+            needed = {*config.users_code, *config.opponents.agents} & config.live.keys()
+            work = partial(follow, live={name: config.live[name] for name in needed})
             team = stack.enter_context(launch.local_team(size, work))
-        trainer = Trainer(config, folder, live, team, progress, callback)
+        trainer = Trainer(config, folder, team, progress, callback)
         if resume is None:  # Only now, so that a faulty network or opponent leaves no folder.
             stack.enter_context(folder.locked())
             folder.require_unused()
@@ -81,6 +79,11 @@ def train(
 
 def trained_agent(config: Config, weights: Path) -> AgentSpec:
     """A run folder or one of its weights files. If they hold no graph, they need the class."""
-    spec = AgentSpec(str(weights), path=str(weights))
-    needs_class = spec.stored and spec.stored.needs_class
-    return replace(spec, code=config.network.kind) if needs_class else spec
+    spec, kind = AgentSpec(str(weights), path=str(weights)), config.network.kind
+    if not (spec.stored and spec.stored.needs_class):
+        return spec
+    if kind in config.live:
+        return AgentSpec(
+            spec.name, value=stored_player(spec.name, spec.stored, kind=config.live[kind])
+        )
+    return replace(spec, code=kind)

@@ -15,15 +15,12 @@ import torch
 from chinese_ten_env.core.errors import InputError, describe_error
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import deal_keys
-from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray
 
-from ..evaluation.statistics import win_shares
 from ..global_rngs import seeded_torch
-from ..kernels.critic import RETURNS_PER_DECK
 from ..kernels.self_play import dealt_games, play_cards
 from ..models.covered_rules import mixed_setups
-from ..models.networks import MlpNetwork, Network
+from ..models.networks import FlatNetwork, MlpNetwork, Network
 from ..models.rank_network import RankNetwork
 from ..models.trunk import Trunk
 from ..models.user_network import UserNetwork
@@ -35,13 +32,13 @@ from .algorithms import learner_class
 from .compute import Compute, Diverged
 from .config import BUILT_IN_NETWORKS, Config
 from .learner import Trajectories
-from .opponents import LEARNER, Fixed, Lineup, LiveAgents, Opponents, Snapshot
+from .opponents import LEARNER, Fixed, Lineup, Opponents, Snapshot
 from .optimizer import MuonAdam
+from .rewards import Rewards
 from .team import Team
 
 _FEWEST_EPISODES = 16
 _PAYOFF_DEALS_AT_ONCE = 512
-_PRIZE_IN_DECKS = 0.3
 
 
 class SelfPlay:
@@ -51,24 +48,27 @@ class SelfPlay:
         self,
         config: Config,
         resuming: bool = False,
-        live: LiveAgents | None = None,
         team: Team | None = None,
     ) -> None:
         self.config, self.compute = config, Compute(config, team)
         self.team = self.compute.team
-        self.opponents = Opponents(config.opponents, config.rules, live or LiveAgents())
+        self.opponents = Opponents(config)
         self.steps = self.updates = self.episodes = 0
         self.episodes_per_process = max(config.learner["games"] // config.match, _FEWEST_EPISODES)
-        reward = "dense" if config.reward == "match" else config.reward
-        self._setup = make_setup(config.rules, config.match, reward, auto_capture=True)
+        self.rewards = Rewards(config)
         self._graph: bytes | None = None
         self._can_export = True
 
-        kind = learner_class(config.algorithm)
-        self._scope = load_code(config.algorithm).scope if is_code_spec(config.algorithm) else None
+        kind, is_users = (
+            learner_class(config.algorithm, config.live),
+            is_code_spec(config.algorithm),
+        )
+        self._scope = load_code(config.algorithm, config.live).scope if is_users else None
         temperature = config.learner.get("temperature", getattr(kind, "temperature", 0))
         with seeded_torch(_torch_seed(np.random.default_rng(config.seed)), self.compute.device):
             self.network = _new_network(config, self.compute, float(temperature))
+            if self.network.has_card_critic:
+                self.network.critic.is_zero_sum = self.rewards.are_zero_sum
             if config.start_from and not resuming:
                 _take_over(self.network, config.start_from)
             wanted = {"payoff": self._payoff} if "payoff" in signature(kind).parameters else {}
@@ -110,7 +110,7 @@ class SelfPlay:
 
     def deal(self, keys: Array, lineup: Lineup, rng: np.random.Generator) -> GameArray:
         """Under mixed rules the array has a setup for each game, which only our kernels handle."""
-        config, setups = self.config, self._setup
+        config, setups = self.config, self.rewards.setup
         if config.other_rules:
             setups = mixed_setups(setups, len(keys), config.other_rules, rng)[lineup.deals]
         return GameArray(dealt_games(keys, setups), setups, config.rules, config.threads)
@@ -126,8 +126,7 @@ class SelfPlay:
         episodes = rng.spawn(1)[0].integers(1 << 63, size=(games, players))
         # The critic of cards values the flips itself, those of the last round too.
         values_flips = config.network.critic == "cards"
-        in_points = config.reward in ("dense", "points", "match")
-        remove_luck = config.remove_flip_luck and in_points and not values_flips
+        remove_luck = config.remove_flip_luck and self.rewards.in_points and not values_flips
 
         seen, choices, cards, decisions = [], [], np.zeros(games, np.int64), 0
         for turn in range(turns):
@@ -151,14 +150,12 @@ class SelfPlay:
             if play_cards(array.games, array.setups, cards, remove_luck, rewards[turn]) >= 0:
                 raise InputError(f"{config.algorithm} chose an illegal card. Apply the masks.")
 
-        if config.reward == "match":
-            # The points paid on the way only shape the reward, so the last turn takes them back.
-            rewards[-1] += _match_prize(array, config) - array.margins
-        if in_points:
-            rewards *= (RETURNS_PER_DECK / array.setups["total"])[:, None]
         inputs = {name: _joined([part[name] for part in seen]) for name in seen[0]}
         cards, log_probs, values = map(_joined, zip(*choices, strict=True))
-        return Trajectories(inputs, cards, log_probs, values, rewards, seats), decisions
+        rewards = self.rewards.paid(rewards, array, seats)
+        return Trajectories(
+            inputs, cards, log_probs, values, rewards, seats, config.gamma
+        ), decisions
 
     def weights(self) -> Weights:
         """What the run plays."""
@@ -222,7 +219,7 @@ class SelfPlay:
     def _users_code(self, seed: int) -> Iterator[None]:
         """Seeding torch's generator makes threads take turns, so only users' code gets that."""
         with ExitStack() as stack:
-            if self.config.runs_users_code or any(each.is_users for each in self.opponents.fixed):
+            if self.config.users_code or any(each.is_users for each in self.opponents.fixed):
                 stack.enter_context(seeded_torch(seed, self.compute.device))
                 stack.enter_context(keeping_working_folder())
             stack.enter_context(self._learners_scope())
@@ -243,18 +240,24 @@ class SelfPlay:
 def _new_network(config: Config, compute: Compute, temperature: float) -> Network:
     kind, width, depth, critic, history = msgspec.structs.astuple(config.network)
     architecture, rules = Architecture(kind, width, depth, critic), config.rules
+    standing = config.match > 1
     network: Network
     if kind == "ranks":
-        sees = {"standing": config.match > 1, "history": history}
+        sees = {"standing": standing, "history": history}
         network = RankNetwork(rules.players, rules, width, depth, critic=critic, **sees)
     elif kind == "mlp":
-        network = MlpNetwork(architecture, rules)
+        network = MlpNetwork(architecture, rules, standing, history)
     else:
-        code = load_code(kind)
-        network = UserNetwork(code.thing, architecture, rules, code.scope.active)
+        code = load_code(kind, config.live)
+        network = UserNetwork(code.value, architecture, rules, standing, history, code.scope.active)
         network.try_out()
-    for trunk in (module for module in network.modules() if isinstance(module, Trunk)):
-        trunk.compiled = compute.compiles_trunk
+    if history and isinstance(network, FlatNetwork) and not network.uses_features:
+        raise InputError(
+            f"network.history adds to rank_features, which {kind} does not read. Leave it out."
+        )
+    for part in (network, getattr(network, "critic", None)):
+        if isinstance(part, Trunk):
+            part.compiled = compute.compiles_trunk
     network.temperature, network.all_rules = temperature, config.other_rules > 0
     # A sampled policy plays all its legal cards, and the critic of cards values them all.
     network.merges_twins = not temperature and critic != "cards"
@@ -273,17 +276,6 @@ def _take_over(network: Network, spec: str) -> None:
             tensor.zero_()[:, : shared.shape[1]] = shared
         elif not name.startswith("critic"):
             raise InputError(f"{spec} does not fit this network at {name}.")
-
-
-def _match_prize(array: GameArray, config: Config) -> Array:
-    """What each seat is paid, in points, for its share of the win.
-
-    At this size, a point in a level match changes the expected prize by about a point, so the
-    points paid on the way shape the reward well.
-    """
-    deals_won = array.games["deals_won"][:, : array.players]
-    shares = win_shares(deals_won if config.win_by == "deals" else array.points)
-    return _PRIZE_IN_DECKS * array.rules.total * config.match**0.5 * (shares - 1 / array.players)
 
 
 def _joined(parts: Any) -> Any:

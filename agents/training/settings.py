@@ -26,13 +26,20 @@ from ..players.factory import spec_in_class
 from ..players.specs import anchored, parse_spec
 from ..user_code.copies import is_code_spec
 from .algorithms import ALGORITHMS, USER_SECTION, learner_class, learner_scope, section_of
-from .config import BUILT_IN_NETWORKS, CONFIG_VERSION, DEFAULT_MINUTES, Config, NetworkConfig
+from .config import (
+    BUILT_IN_NETWORKS,
+    BUILT_IN_REWARDS,
+    CONFIG_VERSION,
+    DEFAULT_MINUTES,
+    Config,
+    NetworkConfig,
+)
+from .live import AGENT_LISTS, live_settings, name_objects, places
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 Settings = dict[str, Any]
 """A config as TOML holds it: nested, not yet checked, and perhaps incomplete."""
 
-AGENT_LISTS = ("opponents.agents", "evaluation.against")
 _MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
 # PPO's defaults for fine-tuning, other networks and Adam, and for the first release's runs.
 _CONSERVATIVE_PPO = {
@@ -57,7 +64,8 @@ def load_config(
     if file:
         settings = _with_paths(_read(file), partial(anchored, folder=file.parent))
     elif isinstance(source, Config):
-        settings = plain_settings(source)
+        _merge(settings, plain_settings(source))
+        _override(settings, given_objects(source))
     elif isinstance(source, Mapping):
         _override(settings, source)
     elif source is not None:
@@ -67,7 +75,7 @@ def load_config(
         _migrated(settings, any(map(_begun_by_first_release, begun)))
         if isinstance(settings.get("start_from"), str):
             _take_game_and_network_from_start(settings)
-        return checked_config(settings)
+        return checked_config(settings, name_objects(settings))
 
 
 def load_stored_config(file: Path, /, **overrides: Any) -> Config:
@@ -77,6 +85,7 @@ def load_stored_config(file: Path, /, **overrides: Any) -> Config:
         home = json.loads(file.with_name("run.json").read_bytes())["folder"]
         _with_paths(stored, partial(_moved, home, file.parent))
     _override(settings := copy.deepcopy(stored), overrides)
+    live = name_objects(settings)
     changed = {name for name, value in settings.items() if value != stored.get(name)}
     if refused := sorted(changed.difference(_MAY_CHANGE_ON_RESUME)):
         raise InputError(
@@ -84,12 +93,27 @@ def load_stored_config(file: Path, /, **overrides: Any) -> Config:
             "To start a new run from its weights, use --start-from."
         )
     with naming(file):
-        return checked_config(settings)
+        return checked_config(settings, live)
+
+
+def objects_in(source: ConfigLike, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`Config.live` of `load_config(source, **overrides)`, without reading any file."""
+    settings: Settings = {}
+    source = given_objects(source) if isinstance(source, Config) else source
+    for given in (source if isinstance(source, Mapping) else {}, overrides):
+        _override(settings, given)
+    return name_objects(settings)
+
+
+def given_objects(config: Config) -> Settings:
+    """Overrides that give its Python objects again, as resuming needs."""
+    return live_settings(plain_settings(config), config.live)
 
 
 def plain_settings(config: Config) -> Settings:
     """The config as TOML can hold it."""
-    settings = msgspec.json.decode(msgspec.json.encode(config)) | {"rules": config.rules.to_dict()}
+    settings = msgspec.json.decode(msgspec.json.encode(msgspec.structs.replace(config, live={})))
+    settings |= {"rules": config.rules.to_dict(), "live": None}
     learner = {key: value for key, value in settings.pop("learner").items() if value is not None}
     settings[section_of(config.algorithm)] = learner
     return {key: value for key, value in settings.items() if value is not None}
@@ -196,13 +220,12 @@ def _with_paths(settings: Settings, change: Callable[[Any], Any]) -> Settings:
     """Change each path and agent spec in place. The names of built-in things lose their case."""
     paths: dict[str, Iterable[str]] = dict.fromkeys(("start_from", *AGENT_LISTS), ())
     paths |= {"rules": PRESETS, "algorithm": ALGORITHMS, "network.kind": BUILT_IN_NETWORKS}
-    for key, built_in in paths.items():
-        section, _, name = key.rpartition(".")
-        table = _table(settings, section) if section else settings
-        value = table.get(name)
-        if isinstance(value, str) and value.lower() in built_in:
-            table[name] = value.lower()
-        elif key in AGENT_LISTS and value is not None:
+    paths["reward"] = BUILT_IN_REWARDS
+    for key, table, name in places(settings, *paths):
+        value = table[name]
+        if isinstance(value, str) and value.strip().lower() in paths[key]:
+            table[name] = value.strip().lower()
+        elif key in AGENT_LISTS:
             specs = value if isinstance(value, list) else [value]
             table[name] = list(map(change, specs))
         elif isinstance(value, str | os.PathLike):
@@ -233,11 +256,13 @@ def _take_game_and_network_from_start(settings: Settings) -> None:
     if kind == ONNX_KIND or activation != "relu":
         raise InputError(f"{spec} was exported from another library. Go on training it there.")
     # Only the user may name a class to import, never the weights.
-    if weights.network.is_users_class and not is_code_spec(kind := str(network.get("kind"))):
-        raise InputError(
-            f"{spec} was trained in a class of its own. If you trust that class, "
-            f"start from: {spec_in_class(weights, spec)}"
-        )
+    if weights.network.is_users_class:
+        kind = network.get("kind", "")
+        if not (callable(kind) or is_code_spec(str(kind))):
+            raise InputError(
+                f"{spec} was trained in a class of its own. If you trust that class, "
+                f"start from: {spec_in_class(weights, spec)}"
+            )
     shape = {"kind": kind, "width": width, "depth": depth, "history": weights.history}
     for key, value in shape.items():
         if network.setdefault(key, value) != value:
@@ -247,17 +272,17 @@ def _take_game_and_network_from_start(settings: Settings) -> None:
             )
 
 
-def checked_config(settings: Settings) -> Config:
+def checked_config(settings: Settings, live: dict[str, Any]) -> Config:
     """Check each setting, fill in the defaults, and then check that the settings go together."""
     check_version("config", settings.get("version", CONFIG_VERSION), CONFIG_VERSION)
     algorithm = str(settings.get("algorithm", "ppo"))
-    struct, section = _struct_for(algorithm), section_of(algorithm)
+    struct, section = _struct_for(algorithm, live), section_of(algorithm)
     for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {section}:
         raise InputError(f"The algorithm is {algorithm}: set it up in [{section}], not [{other}].")
     settings = dict(settings)
     rules = settings.pop("rules", "standard")
     try:
-        with learner_scope(algorithm):  # A user's annotations are looked up in their module.
+        with learner_scope(algorithm, live):  # A user's annotations are looked up in their module.
             _check_names(settings, msgspec.inspect.type_info(struct), "", struct)
             values = msgspec.structs.asdict(msgspec.convert(settings, struct))
     except msgspec.ValidationError as error:
@@ -266,21 +291,22 @@ def checked_config(settings: Settings) -> Config:
     rules = Rules.from_dict(rules) if isinstance(rules, dict) else rules
     values["rules"] = resolve_rules(rules, values["players"])
     values["learner"] = msgspec.to_builtins(values.pop(section))
+    values["live"] = live
     config = _with_dependent_defaults(Config(**values), settings)
     _check_together(config)
     return config
 
 
-def _struct_for(algorithm: str) -> Any:
+def _struct_for(algorithm: str, live: Mapping[str, Any] = {}) -> Any:
     """`Config` as a file has it, with the learner's settings in their own section."""
-    kind = learner_class(algorithm).Settings
+    kind = learner_class(algorithm, live).Settings
     section = section_of(algorithm), kind, msgspec.field(default_factory=kind)
     return msgspec.defstruct("Config", [section], bases=(Config,), frozen=True)
 
 
 def _check_names(settings: Settings, section: Any, prefix: str, struct: Any) -> None:
     """Refuse unknown keys and choices. Choices lose their case, and 1e6 becomes an integer."""
-    fields = {field.name: field.type for field in section.fields}
+    fields = {field.name: field.type for field in section.fields if prefix + field.name != "live"}
     for key, value in settings.items():
         if key not in fields:
             raise _unknown_setting(prefix, key, fields, struct)
@@ -343,6 +369,8 @@ def _check_together(config: Config) -> None:
         raise InputError(f"{subject} needs matches of several deals. Set match as well.")
     if network.kind not in BUILT_IN_NETWORKS and not is_code_spec(network.kind):
         raise unknown("network", network.kind, [*BUILT_IN_NETWORKS, "file.py:Name"])
+    if config.reward not in BUILT_IN_REWARDS and not is_code_spec(config.reward):
+        raise unknown("reward", config.reward, [*BUILT_IN_REWARDS, "file.py:name"])
     if bool(opponents.fixed) != bool(opponents.agents):
         raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")
     if opponents.weights and len(opponents.weights) != len(opponents.agents):
@@ -350,12 +378,10 @@ def _check_together(config: Config) -> None:
     if not opponents.current + opponents.pool + opponents.fixed:
         raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
     if config.algorithm == "qpg":
-        require("qpg", {"network.critic": "cards", "match": 1, "reward": "dense"})
+        require("qpg", {"network.critic": "cards", "match": 1})
         require("qpg", {"opponents.pool": 0, "opponents.fixed": 0})
-    if network.history:
-        require("network.history", {"network.kind": "ranks"})
-    if network.critic == "cards":
-        require("The critic of cards", {"network.kind": "ranks"})
+    if is_code_spec(config.reward):  # It can't tell under which rules its points were scored.
+        require("A reward function", {"other_rules": 0})
     if config.other_rules:
         require("other_rules", {"network.kind": "ranks", "match": 1, "opponents.fixed": 0})
         if beyond := beyond_cover(config.rules):

@@ -12,7 +12,7 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,6 +28,8 @@ from .places import is_users, users_modules
 from .scope import Scope
 
 MAX_COPY_BYTES = 1 << 28
+LOCAL = "<local>"
+"""Stands for the module of an object that can't be imported."""
 _CACHED_FUNCTION = type(functools.cache(abs))
 _loaded: dict[tuple[str, str], "Code"] = {}
 
@@ -44,9 +46,9 @@ def parameters_of(function: Callable[..., Any]) -> set[str]:
 
 
 class Code(NamedTuple):
-    """A user's `thing`, to call within `scope.active()`. `original` makes further copies."""
+    """A user's `value`, to call within `scope.active()`. `original` makes further copies."""
 
-    thing: Any
+    value: Any
     scope: Scope
     original: "Imported | Live"
 
@@ -91,11 +93,11 @@ class Imported:
         if not hasattr(module, self.name):
             public = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
             raise unknown(f"name in {self.where},", self.name, public)
-        thing = getattr(module, self.name)
+        value = getattr(module, self.name)
         # An import can't copy a module that the program has, or code from an installed package.
-        if module.__name__ not in scope.modules or _is_installed_code(thing):
-            return Code(thing, scope, Live(thing))
-        return Code(thing, scope, replace(self, sources=dict(scope.sources), root=_root_of(module)))
+        if module.__name__ not in scope.modules or _is_installed_code(value):
+            return Code(value, scope, Live(value))
+        return Code(value, scope, replace(self, sources=dict(scope.sources), root=_root_of(module)))
 
 
 def import_code(spec: str, shared: bool = True) -> Code:
@@ -109,10 +111,26 @@ def import_code(spec: str, shared: bool = True) -> Code:
     return Imported(str(file.parent), file.name, name).copy()
 
 
-def load_code(spec: str) -> Code:
-    """For a network or a learner: one copy for the program, until a file that it read changes."""
+def load_code(spec: str, live: Mapping[str, Any] = {}) -> Code:
+    """A network, a learner or a reward: the object that `live` has under this name, or an import.
+
+    The program has one copy of an import, until a file that it read changes.
+    """
+    where, _, name = spec.rpartition(":")
+    if spec in live:
+        return Live(live[spec]).copy()
+    if where == LOCAL or (where == "__main__" and not hasattr(sys.modules[where], name)):
+        raise InputError(
+            f"{name} was an object of a Python program, and this program does not define it. "
+            "Give it to train again, as the same setting."
+        )
     key = spec, os.getcwd()
-    if key not in _loaded or _loaded[key].scope.inputs().changed():
+    # A notebook may have defined a live class anew.
+    if (
+        not (code := _loaded.get(key))
+        or type(code.original) is Live
+        or code.scope.inputs().changed()
+    ):
         _loaded[key] = import_code(spec)
     return _loaded[key]
 
@@ -121,7 +139,7 @@ def load_code(spec: str) -> Code:
 class Live:
     """An object of the running program. Unless it is `frozen`, `copy` gives the object itself."""
 
-    thing: Any
+    value: Any
     pickled: bytes = field(default=b"", repr=False)
     root: str | None = None
     """The folder in which its module was found, if that is a user's."""
@@ -136,33 +154,33 @@ class Live:
 
     def frozen(self) -> "Live":
         """A pickled snapshot of it, unless it holds something like a lock or a connection."""
-        root = _root_of(_module_of(self.thing))
+        root = _root_of(_module_of(self.value))
         with suppress(Exception):
-            frozen = Live(None, _ByValue.pickled(self.thing), root)
+            frozen = Live(None, _ByValue.pickled(self.value), root)
             frozen.copy()
             return frozen
-        return Live(self.thing, root=root)
+        return Live(self.value, root=root)
 
     def copy(self) -> Code:
-        thing, scope = self.thing, Scope()
+        value, scope = self.value, Scope()
         if self.pickled:
             unpickler = pickle.Unpickler(io.BytesIO(self.pickled))
-            thing = unpickler.load()
+            value = unpickler.load()
             while module := unpickler.load():
                 scope.modules[module.__name__] = module
-        return Code(thing, scope, self)
+        return Code(value, scope, self)
 
 
-def source_digests(thing: Any) -> list[str]:
+def source_digests(value: Any) -> list[str]:
     """Digests of a live class's module, and of the other loaded modules of its package."""
-    package = getattr(_module_of(thing), "__name__", "").partition(".")[0]
+    package = getattr(_module_of(value), "__name__", "").partition(".")[0]
     modules = (each for name, each in sorted(sys.modules.items()) if name.split(".")[0] == package)
     return [file_digest(file) for each in modules if (file := getattr(each, "__file__", None))]
 
 
-def _is_installed_code(thing: Any) -> bool:
-    file = getattr(module := _module_of(thing), "__file__", None)
-    if not (file and module and (inspect.isfunction(thing) or inspect.isclass(thing))):
+def _is_installed_code(value: Any) -> bool:
+    file = getattr(module := _module_of(value), "__file__", None)
+    if not (file and module and (inspect.isfunction(value) or inspect.isclass(value))):
         return False
     package = module.__name__.partition(".")[0]
     return not is_users(file) and package not in (*OWN_PACKAGES, *sys.stdlib_module_names)
@@ -177,10 +195,10 @@ def _root_of(module: ModuleType | None) -> str | None:
     )
 
 
-def _module_of(thing: Any) -> ModuleType | None:
-    while isinstance(thing, functools.partial):
-        thing = thing.func
-    kind = thing if inspect.isroutine(thing) or inspect.isclass(thing) else type(thing)
+def _module_of(value: Any) -> ModuleType | None:
+    while isinstance(value, functools.partial):
+        value = value.func
+    kind = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
     return sys.modules.get(getattr(kind, "__module__", ""))
 
 
@@ -204,9 +222,9 @@ class _LimitedBuffer(io.BytesIO):
 class _ByValue(cloudpickle.Pickler):
     """cloudpickle, but a user's functions, classes and modules load as new ones even here."""
 
-    def __init__(self, file: io.BytesIO, thing: Any) -> None:
+    def __init__(self, file: io.BytesIO, value: Any) -> None:
         super().__init__(file)
-        package = getattr(_module_of(thing), "__name__", "builtins").partition(".")[0]
+        package = getattr(_module_of(value), "__name__", "builtins").partition(".")[0]
         self._copied = users_modules() | {"__main__"}
         if package not in (*OWN_PACKAGES, *sys.stdlib_module_names):  # It may be installed.
             self._copied |= {name for name in list(sys.modules) if name.split(".")[0] == package}
@@ -214,38 +232,38 @@ class _ByValue(cloudpickle.Pickler):
         self._imported: list[ModuleType] = []
 
     @classmethod
-    def pickled(cls, thing: Any) -> bytes:
-        """The thing, then each module that its functions import when called, then None."""
-        pickler = cls(file := _LimitedBuffer(), thing)
-        pickler.dump(thing)
+    def pickled(cls, value: Any) -> bytes:
+        """The value, then each module that its functions import when called, then None."""
+        pickler = cls(file := _LimitedBuffer(), value)
+        pickler.dump(value)
         for module in pickler._imported:  # This grows as it is gone through.
             pickler.dump(module)
         pickler.dump(None)
         return file.getvalue()
 
-    def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, CodeType):  # cloudpickle drops the file's name, which errors give.
-            return marshal.loads, (marshal.dumps(thing),)
-        if isinstance(thing, functools.cached_property):
-            return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
-        if isinstance(thing, ModuleType) and self._is_copied(thing):
-            variables = _variables(vars(thing))
-            return _same, (self._empty(vars(thing)),), variables, None, None, _set_variables
-        if isinstance(thing, _CACHED_FUNCTION) and thing.__module__ in self._copied:
-            return _cached, (thing.__wrapped__, thing.cache_parameters())
-        if isinstance(thing, FunctionType):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle drops the file's name, which errors give.
+            return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, functools.cached_property):
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if isinstance(value, ModuleType) and self._is_copied(value):
+            variables = _variables(vars(value))
+            return _same, (self._empty(vars(value)),), variables, None, None, _set_variables
+        if isinstance(value, _CACHED_FUNCTION) and value.__module__ in self._copied:
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, FunctionType):
             if (
-                thing.__module__ in self._copied
-                or thing.__globals__.get("__name__") in self._copied
+                value.__module__ in self._copied
+                or value.__globals__.get("__name__") in self._copied
             ):
-                return self._reduce_function(thing)
-        elif isinstance(thing, type):
-            is_local = super().reducer_override(thing) is not NotImplemented
-            if thing.__module__ != "builtins" and (is_local or thing.__module__ in self._copied):
-                make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(thing)
+                return self._reduce_function(value)
+        elif isinstance(value, type):
+            is_local = super().reducer_override(value) is not NotImplemented
+            if value.__module__ != "builtins" and (is_local or value.__module__ in self._copied):
+                make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(value)
                 # Without its tracking id, it loads as a new class and not as the original.
                 return make, (*arguments[:-2], None, arguments[-1]), *rest
-        return super().reducer_override(thing)
+        return super().reducer_override(value)
 
     def _is_copied(self, module: ModuleType) -> bool:
         is_python = str(getattr(module, "__file__", None) or ".py").endswith(".py")
@@ -296,8 +314,8 @@ def _set_variables(module: ModuleType, variables: dict[str, Any]) -> None:
     vars(module).update(variables)
 
 
-def _same(thing: Any) -> Any:
-    return thing
+def _same(value: Any) -> Any:
+    return value
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:

@@ -82,7 +82,7 @@ class BatchRecorder:
         self._action_counts[rows] += 1
 
     def lines(self, agents: Iterable[Sequence[str]]) -> bytes:
-        """The finished games, for `RecordWriter.write_lines`. `agents` has each game's names."""
+        """The finished games, for `RecordWriter.write_encoded`. `agents` has each game's names."""
         array, rules, lines = self._array, self._array.rules, []
         points, margins = array.points.tolist(), array.margins.tolist()
         forfeited = (array.games["forfeiter"] != NOBODY).tolist()
@@ -132,7 +132,7 @@ class RecordWriter:
         with self._lock("write"):
             self._append(lines)
 
-    def write_lines(self, lines: bytes) -> None:
+    def write_encoded(self, lines: bytes) -> None:
         """As `append`, but skip the games that others have added: seeded runs repeat them."""
         others = self._hashes_of_others
         with self._lock("write"), open(self.path, "ab+") as file:

@@ -20,18 +20,18 @@ def play(name):
 
 @pytest.mark.parametrize("share", [0, 0.43, 1])
 def test_a_write_of_the_record_that_is_cut_short(share, folder, monkeypatch):
-    whole, write_lines, calls = play("whole"), RecordWriter.write_lines, []
+    whole, write_encoded, calls = play("whole"), RecordWriter.write_encoded, []
 
     def failing(writer, lines):
         calls.append(lines)
         games = lines.splitlines(keepends=True)
-        write_lines(
+        write_encoded(
             writer, b"".join(games[: int(share * len(games))]) if len(calls) == 2 else lines
         )
         if len(calls) == 2:
             raise FULL
 
-    monkeypatch.setattr(RecordWriter, "write_lines", failing)
+    monkeypatch.setattr(RecordWriter, "write_encoded", failing)
     with pytest.raises(OSError, match="No space"):
         play("cut")
     assert play("cut") == play("cut") == whole

@@ -7,7 +7,7 @@ import pytest
 from chinese_ten_agents import evaluate, tournament
 from chinese_ten_agents.arena.standings import Standings
 from chinese_ten_agents.arena.tournament import round_robin
-from chinese_ten_agents.evaluation.entrants import enter
+from chinese_ten_agents.evaluation.entrants import load_entrant
 from chinese_ten_agents.evaluation.pairings import Conditions, Outcome
 from chinese_ten_agents.text import distinct
 from chinese_ten_env import InputError, Rules
@@ -19,7 +19,7 @@ SCRIPTS = ["random", "greedy", "counter"]
 
 def schedule(agents, players, mixed, deals=2):
     conditions = Conditions(Rules().for_players(players))
-    entrants = [enter("greedy", conditions.rules, str(n)) for n in range(agents)]
+    entrants = [load_entrant("greedy", conditions.rules, str(n)) for n in range(agents)]
     standings = Standings([each.name for each in entrants], conditions, deals, mixed)
     return standings, round_robin(entrants, conditions, mixed)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from chinese_ten_agents.cli import main
-from chinese_ten_agents.evaluation.entrants import enter
+from chinese_ten_agents.evaluation.entrants import load_entrant
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_agents.evaluation.pairings import Conditions, Pairing
 
@@ -90,7 +90,7 @@ def untimed(results):
 
 
 def alone(agent, against, conditions):
-    entrants = (enter(each, conditions.rules) for each in (agent, against))
+    entrants = (load_entrant(each, conditions.rules) for each in (agent, against))
     return Pairing.alone(*entrants, conditions.players)
 
 

@@ -11,7 +11,6 @@ from chinese_ten_agents import make_agent, train
 from chinese_ten_agents.models.weights import Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.loop import Trainer
-from chinese_ten_agents.training.opponents import LiveAgents
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_agents.training.team import Team
 from chinese_ten_env import Card, Game
@@ -42,7 +41,7 @@ def test_a_version_1_config_opens():
 
 
 def test_a_version_1_checkpoint_opens_whole():
-    model = Trainer(RUN.read_config(), RUN, LiveAgents(), Team()).play
+    model = Trainer(RUN.read_config(), RUN, Team()).play
     saved = Weights.load(RUN.last)
     assert model.steps == saved.steps
     assert all(np.array_equal(saved.tensors[n], t) for n, t in model.weights().tensors.items())

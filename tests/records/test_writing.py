@@ -76,7 +76,7 @@ def test_a_batch_is_recorded_as_it_was_played(path, players, preset, deals, auto
         for row, card in zip(rows[~cheats], cards[~cheats], strict=True):
             taken[row].append(card)
     names = [[f"{row}/{seat}" for seat in range(players)] for row in range(200)]
-    RecordWriter(path).write_lines(recorder.lines(names))
+    RecordWriter(path).write_encoded(recorder.lines(names))
     records = list(read_records(path))
     assert [list(record.actions) for record in records] == taken
     assert [list(record.agents) for record in records] == names
@@ -156,9 +156,9 @@ def test_seeded_runs_add_each_game_once_however_often_they_run(path, tmp_path):
 
 def test_a_game_that_one_run_plays_twice_is_kept_twice(path):
     line, writer = encode(recorded()[0]), RecordWriter(path)
-    writer.write_lines(line)
-    writer.write_lines(line)
-    RecordWriter(path).write_lines(line * 3)
+    writer.write_encoded(line)
+    writer.write_encoded(line)
+    RecordWriter(path).write_encoded(line * 3)
     assert path.read_bytes() == line * 3
 
 

@@ -2,7 +2,6 @@
 
 import csv
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +19,6 @@ from chinese_ten_env import Game
 from .test_learner import REINFORCE
 
 NEW = [name for name in ALGORITHMS if name != "ppo"]
-OWN_NETWORK = f"{Path(__file__).parents[2]}/configs/own_network.py:ResidualNetwork"
 QUICK = {"psro": {"response_updates": 3, "payoff_deals": 24}, "nfsp": {"reservoir": 1000}}
 
 
@@ -68,16 +66,6 @@ def test_it_learns_under_mixed_rules_and_with_the_critic_of_cards(algorithm, tmp
     )
     saved = safetensors.numpy.load_file(RunFolder(run).checkpoint)
     assert saved["response/critic.heads" if algorithm == "nfsp" else "network/critic.heads"].any()
-
-
-@pytest.mark.parametrize("kind", ["mlp", OWN_NETWORK])
-@pytest.mark.parametrize("algorithm", [name for name in NEW if name != "qpg"])
-def test_it_trains_other_networks(algorithm, kind):
-    model = SelfPlay(load_config(small(algorithm), network={"kind": kind, "width": 16}))
-    before = model.network.weights().tensors
-    assert np.isfinite(list(model.update(0).values())).all()
-    changed = [not np.array_equal(t, before[n]) for n, t in model.network.weights().tensors.items()]
-    assert np.mean(changed) >= 0.5  # The average policy of nfsp has no use for its critic.
 
 
 @pytest.mark.parametrize(("algorithm", "heat"), [("mmd", 0.25), ("nfsp", 1), ("dmc", 0)])

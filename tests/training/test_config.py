@@ -30,7 +30,7 @@ def settings_rows(kind, prefix=""):
         default = kind().rules.name if field.name == "rules" else getattr(kind(), field.name)
         if isinstance(default, msgspec.Struct):
             yield from settings_rows(type(default), f"{field.name}.")
-        elif field.name != "learner":
+        elif field.name not in ("learner", "live"):
             shown = "" if default is None else f"`{json.dumps(default)}`"
             yield prefix + field.name, shown, field.type.extra_json_schema["description"]
 

@@ -30,15 +30,16 @@ def some_turns_in(model, turns):
     return array
 
 
-def test_advantages_follow_each_seats_own_turns():
+@pytest.mark.parametrize("gamma", [1, 0.25])
+def test_advantages_follow_each_seats_own_turns(gamma):
     own = np.array([1.0, -2, 4, 0, 3, -1])
     rewards = np.stack([own, -own], axis=1)[:, None]
     values, seats = np.array([10.0, 20, 5, 7]), np.array([0, 1, 0, 1, -1, -1])[:, None]
-    trajectories = Trajectories({}, np.zeros(4), np.zeros(4), values, rewards, seats)
+    trajectories = Trajectories({}, np.zeros(4), np.zeros(4), values, rewards, seats, gamma)
     last_of_seat_0, last_of_seat_1 = (4 + 0 + 3 - 1) - 5, (0 - 3 + 1) - 7
     assert trajectories.advantages(0.5).tolist() == [
-        (1 - 2 + 5 - 10) + 0.5 * last_of_seat_0,
-        (2 - 4 + 7 - 20) + 0.5 * last_of_seat_1,
+        (1 - 2 + gamma * 5 - 10) + gamma * 0.5 * last_of_seat_0,
+        (2 - 4 + gamma * 7 - 20) + gamma * 0.5 * last_of_seat_1,
         last_of_seat_0,
         last_of_seat_1,
     ]

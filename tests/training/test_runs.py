@@ -13,7 +13,6 @@ from chinese_ten_agents.models.user_network import UserNetwork
 from chinese_ten_agents.models.weights import Architecture, Weights
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.monitor import Measurement, Monitor
-from chinese_ten_agents.training.opponents import LiveAgents
 from chinese_ten_agents.training.self_play import SelfPlay
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
@@ -70,7 +69,7 @@ def test_without_fixed_agents_the_best_is_found_from_the_snapshots():
     config = load_config(evaluation={"against": []})
     gains = {10: 5.0, 20: 1.0, 30: -2.0, 40: 1.5}
     rows = [Measurement(step, 0, "snapshot -1", 9, gain, 0, 0) for step, gain in gains.items()]
-    assert Monitor(config, RunFolder("unused"), LiveAgents()).best_step(rows) == 20
+    assert Monitor(config, RunFolder("unused")).best_step(rows) == 20
 
 
 def test_a_seed_repeats_to_the_byte_and_no_global_rng_is_touched(tiny_run, tmp_path, monkeypatch):

@@ -2,8 +2,9 @@
 
 import importlib
 import pkgutil
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chinese_ten_env.core.errors import InputError, unknown
 
@@ -21,16 +22,16 @@ def section_of(algorithm: str) -> str:
     return USER_SECTION if is_code_spec(algorithm) else algorithm
 
 
-def learner_scope(algorithm: str) -> AbstractContextManager[None]:
-    return load_code(algorithm).scope.active() if is_code_spec(algorithm) else nullcontext()
+def learner_scope(algorithm: str, live: Mapping[str, Any]) -> AbstractContextManager[None]:
+    return load_code(algorithm, live).scope.active() if is_code_spec(algorithm) else nullcontext()
 
 
-def learner_class(algorithm: str) -> type["Learner"]:
+def learner_class(algorithm: str, live: Mapping[str, Any] = {}) -> type["Learner"]:
     if algorithm in ALGORITHMS:
         return importlib.import_module(f".{algorithm}", __name__).LEARNER
     if not is_code_spec(algorithm):
         raise unknown("algorithm", algorithm, [*ALGORITHMS, "file.py:Name"])
-    learner = load_code(algorithm).thing
+    learner = load_code(algorithm, live).value
     for member in ("Settings", "figures", "choose", "learn", "parts"):
         if not hasattr(learner, member):
             raise InputError(f"{algorithm} is not a learner: it has no {member}. Add it.")

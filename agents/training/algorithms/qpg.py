@@ -19,8 +19,8 @@ from torch import Tensor
 from chinese_ten_env.core.observations import Array
 
 from ...kernels.critic import RETURNS_PER_DECK
+from ...models.card_critic import Valuation
 from ...models.networks import Network, Output, legal_log_probs
-from ...models.rank_network import Valuation
 from ...text import printable
 from ..compute import Choice, Compute, Diverged, entropy_of, of_cards, without_critic
 from ..config import about
@@ -66,13 +66,15 @@ class QPG:
         self._network, self._settings, self._compute = network, settings, compute
         network.learns_beliefs = True
         on_gpu = compute.device.type == "cuda"
-        records = on_gpu and compute.team.size == 1  # An exchange of gradients can't be recorded.
+        # A user's class may do what can't be compiled or recorded, and so does a team's exchange.
+        is_static = on_gpu and not network.architecture.is_users_class
+        records = is_static and compute.team.size == 1
         self._optimizer = MuonAdam(network, settings, compute, capturable=records)
         self._entropy_weight = torch.zeros((), device=compute.device)
 
         choices: Callable[[Batch], Any] = self._choices
         self._losses: Callable[[Batch], Any] = self._loss
-        if on_gpu and compute.compiled and _can_compile(compute.device):
+        if is_static and compute.compiled and _can_compile(compute.device):
             choices = torch.compile(self._choices, dynamic=False)
             self._losses = torch.compile(self._loss, dynamic=False)
         self._choose = _Replayed(choices, records) if on_gpu else choices
@@ -102,7 +104,7 @@ class QPG:
         on_gpu = batch["masks"].is_cuda
         with torch.autocast("cuda", torch.bfloat16, on_gpu, cache_enabled=False):
             output = self._network.outputs(without_critic(batch))
-            valuation = self._network.critic(batch)  # type: ignore[operator]
+            valuation = self._network.critic(batch)
         return output, legal_log_probs(output.logits, batch["masks"]), valuation
 
     def learn(
@@ -132,6 +134,7 @@ class QPG:
             by_place = games[:, None], (seats[:, None] + np.arange(players)) % players
             returns[rows] = (to_come + rewards)[by_place]
             to_come[by_place] = before[rows] + self._settings.trace * (returns[rows] - after[rows])
+            to_come[games, seats] *= trajectories.gamma
         return returns
 
     def _descend(self, batch: Batch) -> Tensor:
@@ -147,11 +150,11 @@ class QPG:
         gain = (log_probs.softmax(dim=1) * valuation.action_values().detach()).sum(dim=1)
         gain = gain + (ratio * errors[:, 0]).detach() * log_ratio
         entropy, critic_loss = entropy_of(log_probs).mean(), errors.square().mean()
-        assert output.belief_loss is not None
+        belief_loss = 0 * entropy if output.belief_loss is None else output.belief_loss
         loss = _POINTS * (critic_loss - gain.mean()) - self._entropy_weight * entropy
-        loss = loss + self._settings.belief_weight * output.belief_loss
+        loss = loss + self._settings.belief_weight * belief_loss
         kl = (ratio - 1 - log_ratio).mean()
-        figures = torch.stack([_POINTS * critic_loss.sqrt(), entropy, output.belief_loss, kl])
+        figures = torch.stack([_POINTS * critic_loss.sqrt(), entropy, belief_loss, kl])
         return loss, figures.detach()
 
     def parts(self) -> Parts:
