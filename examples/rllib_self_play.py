@@ -1,4 +1,4 @@
-"""Self-play with RLlib's PPO on the PettingZoo environment: one masked policy in every seat.
+"""Self-play with RLlib's PPO on the PettingZoo environment: our network in every seat.
 
     pip install . torch "ray[rllib]"
     python examples/rllib_self_play.py --steps 100000
@@ -28,28 +28,29 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.wrappers.pettingzoo_env import PettingZooEnv
 from ray.tune import register_env
-from torch import nn
 
 import chinese_ten_env
 from chinese_ten_agents import evaluate
+from chinese_ten_agents.models import RankNetwork
+
+VALUE_UNIT = 20
+"""In points. A network learns values near 1 soonest."""
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
-        (inputs,) = self.observation_space["observation"].shape
-        self.actor = nn.Sequential(nn.Linear(inputs, 128), nn.Tanh(), nn.Linear(128, 52))
-        self.critic = nn.Sequential(nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, 1))
+        self.network = RankNetwork(self.model_config["players"])
 
     def logits(self, observations: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
         # Not -inf: a finished player's mask is empty, and its softmax would be NaN.
-        return self.actor(observations.float()).masked_fill(masks == 0, -1e9)
+        return self.network(observations).logits.masked_fill(masks == 0, -1e9)
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         seen = batch[Columns.OBS]
         return {Columns.ACTION_DIST_INPUTS: self.logits(seen["observation"], seen["action_mask"])}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
-        return 10 * self.critic(batch[Columns.OBS]["observation"].float()).squeeze(-1)
+        return VALUE_UNIT * self.network(batch[Columns.OBS]["observation"]).values
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
         """With this method the module is an agent that `evaluate` can seat."""
@@ -67,17 +68,18 @@ def start_ray(folder: str, workers: int) -> None:
 
 
 def train(players: int, steps: int, runners: int, learners: int) -> MaskedModule:
-    register_env(
-        "chinese_ten", lambda _: PettingZooEnv(chinese_ten_env.env(players, reward="dense"))
-    )
+    options: Any = {"reward": "dense", "auto_capture": True}  # The network does not learn picks.
+    register_env("chinese_ten", lambda _: PettingZooEnv(chinese_ten_env.env(players, **options)))
+    module_spec = RLModuleSpec(module_class=MaskedModule, model_config={"players": players})
     config = (
         PPOConfig()
         .environment("chinese_ten", disable_env_checking=True)  # The check ignores the mask.
         .multi_agent(policies={"shared"}, policy_mapping_fn=lambda *_, **__: "shared")
-        .rl_module(rl_module_spec=RLModuleSpec(module_class=MaskedModule))
+        .rl_module(rl_module_spec=module_spec)
         .env_runners(num_env_runners=runners, num_envs_per_env_runner=16)
         .learners(num_learners=learners)
-        .training(lr=1e-3, gamma=0.5, lambda_=0.5, vf_clip_param=1e4, use_kl_loss=False)
+        .training(lr=4e-3, gamma=1, lambda_=0.5, entropy_coeff=0.03, use_kl_loss=False)
+        .training(vf_clip_param=1e4, vf_loss_coeff=0.5 / VALUE_UNIT**2)
         .training(train_batch_size_per_learner=2000, minibatch_size=256, num_epochs=4)
         .debugging(seed=0)
     )

@@ -1,46 +1,31 @@
-"""Train sb3-contrib's MaskablePPO against the card counter, then let it meet our agents.
+"""Self-play with sb3-contrib's MaskablePPO and our network, in about two minutes of one core.
 
 pip install ".[train]"
-python examples/sb3_maskable_ppo.py --steps 500000
-chinese-ten evaluate sb3.safetensors
+python examples/sb3_maskable_ppo.py --out runs/sb3
+chinese-ten evaluate runs/sb3/last.safetensors
 """
 
 import argparse
+from pathlib import Path
 
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.vec_env import VecMonitor
-
-from chinese_ten_agents import evaluate, make_agent
-from chinese_ten_agents.sb3 import ChineseTenVecEnv, SB3Agent, export_model
+from chinese_ten_agents import evaluate
+from chinese_ten_agents.sb3 import DuplicateEvalCallback, SelfPlayCallback, export_model, make_ppo
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="MaskablePPO against the card counter.")
+    parser = argparse.ArgumentParser(description="Self-play with MaskablePPO.")
     parser.add_argument("--players", type=int, default=2, choices=[2, 3, 4])
-    parser.add_argument("--steps", type=int, default=500_000)
-    parser.add_argument("--out", default="sb3.safetensors", help="where to export the weights")
+    parser.add_argument("--steps", type=int, default=3_000_000)
+    parser.add_argument("--out", type=Path, default="runs/sb3", help="a new folder")
     options = parser.parse_args()
-    players = options.players
 
-    opponent = make_agent("counter", players)
-    env = VecMonitor(ChineseTenVecEnv(64, players=players, opponents=opponent, reward="dense"))
-    model = MaskablePPO(
-        "MlpPolicy",
-        env,
-        n_steps=32,
-        batch_size=256,
-        n_epochs=3,
-        learning_rate=1e-3,
-        gae_lambda=0.7,
-        seed=0,
-        verbose=1,
-    )
-    model.learn(options.steps, log_interval=20)
+    model = make_ppo(options.players, seed=0, tensorboard_log=str(options.out))
+    evaluation = DuplicateEvalCallback("counter", out=options.out, verbose=1)
+    model.learn(options.steps, callback=[SelfPlayCallback(), evaluation])
 
-    # The live model and its export play alike; the export needs no torch.
-    export_model(model, options.out, players)
-    for agent, against in ((SB3Agent(model), "random"), (options.out, "greedy")):
-        result = evaluate(agent, against, players=players, deals=2000)
+    export_model(model, weights := options.out / "last.safetensors")  # It plays without torch.
+    for against in ("random", "greedy"):
+        result = evaluate(weights, against, deals=2000)
         low, high = result["ci95"]
         print(f"Margin against {against}: {result['margin']:+.1f} ({low:+.1f} to {high:+.1f})")
 

@@ -3,6 +3,7 @@
 import copy
 import os
 import warnings
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,10 +28,12 @@ from chinese_ten_env.envs import spaces
 from chinese_ten_env.sim.agents import Seeds
 
 from ..kernels.scripts import GREEDY, script_scores
-from ..models.export import export_graph, require_agreement
+from ..models.export import Policy, export_graph, require_agreement
 from ..models.features import AUTO_CAPTURE, awaits_pick
 from ..models.graph import Graph
 from ..models.inference import ACTIVATIONS
+from ..models.inputs import FEATURES
+from ..models.rank_network import RankNetwork
 from ..models.weights import (
     ONNX_KIND,
     WEIGHTS_VERSION,
@@ -40,6 +43,7 @@ from ..models.weights import (
 )
 from ..players.base import Masks, Observations, Scores, ScoringPlayer
 from ..storage import HEADER_KEY, header_text, with_checksum
+from .policy import RankPolicy
 
 _ROWS_CHECKED = 16
 _LOAD_BOTH = (
@@ -64,7 +68,7 @@ def _policy_of(model: Any) -> Any:
     return policy
 
 
-class _Logits(torch.nn.Module):
+class _Logits(Policy):
     """From plain observations to a policy's logits, or to its action values."""
 
     def __init__(self, policy: Any, normalizer: Any) -> None:
@@ -84,6 +88,17 @@ class _Logits(torch.nn.Module):
         if hasattr(self.policy, "quantile_net"):
             return self.policy.quantile_net(observations).mean(dim=1)
         return self.policy.q_net(observations)
+
+
+class _RankLogits(Policy):
+    reads = (FEATURES,)
+
+    def __init__(self, network: RankNetwork) -> None:
+        super().__init__()
+        self.network, self.standing, self.history = network, network.standing, network.history
+
+    def forward(self, features: torch.Tensor) -> Any:
+        return self.network.outputs({"features": features}).logits
 
 
 def _without_last_distribution(policy: Any) -> Any:
@@ -152,17 +167,28 @@ def export_model(
 ) -> None:
     """Save a model as a file that every command takes as an agent, and that plays without torch.
 
-    A path that ends in .onnx takes any policy, with its `VecNormalize`. Any other takes a plain
-    `MlpPolicy`, as a weights file. The game is by default the one that the model last played.
+    A path that ends in .onnx takes any policy, with its `VecNormalize`. Any other takes a
+    `RankPolicy` or a plain `MlpPolicy`, as a weights file. The game is by default the one that the
+    model last played.
     """
     policy, normalizer = _policy_of(model), _normalizer_of(model)
     game = _game_of(model, players, rules, auto_capture)
+    network = (
+        _rank_network(policy, game[0], model.num_timesteps) if type(policy) is RankPolicy else None
+    )
+    game = game[0], game[1] or network is not None
     if not os.fspath(path).lower().endswith(".onnx"):
+        if network:
+            return network.save(path)
         weights = Weights(*_as_mlp(policy, normalizer), *game, model.num_timesteps)
         require_replaceable_weights(path, weights.network.kind)
         return weights.save(path)
     require_replaceable_weights(path, ONNX_KIND)
-    module = _Logits(copy.deepcopy(_without_last_distribution(policy)).cpu(), normalizer).eval()
+    module = (
+        _RankLogits(network)
+        if network
+        else _Logits(copy.deepcopy(_without_last_distribution(policy)).cpu(), normalizer)
+    ).eval()
     header = Weights({}, Architecture(ONNX_KIND, 0, 0), *game, model.num_timesteps).header()
     try:
         graph = export_graph(module, game[0], external=())
@@ -175,6 +201,13 @@ def export_model(
     write_atomically(path, with_checksum(content))
 
 
+def _rank_network(policy: RankPolicy, rules: CompleteRules, steps: int) -> RankNetwork:
+    """A copy of the policy's network, for these rules."""
+    weights = policy.checked_network().weights()
+    weights.require_players("This model", rules.players)
+    return RankNetwork.of(replace(weights, rules=rules, steps=steps))
+
+
 def _as_mlp(policy: Any, normalizer: Any) -> tuple[dict[str, Array], Architecture]:
     activation = policy.activation_fn.__name__.lower()
     is_flat = type(getattr(policy, "pi_features_extractor", None)) is FlattenExtractor
@@ -183,8 +216,8 @@ def _as_mlp(policy: Any, normalizer: Any) -> tuple[dict[str, Array], Architectur
     is_plain = all(type(module) in (torch.nn.Linear, policy.activation_fn) for module in modules)
     if normalizer or not is_plain or activation not in ACTIVATIONS:
         raise InputError(
-            "Only a plain MlpPolicy with Tanh or ReLU, on unnormalised observations, fits a "
-            "weights file. Export this one to a name that ends in .onnx."
+            "Only RankPolicy, or a plain MlpPolicy with Tanh or ReLU on unnormalised observations, "
+            "fits a weights file. Export this one to a name that ends in .onnx."
         )
     layers = [module for module in modules if isinstance(module, torch.nn.Linear)]
     tensors = {
@@ -198,6 +231,12 @@ def _as_mlp(policy: Any, normalizer: Any) -> tuple[dict[str, Array], Architectur
 
 def _last_seen(model: Any) -> Any:
     return model._last_obs if model._last_original_obs is None else model._last_original_obs
+
+
+def last_view(model: Any) -> View:
+    """Of a model that is learning: the first game's position, which shows the players and rules."""
+    _policy_of(model), _normalizer_of(model)  # They refuse other games and changed observations.
+    return View(observation_array(_last_seen(model), 2)[0])
 
 
 def _game_of(

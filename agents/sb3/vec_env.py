@@ -9,16 +9,33 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.errors import flag, whole_number
 from chinese_ten_env.core.seeding import checked_seed
 from chinese_ten_env.core.setups import deal_option, deck_of, refuse_change
 from chinese_ten_env.envs import spaces
-from chinese_ten_env.envs.solo import METADATA, SoloBase, forward_options_in_sb3
-from chinese_ten_env.sim.array import Rows, action_array
+from chinese_ten_env.envs.solo import METADATA, SoloBase, SoloGames, forward_options_in_sb3
+from chinese_ten_env.sim.array import Cards, Rows, action_array
+
+from ..kernels.hidden import write_flip_luck
 
 _METHODS = ("action_masks", "render", "set_wrapper_attr")
 
 forward_options_in_sb3()
+
+
+class _WithoutFlipLuck(SoloGames):
+    def __init__(self, size: int, /, **options: Any) -> None:
+        super().__init__(size, **options)
+        in_points = str(options.get("reward", "points")).lower() in ("points", "dense")
+        if not (in_points and options.get("auto_capture")):
+            raise InputError("remove_flip_luck needs auto_capture, and the reward dense or points.")
+
+    def _advance(self, rows: Rows, cards: Cards) -> None:
+        array, luck = self.array, np.empty(len(rows))
+        is_own = array.games["mover"][rows] == self.seats[rows]
+        super()._advance(rows, cards)
+        write_flip_luck(array.games, array.setups, rows, luck)
+        self._unpaid_rewards[rows] -= luck * (is_own - 1 / array.players)
 
 
 class ChineseTenVecEnv(SoloBase, VecEnv):
@@ -26,6 +43,9 @@ class ChineseTenVecEnv(SoloBase, VecEnv):
 
     Opponents get all their games in one call. A finished game is dealt again at once, and its
     info holds the `terminal_observation`.
+
+    With `remove_flip_luck`, each flip pays what the mean card of the stock would have taken. That
+    lowers the variance of the returns, and leaves their mean as it is.
     """
 
     def __init__(
@@ -34,12 +54,14 @@ class ChineseTenVecEnv(SoloBase, VecEnv):
         *,
         seed: int | None = None,
         render_mode: str | None = None,
+        remove_flip_luck: bool = False,
         **options: Any,
     ) -> None:
-        self._make_games(num_envs, render_mode, options)
+        kind = _WithoutFlipLuck if flag("remove_flip_luck", remove_flip_luck) else SoloGames
+        self._play_in(kind(num_envs, **options), render_mode)
         self._actions: NDArray[np.int64] | None = None
         self.num_envs = len(self._rows)
-        observation_space = spaces.observation_space(self._games.dtype)
+        observation_space = self._games.observation_space()
         super().__init__(self.num_envs, observation_space, spaces.action_space())
         self.metadata = dict(METADATA)
         if seed is not None:

@@ -64,7 +64,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         self.action_spaces = {agent: spaces.action_space() for agent in self.possible_agents}
         self.observation_spaces = {
             agent: gym_spaces.Dict(
-                observation=spaces.observation_space(),
+                observation=spaces.observation_space(players=len(self.possible_agents)),
                 action_mask=gym_spaces.Box(0, 1, (DECK_SIZE,), np.int8),
             )
             for agent in self.possible_agents

@@ -16,7 +16,7 @@ from ..core.setups import OPTIONS, fixed_options, refuse_change
 from ..sim.array import IllegalAction, Rows, action_array
 from ..sim.game import card_number
 from . import spaces
-from .solo import METADATA, SoloBase, forward_options, forward_options_in_sb3
+from .solo import METADATA, SoloBase, SoloGames, forward_options, forward_options_in_sb3
 
 Observations = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -28,8 +28,8 @@ class SoloEnv(SoloBase, gymnasium.Env[NDArray[Any], Any]):
     metadata = dict(METADATA)  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self._make_games(1, render_mode, options)
-        self.observation_space = spaces.observation_space(self._games.dtype)
+        self._play_in(SoloGames(1, **options), render_mode)
+        self.observation_space = self._games.observation_space()
         self.action_space = spaces.action_space()
 
     def reset(
@@ -86,13 +86,13 @@ class SoloVectorEnv(SoloBase, VectorEnv[Observations, Any, Any]):
         if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
             raise unknown("autoreset_mode", autoreset_mode, modes)
         self.metadata = {**self.metadata, "autoreset_mode": AutoresetMode(autoreset_mode)}
-        self._make_games(num_envs, render_mode, options)
+        self._play_in(SoloGames(num_envs, **options), render_mode)
         self._ended = np.zeros(num_envs, np.bool_)
         self._steps, self._step_limit = np.zeros(num_envs, np.int64), np.inf
         if max_episode_steps not in (None, -1):  # Both mean no limit to `gymnasium.make`.
             self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
         self.num_envs = num_envs
-        self.single_observation_space = spaces.observation_space(self._games.dtype)
+        self.single_observation_space = self._games.observation_space()
         self.single_action_space = spaces.action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

@@ -3,6 +3,8 @@
 The Gymnasium environment, its vector and Stable-Baselines3's vector are thin layers on this.
 """
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import signature
@@ -10,6 +12,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 from numpy.typing import DTypeLike, NDArray
 
 from ..core.errors import InputError, brief, unknown, whole_number
@@ -91,6 +94,9 @@ class SoloGames:
         self._lineups, self._next_lineups = np.zeros((2, size, complete.players - 1), np.int64)
         self.set_opponents([(self.array.all_rows, opponents)])
         self._lineups[:] = self._next_lineups
+
+    def observation_space(self) -> Box[Any]:
+        return observation_space(self.dtype, self.array.players)
 
     def set_opponents(self, choices: Iterable[tuple[Rows, Opponents]]) -> None:
         """Give each set of games its opponents, from each game's next episode."""
@@ -207,9 +213,9 @@ class SoloBase:
 
     render_mode: str | None
 
-    def _make_games(self, size: int, render_mode: str | None, options: dict[str, Any]) -> None:
+    def _play_in(self, games: SoloGames, render_mode: str | None) -> None:
         forward_options_in_sb3()
-        self._games = SoloGames(size, **options)
+        self._games = games
         self._rows = self._games.array.all_rows
         self.render_mode = checked_render_mode(render_mode)
 

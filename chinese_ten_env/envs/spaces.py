@@ -42,8 +42,11 @@ def _box(fields: Sequence[Field], dtype: Any) -> spaces.Box[Any]:
     return _Box(np.zeros(len(high), dtype), high.astype(dtype), dtype=dtype)
 
 
-def observation_space(dtype: DTypeLike = np.uint8) -> spaces.Box[Any]:
-    return _box(OBSERVATION_FIELDS, dtype)
+def observation_space(dtype: DTypeLike = np.uint8, players: int = 2) -> spaces.Box[Any]:
+    """It notes the `players`, because its shape does not show them, and a policy is built on it."""
+    space = _box(OBSERVATION_FIELDS, dtype)
+    vars(space)["players"] = players
+    return space
 
 
 def state_space() -> spaces.Box[Any]:

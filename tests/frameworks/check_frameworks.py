@@ -31,7 +31,7 @@ def test_gymnasium_is_the_version_that_rllib_asks_for():
     ("example", "steps"),
     [("sb3_maskable_ppo", 150_000), ("rllib_self_play", 30_000), ("torchrl_ppo", 60_000)],
 )
-def test_an_example_learns_to_beat_random_play(example, steps, tmp_path):
+def test_an_example_learns_to_beat_greedy(example, steps, tmp_path):
     variables = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
     run = subprocess.run(
         [sys.executable, EXAMPLES / f"{example}.py", "--steps", str(steps)],
@@ -41,8 +41,7 @@ def test_an_example_learns_to_beat_random_play(example, steps, tmp_path):
         text=True,
     )
     assert run.returncode == 0, run.stderr
-    # An untrained network scores between -3 and +3.
-    assert float(re.search(r"Margin against random: (\S+)", run.stdout)[1]) > 8
+    assert float(re.search(r"Margin against greedy: \S+ \((\S+)", run.stdout)[1]) > 0
 
 
 @pytest.mark.parametrize("players", PAR)

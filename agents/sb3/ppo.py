@@ -1,0 +1,72 @@
+"""A `MaskablePPO` that is tuned for this game."""
+
+from inspect import signature
+from typing import Any
+
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecMonitor
+
+from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import unknown
+from chinese_ten_env.core.rules import resolve_rules
+from chinese_ten_env.envs.solo import SoloGames
+
+from ..evaluation.entrants import load_entrant
+from .policy import RankPolicy
+from .vec_env import ChineseTenVecEnv
+
+_OF_ENV = {*signature(SoloGames).parameters, "num_envs", "remove_flip_luck"} - {"size", "others"}
+_OF_MODEL = {name for name in signature(MaskablePPO).parameters if name[0] != "_"}
+_TUNED = {
+    "n_steps": 12,
+    "batch_size": 1024,
+    "n_epochs": 1,
+    "gamma": 1.0,
+    "gae_lambda": 0.6,
+    "ent_coef": 0.05,
+    "device": "cpu",
+}
+_NUM_ENVS = 512
+_RATE, _RATE_FROM_WEIGHTS = 0.006, 0.0003
+
+
+def make_ppo(
+    players: int | None = None, *, seed: int | None = 0, start_from: Any = None, **keywords: Any
+) -> MaskablePPO:
+    """`RankPolicy` on a `ChineseTenVecEnv`, against `counter` unless a callback changes that.
+
+    `keywords` override the options of `MaskablePPO` and of the environment, whose `opponents` may
+    be a spec here. The learning rate falls to 0 over each call of `learn`.
+    """
+    for name in keywords.keys() - _OF_ENV - _OF_MODEL:
+        raise unknown("option", name, sorted({*_OF_ENV, *_OF_MODEL, "start_from"}))
+    options = {name: keywords.pop(name) for name in _OF_ENV & keywords.keys()}
+    options |= {} if players is None else {"players": players}
+    if keywords.get("env") is None:
+        keywords["env"] = _make_env(**options)
+    elif options:
+        raise InputError(f"{min(options)} is an option of the environment. Set it in your env.")
+    if start_from is not None:
+        keywords["policy_kwargs"] = {"start_from": start_from, **keywords.get("policy_kwargs", {})}
+    is_new = keywords.get("policy_kwargs", {}).get("start_from") is None
+    rate = LinearSchedule(_RATE if is_new else _RATE_FROM_WEIGHTS, 0, 1)
+    defaults: dict[str, Any] = {"policy": RankPolicy, "learning_rate": rate, **_TUNED}
+    model = MaskablePPO(seed=seed, **defaults | keywords)
+    if isinstance(model.policy, RankPolicy):
+        model.policy.checked_network()
+    return model
+
+
+def _make_env(num_envs: int = _NUM_ENVS, opponents: Any = "counter", **given: Any) -> VecMonitor:
+    options: Any = {"players": 2, "reward": "dense", "auto_capture": True, "dtype": "uint8"} | given
+    rules = resolve_rules(options.get("rules", "standard"), options["players"])
+    if opponents is not None:
+        seats = (
+            opponents if isinstance(opponents, list | tuple) else [opponents] * (rules.players - 1)
+        )
+        entrants = {id(spec): load_entrant(spec, rules) for spec in seats}
+        opponents = [entrants[id(spec)].agent(rules, seat) for seat, spec in enumerate(seats)]
+    can_remove = options["auto_capture"] and options["reward"] in ("dense", "points")
+    options.setdefault("remove_flip_luck", bool(can_remove))
+    return VecMonitor(ChineseTenVecEnv(num_envs, opponents=opponents, **options))
