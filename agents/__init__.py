@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .analysis.advice import advise
+    from .analysis.beliefs import infer_hands
     from .analysis.exact.solve import solve
     from .arena.exploit import exploit
     from .arena.sweep import sweep
@@ -21,6 +22,7 @@ __all__ = [
     "benchmark",
     "evaluate",
     "exploit",
+    "infer_hands",
     "make_agent",
     "play",
     "record_games",
@@ -37,6 +39,7 @@ _HOMES = {
     "benchmark": ".evaluation.duplicate",
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",
+    "infer_hands": ".analysis.beliefs",
     "make_agent": ".players.factory",
     "play": ".ui.play",
     "record_games": ".evaluation.data_set",

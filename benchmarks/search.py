@@ -3,11 +3,12 @@
 python benchmarks/search.py expert expert+par --against ppo --players 2 --deals 300 --seed 1
 
 Each search plays every deal in every seat. Wherever it departs from the network, both cards are
-played out on reshuffles of the stock, with the network in its seat and the opponents in theirs.
-By the performance difference lemma those gaps add up to its gain, without the luck of the flips.
+played out on worlds from the true posterior, with the network in its seat and the opponents in
+theirs. By the performance difference lemma those gaps add up to its gain, without the cards' luck.
 """
 
 import argparse
+import functools
 import time
 from dataclasses import dataclass
 
@@ -17,15 +18,17 @@ from chinese_ten_agents import make_agent
 from chinese_ten_agents.evaluation.pairings import Conditions, alone_in_each_seat
 from chinese_ten_agents.evaluation.statistics import student_half_width, win_shares
 from chinese_ten_agents.evaluation.workers import local_workers
-from chinese_ten_agents.kernels.luck import reorder_stock
+from chinese_ten_agents.players.asking import as_policy
+from chinese_ten_agents.players.posterior import Opponents, Posterior, SeatModel
 from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.core.seeding import agent_seeds
 from chinese_ten_env.engine.state import Array
 from chinese_ten_env.sim.agents import Agent, ask, play_out
 from chinese_ten_env.sim.array import GameArray
 
-ORDERS = 64
+WORLDS, CHAINS, MOVES = 256, 16, 16
 FIGURES = ("points", "above par", "highest", "match by points", "match by deals")
+agent_of = functools.cache(make_agent)
 
 
 def outcomes(finished: GameArray, seat: int) -> Array:
@@ -49,9 +52,9 @@ class Deal:
     def __call__(self) -> tuple[Array, Array]:
         """Gains[search, figure], and each search's seconds for a move."""
         players = self.conditions.players
-        others = [make_agent(spec, players=players) for spec in (self.network, self.against)]
+        others = [agent_of(spec, players) for spec in (self.network, self.against)]
         games = [
-            [self._play(make_agent(spec, players=players), others, seat) for seat in range(players)]
+            [self._play(agent_of(spec, players), others, seat) for seat in range(players)]
             for spec in self.searches
         ]
         means = np.mean(games, axis=1)
@@ -80,12 +83,13 @@ def advantage(
     array: GameArray, agents: list[Agent], seating: Array, pair: Array, rng: np.random.Generator
 ) -> Array:
     """What the first card of the `pair` gains over the second."""
-    copies = array.take(np.zeros(2 * ORDERS, np.int64))
-    keys = np.tile(rng.integers(1 << 63, size=ORDERS, dtype=np.uint64), 2)
-    for game, key in zip(copies.games, keys, strict=True):
-        reorder_stock(game, copies.setups[0], key)
-    copies.apply(copies.all_rows, pair.repeat(ORDERS))
-    play_out(copies, agents, np.tile(seating, (2 * ORDERS, 1)), keys)
+    rules, view = array.rules, array.game(0).view()
+    model = SeatModel([(1.0, as_policy(agents[1], "The opponent", rules))], is_known=True)
+    posterior = Posterior(view, Opponents(None, [model] * 3), rng, effort=0.25)
+    truth = posterior.started_from_truth(array.games, CHAINS, MOVES)
+    copies = GameArray(np.tile(truth.sample(WORLDS).games, 2), array.setups, rules)
+    copies.apply(copies.all_rows, pair.repeat(WORLDS))
+    play_out(copies, agents, np.tile(seating, (2 * WORLDS, 1)), copies.games["key"].copy())
     first, second = np.split(outcomes(copies, array.mover[0]), 2)
     return np.asarray((first - second).mean(axis=0))
 
@@ -111,7 +115,9 @@ def main() -> None:
         print(f"{title}: {', '.join(shown[:1] + shown[3:] if given.match > 1 else shown[:3])}")
 
     for index, search in enumerate(given.searches):
-        pace = 1000 * np.median(seconds[:, index])  # A worker compiles in its first deal.
+        pace = (
+            1000 * seconds[4 * given.workers :, index].mean()
+        )  # A worker compiles in its first deal.
         show(f"{search} ({pace:.0f} ms a move) over {given.network}", gains[:, index])
         if index:
             show(f"{search} over {given.searches[0]}", gains[:, index] - gains[:, 0])

@@ -7,15 +7,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.core.cards import from_bits
 from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import episode_ids
-from chinese_ten_env.core.view import View
+from chinese_ten_env.core.view import View, stock_left
 from chinese_ten_env.sim.agents import Agent, takes_episodes
 from chinese_ten_env.sim.array import GameArray
 
@@ -24,16 +25,18 @@ from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import estimate, typical_swing
 from ..evaluation.workers import local_workers
 from ..global_rngs import seeded_global_rngs
-from ..kernels.features import distinct_choices
 from ..kernels.luck import GAIN_SCALE, gain_watcher
+from ..kernels.playouts import RolloutPolicy
 from ..kernels.scripts import GREEDY, script_scores
+from ..players.asking import as_policy, chosen_cards, policy_of
 from ..players.base import one_hot
 from ..players.factory import default_agent
+from ..players.guide import NetworkGuide, default_guide
 from ..players.network import compiled_policy, unsampled
 from ..players.population import members_of
-from ..players.search import Race
-from .particle_filter import AgentModel, ParticleFilter
-from .policies import Unpredictable, audit, chosen_cards, known_picks, new_seeds
+from ..players.posterior import Posterior, SeatModel
+from ..players.search import Race, Search, distinct_cards
+from .policies import Unpredictable, audit, known_picks, new_seeds
 
 DEFAULT_DEALS = 300
 MAX_EFFORT = 100
@@ -44,14 +47,15 @@ _FEWEST_DEALS = 4
 _MOST_SECONDS_FOR_A_POSITION = 2e-4
 
 # For an effort of 1. All were chosen on tuning deals.
-_CHAINS, _MOVES = 96, 24
 _SAMPLES_BY_TURNS_SQUARED, _MOST_SAMPLES = 240_000, 3000
-_FIRST_ROUND, _Z_SCORE = 96, 2.0
+_Z_SCORE = 2.0
+# The gaps that matter here are small, and after two rounds the critic's errors still show.
+_ROUNDS_BEFORE_THE_CRITIC = 3
 # With more turns than this to go, inference can't yet improve on a network's own choice.
 _TURNS_WORTH_A_SEARCH = 20
 # A smaller lead, in mean card values, is more often the particles' noise than a gain.
 _LEAST_LEAD = 0.03
-_FLOOR, _FLOOR_FOR_A_STAND_IN = 1e-4, 0.1
+_CHANCE_THAT_A_STAND_IN_IS_WRONG = 0.1
 _MEASURING_CHAINS, _MEASURING_MOVES, _MEASURING_PLAYOUTS = 24, 32, 768
 
 
@@ -77,8 +81,8 @@ def local_gain(
         conditions = replace(conditions, auto_capture=True)
     results, started = [], 0.0
     with local_workers(workers) as pool:
-        series = secrets.token_hex()
-        jobs = (_Deal(entrant, stand_in, conditions, n, effort, series) for n in range(deals))
+        run_id = secrets.token_hex()
+        jobs = (_Deal(entrant, stand_in, conditions, n, effort, run_id) for n in range(deals))
         for _, result in pool.in_order(jobs):
             started = started or time.monotonic()  # The first deal may have had to compile.
             results.append(result)
@@ -127,10 +131,10 @@ class _Deal:
     conditions: Conditions
     number: int
     effort: float
-    series: str
+    run_id: str
 
     def _agent(self, entrant: Entrant, place: object, seed: int) -> Agent:
-        make = entrant.kept_copy(self.series, place, range(self.number, self.number + 1))
+        make = entrant.kept_copy(self.run_id, place, range(self.number, self.number + 1))
         return make(self.conditions.rules, seed % 2**32)
 
     def __str__(self) -> str:
@@ -141,18 +145,17 @@ class _Deal:
         rng = np.random.default_rng([self.conditions.seed, self.number])
         with seeded_global_rngs(seed := int(rng.integers(1 << 32))):
             agent = self._agent(modelled, "model", seed)
-            model = AgentModel(agent, modelled.name, rules, rng, self.conditions.auto_capture)
-            return [self._play(seat, model, seed, rng) for seat in range(rules.players)]
+            responder = _Responder(agent, modelled.name, rules, not self.stand_in, self.effort, rng)
+            return [self._play(seat, responder, seed, rng) for seat in range(rules.players)]
 
     def _play(
-        self, seat: int, model: AgentModel, seed: int, rng: np.random.Generator
+        self, seat: int, responder: "_Responder", seed: int, rng: np.random.Generator
     ) -> tuple[float, float]:
         """With the responder in `seat`: the sum of its advantages, and its margin."""
         rules, array = self.conditions.rules, self.conditions.deal(np.array([self.number]))
-        base = compiled_policy(self.stand_in and self.stand_in.player)
+        model, base = responder.agent, compiled_policy(self.stand_in and self.stand_in.player)
         others = [other for other in range(rules.players) if base and other != seat]
         real = {other: self._agent(self.entrant, (seat, other), seed + other) for other in others}
-        responder = _Responder(model, array.game(0).view(seat), not base, self.effort, rng)
         last_choice, gain = rules.stock_size - 2 * rules.players + seat, 0.0
         # The responder also gains or loses wherever the real agent departs from its stand-in.
         departures = np.zeros((1, rules.players), np.int32)
@@ -160,14 +163,14 @@ class _Deal:
         for turn in range(rules.stock_size):
             mover, cards = turn % rules.players, list[int]()
             while not cards or array.games["pending"][0] >= 0:  # A play, and then any picks.
-                policy = model.policy(array.games)[0]
+                policy = policy_of(model, name, array, new_seeds(array, rng))[0]
                 if mover == seat and (cards or turn <= last_choice):
-                    card = _best_match(array) if cards else responder.best_card(policy)
-                    gain += responder.advantage(array.games, card, policy)
+                    card, advantage = responder.respond(array, policy)
+                    gain += advantage
                 elif base:
                     position = array, new_seeds(array, rng), episode_ids(keys, array.mover)
                     # The model plays the responder's last card, which is forced.
-                    chosen = chosen_cards(real.get(mover, model.agent), name, *position)
+                    chosen = chosen_cards(real.get(mover, model), name, *position)
                     watch = gain_watcher(array, base, _STOCK_ORDERS, keys, departures)
                     watch(array.all_rows, chosen)
                     card = int(chosen[0])
@@ -175,59 +178,67 @@ class _Deal:
                     card = int(rng.choice(len(policy), p=policy))
                 array.apply(array.all_rows, np.array([card]))
                 cards.append(card)
-            if turn < last_choice:
-                flip = int(array.games["deck"][0, turn])
-                responder.beliefs.observe_turn(cards[0], flip, cards[1:])
         return gain + departures[0, seat] / GAIN_SCALE, float(array.margins[0, seat])
 
 
 class _Responder:
-    """The local best response in one seat of one deal."""
+    """The local best response to an agent. Unless `is_real`, that only stands in for another."""
 
     def __init__(
-        self, model: AgentModel, view: View, is_exact: bool, effort: float, rng: np.random.Generator
+        self,
+        agent: Agent,
+        name: str,
+        rules: CompleteRules,
+        is_real: bool,
+        effort: float,
+        rng: np.random.Generator,
     ) -> None:
-        """Without `is_exact`, the model only stands in for the agent."""
-        self._model, self._effort, self._is_exact = model, effort, is_exact
-        floor = _FLOOR if is_exact else _FLOOR_FOR_A_STAND_IN
-        self.beliefs = ParticleFilter(model, view, math.ceil(_CHAINS * effort), _MOVES, floor, rng)
+        self.agent, self._effort, self._rng = agent, effort, rng
+        self._states_its_policy = is_real and hasattr(agent, "probabilities")
+        self._unbiased = self._quick = policy = as_policy(agent, name, rules)
+        self._guide, guide = None, default_guide(rules)
+        if isinstance(policy, RolloutPolicy) and policy.layers:
+            self._guide = guide = NetworkGuide(unsampled(agent), rules)
+            self._quick = replace(policy, critic=guide.critic, rounds=_ROUNDS_BEFORE_THE_CRITIC)
+        model = SeatModel([(1.0, policy)], True, 0 if is_real else _CHANCE_THAT_A_STAND_IN_IS_WRONG)
+        self._opponents = guide.opponents._replace(seats=[model] * (rules.players - 1))
 
-    def best_card(self, policy: Array) -> int:
-        """The card that does best if everyone, this seat too, keeps to the model after it."""
-        model, games, rules = self._model, self.beliefs.position(), self._model.rules
-        turns, priors = rules.stock_size - int(games["lays"][0]) // 2, model.priors(games)
-        if priors is not None and turns > _TURNS_WORTH_A_SEARCH:
-            return int(policy.argmax())
-        # The fewer cards are hidden, the further inference can move a card's worth from its prior.
-        card_value = rules.total / len(rules.deck)
-        spread = card_value * min(6 / turns, 1)
-        if priors is None:
-            priors, spread = spread / 2 * policy, 2 * spread
-        cards = np.array(from_bits(distinct_choices(games[0], model.setups[0])))
-        race = Race(priors[cards], spread, priors[cards] > priors[cards].max() - _Z_SCORE * spread)
-        samples = math.ceil(self._effort * min(_SAMPLES_BY_TURNS_SQUARED / turns**2, _MOST_SAMPLES))
-        while race.samples < samples and race.racing.sum() > 1:
-            size = race.next_round(_FIRST_ROUND, samples)
-            worlds = self.beliefs.worlds(games, size, race.samples)
-            race.add(model.margins(worlds, cards[race.racing], unbiased=False), _Z_SCORE)
-        return int(cards[(race.margins + _LEAST_LEAD * card_value * policy[cards]).argmax()])
-
-    def advantage(self, games: Array, card: int, policy: Array) -> float:
-        """An unbiased estimate of what `card` gains over the policy in the one true game.
+    def respond(self, array: GameArray, policy: Array) -> tuple[int, float]:
+        """Its card in the one game of `array`, and an unbiased estimate of the gain over `policy`.
 
         By the performance difference lemma, a deal's advantages add up to its gain on self-play.
         """
+        view = array.game(0).view()
+        posterior = cache(lambda: Posterior(view, self._opponents, self._rng, self._effort))
+        if view.pending is None:
+            card = self._best_card(view, posterior, policy)
+        else:
+            card = int(script_scores(GREEDY, *array.observe(array.all_rows)).argmax())
         change = one_hot(np.array([card]))[0] - policy
         if not len(cards := np.flatnonzero(change)):
-            return 0.0
-        # At a pick the filter has not seen this turn yet, so only the true hands are used.
-        is_stated = self._is_exact and hasattr(self._model.agent, "probabilities")
-        moves = _MEASURING_MOVES if is_stated and games["pending"][0] < 0 else 0
-        truth = self.beliefs.started_from_truth(games[0], _MEASURING_CHAINS, moves)
+            return card, 0.0
+        moves = _MEASURING_MOVES * self._states_its_policy
+        truth = posterior().started_from_truth(array.games, _MEASURING_CHAINS, moves)
         size = math.ceil(min(self._effort, 1) * _MEASURING_PLAYOUTS / len(cards))
-        worlds = truth.worlds(games, size, 0)
-        return float(change[cards] @ self._model.margins(worlds, cards, unbiased=True).mean(axis=1))
+        played = Search(truth, self._unbiased).play(cards, truth.sample(size))
+        return card, float(change[cards] @ played.without_luck(view._seat).mean(axis=1))
 
-
-def _best_match(array: GameArray) -> int:
-    return int(script_scores(GREEDY, *array.observe(array.all_rows)).argmax())
+    def _best_card(self, view: View, posterior: Callable[[], Posterior], policy: Array) -> int:
+        """The card that does best if everyone, this seat too, keeps to the policy after it."""
+        turns, cards = stock_left(view), distinct_cards(view)[0]
+        if self._guide and turns > _TURNS_WORTH_A_SEARCH:
+            return int(policy.argmax())
+        # The fewer cards are hidden, the further inference can move a card's worth from its prior.
+        card_value = view.rules.total / len(view.rules.deck)
+        spread = card_value * min(6 / turns, 1)
+        if self._guide:
+            mask = np.isin(np.arange(len(policy)), view.legal).astype(np.int8)
+            priors = self._guide.priors(view.observation[None], mask[None])[0]
+        else:
+            priors, spread = spread / 2 * policy, 2 * spread
+        race = Race(priors[cards], spread, _Z_SCORE)
+        margins = race.margins
+        if race.racing.sum() > 1:
+            samples = self._effort * min(_SAMPLES_BY_TURNS_SQUARED / turns**2, _MOST_SAMPLES)
+            margins = Search(posterior(), self._quick).race(cards, race, math.ceil(samples))
+        return int(cards[(margins + _LEAST_LEAD * card_value * policy[cards]).argmax()])

@@ -1,8 +1,6 @@
-"""Asking any agent for its policy, and checking that it really plays by that policy."""
+"""Checking that an agent really plays by a policy, and by the one that it states."""
 
 import time
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,18 +8,17 @@ from chinese_ten_env.core.cards import DECK_SIZE, Card
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import episode_ids
-from chinese_ten_env.sim.agents import Agent, AgentFailure, ask, failure_reason
+from chinese_ten_env.sim.agents import Agent
 from chinese_ten_env.sim.array import GameArray
 
 from ..evaluation.entrants import Entrant
-from ..evaluation.jobs import locate
 from ..evaluation.pairings import Conditions
 from ..global_rngs import seeded_global_rngs
-from ..players.base import one_hot
+from ..players.asking import chosen_cards, policy_of
 from ..players.network import NetworkPlayer, SampledPlayer, TablePlayer, unsampled
-from ..players.population import is_own_player, members_of
+from ..players.population import members_of
 from ..players.scripted import RandomPlayer, ScriptedPlayer
-from ..players.search import ExpertPlayer, SearchPlayer
+from ..players.search import SearchPlayer
 
 _COPIES = 8
 
@@ -35,46 +32,11 @@ def known_picks(agent: Agent) -> str | None:
     kinds = set[str | None]()
     for _, member in members_of(agent):
         kind, network = type(member), unsampled(member)  # A subclass may do anything.
-        is_greedy = kind in (ScriptedPlayer, TablePlayer, SearchPlayer, ExpertPlayer) or (
+        is_greedy = kind in (ScriptedPlayer, TablePlayer, SearchPlayer) or (
             kind in (NetworkPlayer, SampledPlayer) and network.weights.auto_capture
         )
         kinds.add("greedy" if is_greedy else "uniform" if kind is RandomPlayer else None)
     return kinds.pop() if len(kinds) == 1 else None
-
-
-def chosen_cards(
-    agent: Agent, name: str, array: GameArray, seeds: Array, episodes: Array | None = None
-) -> Array:
-    """One card for each game's mover."""
-    try:
-        return ask(agent, array, array.all_rows, seeds, episodes)
-    except AgentFailure as failure:
-        raise located(failure, agent, name, array) from failure
-
-
-def policy_of(agent: Any, name: str, array: GameArray, seeds: Callable[[], Array]) -> Array:
-    """Probabilities[game, card]. An agent without that method gives one card, with `seeds()`."""
-    if not hasattr(agent, "probabilities"):
-        return one_hot(chosen_cards(agent, name, array, seeds()))
-    observations, masks = array.observe(array.all_rows)
-    if is_own_player(agent):
-        return np.asarray(agent.probabilities(observations, masks))
-    try:
-        policy = np.array(agent.probabilities(observations, masks.copy()), np.float64)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{name} failed in probabilities. {failure_reason(error)}") from error
-    if (
-        policy.shape == masks.shape
-        and (policy >= 0).all()
-        and not (policy[masks == 0] > 1e-6).any()
-    ):
-        totals = (policy := policy * masks).sum(axis=1, keepdims=True)
-        if np.allclose(totals, 1, atol=1e-3):
-            return policy / totals
-    raise InputError(
-        f"{name} gave unusable probabilities. Return an array of shape {masks.shape} whose rows "
-        "add up to 1, with 0 for the illegal cards."
-    )
 
 
 def new_seeds(array: GameArray, rng: np.random.Generator) -> Array:
@@ -127,7 +89,7 @@ def audit(
         policy = np.zeros((len(games), DECK_SIZE))
         seeds = seeds if may_use_seeds else new_seeds(array, rng)
         started = time.perf_counter()
-        policy[order] = policy_of(agent, name, array.take(order), lambda: seeds[order])
+        policy[order] = policy_of(agent, name, array.take(order), seeds[order])
         seconds = (time.perf_counter() - started) / len(order)
     choices = choices[episodes[choices].argsort(kind="stable")]
     if not hasattr(agent, "probabilities"):
@@ -151,9 +113,3 @@ def _could_be_drawn(policy: Array, cards: Array, episodes: Array) -> bool:
     groups = before == np.unique(before)[:, None]
     excess, variance = groups @ (played - chances), groups @ np.abs(chances * (1 - chances))
     return bool(chances[played].all() and (np.abs(excess) < 6 * np.sqrt(variance) + 12).all())
-
-
-def located(failure: AgentFailure, agent: Agent, name: str, array: GameArray) -> InputError:
-    """The error for a failure, naming the position that caused it."""
-    row, reason = locate(failure, agent, array)
-    return InputError(f"{name} failed at {array.game(row).view()}. {reason}")

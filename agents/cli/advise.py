@@ -107,6 +107,10 @@ def command(
     out = console()
     out.print(*advice["position"], _table(advice), sep="\n")
     out.print(advice["reason"], style="bold")
+    for place, hand in enumerate(advice["holdings"], 1):
+        cards = ", ".join(f"{_face(card)} {chance:.0%}" for card, chance in hand.items())
+        who = "Your opponent" if len(advice["holdings"]) == 1 else f"Opponent {place}"
+        out.print(f"{who} probably holds: {cards}." if hand else f"{who} has no card left.")
     out.print(printable("\n".join(_small_print(advice))))
     write_json(advice)
 
@@ -157,7 +161,7 @@ def _small_print(advice: dict[str, Any]) -> Iterator[str]:
         layouts = "layouts of the unseen cards, drawn by how the others have played"
     yield (
         f"Each card was played out on the same {advice['samples']:,} {layouts}, with {agent} "
-        "playing every seat, yours too. The gap compares cards layout by layout. "
+        "playing on. The gap compares cards layout by layout. "
         "The intervals cover the sampling, not opponents who play otherwise."
     )
     if advice["cut_short"]:

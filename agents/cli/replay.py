@@ -32,6 +32,9 @@ def command(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a page to step through.")
     ] = None,
+    beliefs: Annotated[
+        bool, typer.Option("--beliefs", help="Show the inferred hands beside the true ones.")
+    ] = False,
     list_all: Annotated[
         bool, typer.Option("--list", help="Only check and list the file's games.")
     ] = False,
@@ -49,12 +52,26 @@ def command(
     from ..ui.replay.terminal import list_games, step_through
 
     if list_all:
-        if game != 1 or any(option is not None for option in (deal, seat, agent, gif, html)):
+        if (
+            game != 1
+            or beliefs
+            or any(option is not None for option in (deal, seat, agent, gif, html))
+        ):
             raise InputError("--list shows the whole file. Drop the other options.")
         list_games(file)
         return
     with console(stderr=True).status("Going through the game"):
-        shown = replay(file, game, deal=deal, seat=seat, agent=agent, gif=gif, html=html, seed=seed)
+        shown = replay(
+            file,
+            game,
+            deal=deal,
+            seat=seat,
+            agent=agent,
+            gif=gif,
+            html=html,
+            seed=seed,
+            beliefs=beliefs,
+        )
     if gif is None and html is None:
         step_through(shown, console())
         return

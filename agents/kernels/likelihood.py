@@ -20,10 +20,7 @@ from chinese_ten_env.engine.matching import (
     capturing_cards,
     cards_of,
     partner,
-    points_in,
 )
-from chinese_ten_env.engine.observing import unseen_cards
-from chinese_ten_env.engine.sampling import rewind, seat_of_lay
 from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, SEATS, STATE, Array, Setup
 
 from .features import write_features
@@ -54,8 +51,8 @@ _BYTES_OF_SUMS, _BYTES_OF_ODDS = 4 * _MOST_PLAYS * _ROW, 8 * TYPES
 _WIDEST_LOGIT = 40.0
 
 
-class OpponentModel(NamedTuple):
-    """The other seats are assumed to play by softmax(a rank network's logits / temperature)."""
+class NetworkModel(NamedTuple):
+    """A rank network, and the temperature by which the types below divide its logits."""
 
     layers: Layers
     temperature: float
@@ -94,8 +91,12 @@ def appeal(setup: Setup, card: int, gain: int) -> float:
     return gain - 0.55 * setup.values[card] if gain >= 0 else -0.35 * setup.values[card]
 
 
-def gather_evidence(model: OpponentModel, games: Array, setups: Array, guesses: Array) -> Evidence:
-    """`guesses` are worlds with likely hands, over which the contexts are averaged."""
+def gather_evidence(
+    model: NetworkModel, setups: Array, past: Array, cards: Array, possible: Array, guesses: Array
+) -> Evidence:
+    """From the games before the others' choices, and the cards chosen. The contexts are averaged
+    over `guesses`, which are particles with likely hands.
+    """
     by_play, by_holding = (SEATS, _MOST_PLAYS), (SEATS, _GROUPS, 256)
     work, no_bottom = make_workspace(model.layers), setups.copy()
     no_bottom["bottom_card"] = False
@@ -104,7 +105,7 @@ def gather_evidence(model: OpponentModel, games: Array, setups: Array, guesses: 
         work,
         float(model.temperature),
         no_bottom,
-        possible=np.zeros(SEATS, np.int64),
+        possible=possible,
         plays=np.zeros(SEATS, np.int64),
         past=np.empty(by_play, STATE),
         cards=np.empty(by_play, np.int64),
@@ -115,35 +116,12 @@ def gather_evidence(model: OpponentModel, games: Array, setups: Array, guesses: 
         table=np.empty((*by_holding, _MOST_PLAYS * _ROW), np.float32),
         scratch=np.empty(1, STATE),
     )
-    _write_past(games, setups, evidence)
+    for seat in range(SEATS):
+        rows = np.flatnonzero((past["mover"] == seat) & (past["pending"] == NO_CARD))
+        evidence.plays[seat] = plays = len(rows)
+        evidence.past[seat, :plays], evidence.cards[seat, :plays] = past[rows], cards[rows]
     _write_contexts(evidence, guesses)
     return evidence
-
-
-@kernel
-def _write_past(games: Array, setups: Array, evidence: Evidence) -> None:
-    """Rewind the deal, and store the position before each play of another seat."""
-    game, setup = games[0], setups[0]
-    cards, tables = evidence.work.scratch[0], evidence.work.scratch[1]
-    unseen, first_lay = unseen_cards(game, setup, game.mover), rewind(game, cards, tables)
-    _write_canonical(setups, unseen, evidence.canonical)
-    evidence.scratch[0] = game
-    then = evidence.scratch[0]
-    then.pending = NO_CARD
-    for seat in range(setup.players):
-        then.hands[seat], evidence.possible[seat] = 0, unseen
-    for lay in range(game.lays, first_lay - 1, -1):
-        card, seat = cards[lay], seat_of_lay(game, setup, lay)
-        then.lays, then.mover, then.table, then.laid_at[card] = lay - 1, seat, tables[lay], 0
-        then.piles[seat] &= ~(tables[lay] | 1 << card)
-        then.points[seat] = points_in(setup, then.piles[seat])
-        if lay & 1 and seat != game.mover:
-            then.hands[seat] |= 1 << card
-            play = evidence.plays[seat]
-            evidence.past[seat, play], evidence.cards[seat, play] = then, card
-            evidence.plays[seat] += 1
-            if setup.must_capture and not capturing_cards(then.table) >> card & 1:
-                evidence.possible[seat] &= ~capturing_cards(then.table)
 
 
 @inline_kernel
@@ -179,11 +157,13 @@ def _run_network(evidence: Evidence, seat: int, play: int, hand: int, pools: boo
 
 @kernel
 def _write_contexts(evidence: Evidence, guesses: Array) -> None:
-    found, size = evidence.work.contexts, len(guesses)
+    found, size, possible = evidence.work.contexts, len(guesses), evidence.possible
+    unseen = possible[0] | possible[1] | possible[2] | possible[3]
+    _write_canonical(evidence.setups, unseen, evidence.canonical)
     for seat in range(SEATS):
         for play in range(evidence.plays[seat]):
             for guess in range(size):
-                _run_network(evidence, seat, play, guesses[guess].hands[seat], POOLED)
+                _run_network(evidence, seat, play, guesses[guess, seat], POOLED)
                 logit = card_logit(evidence.layers, evidence.work, 0, evidence.cards[seat, play])
                 evidence.mean_logits[seat, play] += logit / size
                 for block in range(found.shape[0]):
@@ -249,7 +229,7 @@ def _fill_rows(evidence: Evidence, seat: int, hand: int) -> None:
 
 
 @inline_kernel
-def write_type_odds(evidence: Evidence, seat: int, hand: int, odds: Array) -> None:
+def _write_type_odds(evidence: Evidence, seat: int, hand: int, odds: Array) -> None:
     """odds[type] = prior(type) * P(the seat's plays | type, it now holds `hand`)."""
     plays, sums = evidence.plays[seat], on_stack(_BYTES_OF_SUMS).view(np.float32)
     for position in range(plays * _ROW):
@@ -276,7 +256,20 @@ def likelihood(evidence: Evidence, seat: int, hand: int) -> float:
     if hand & ~evidence.possible[seat]:
         return 0.0
     odds, total = on_stack(_BYTES_OF_ODDS).view(np.float64), 0.0
-    write_type_odds(evidence, seat, hand, odds)
+    _write_type_odds(evidence, seat, hand, odds)
     for kind in range(TYPES):
         total += odds[kind]
     return total
+
+
+@kernel
+def _write_odds_of_hands(evidence: Evidence, seat: int, hands: Array, odds: Array) -> None:
+    for index in range(len(hands)):
+        _write_type_odds(evidence, seat, hands[index], odds[index])
+
+
+def type_odds(evidence: Evidence, seat: int, hands: Array) -> Array:
+    """[hand, type], for hands that the seat may hold."""
+    odds = np.empty((len(hands), TYPES))
+    _write_odds_of_hands(evidence, seat, np.ascontiguousarray(hands), odds)
+    return odds

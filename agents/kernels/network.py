@@ -181,10 +181,14 @@ def logits_of_rows(
 
 @kernel
 def write_beliefs(
-    games: Array, setups: Array, layers: Layers, work: Workspace, weights: Array
+    games: Array, setup: Setup, seat: int, layers: Layers, work: Workspace, weights: Array
 ) -> None:
-    """Multiply weights[seat, card] by the odds that the seat holds the card, against the stock."""
-    game, setup = games[0], setups[0]
+    """Multiply weights[seat, card] by the odds that the seat holds the card, against the stock.
+
+    `seat` is the observer, and becomes the game's mover.
+    """
+    game = games[0]
+    game.mover = seat
     run_trunk(game, setup, layers, work)
     for place in range(1, setup.players):
         for card in range(52):

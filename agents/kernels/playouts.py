@@ -16,7 +16,6 @@ from chinese_ten_env.engine.turns import act, deal_is_over
 
 from .critic import CardCritic, Critic
 from .hidden import last_flips_luck
-from .likelihood import OpponentModel
 from .network import (
     Layers,
     Workspace,
@@ -111,12 +110,12 @@ def _play_to_a_turn(
 
 @kernel
 def _write_chances(
-    script: int, actor: Actor | None, setups: Array, games: Array, cards: Array, chances: Array
+    script: int, actor: Actor | None, setups: Array, games: Array, card: int, chances: Array
 ) -> None:
     for row in range(len(games)):
-        game, setup, card = games[row], setups[0], cards[row]
+        game, setup = games[row], setups[0]
         if actor is not None:  # noqa: SIM102 (Numba drops only a lone test for None)
-            if actor.temperature:
+            if actor.temperature and game.pending == NO_CARD:
                 layers, work, temperature = actor
                 chances[row] = sampled_chance(game, setup, layers, work, temperature, card)
                 continue
@@ -145,25 +144,17 @@ class RolloutPolicy:
     critic: Critic | CardCritic | None = None
     rounds: int = 0
     temperature: float = 0.0
-    opponent_model: OpponentModel | None = None
-    """For inferring the hidden hands before the playouts; None means by a heuristic."""
 
     def actor(self) -> Actor | None:
         if self.layers is None:
             return None
         return Actor(self.layers, make_workspace(self.layers), self.temperature)
 
-    def chances(self, setups: Array, games: Array, cards: Array) -> Array:
+    def chances(self, setups: Array, games: Array, card: int) -> Array:
         """For each game, the probability that its mover plays that card."""
         chances = np.empty(len(games))
-        _write_chances(self.script, self.actor(), setups, games, cards, chances)
+        _write_chances(self.script, self.actor(), setups, games, card, chances)
         return chances
-
-    def margins(
-        self, setups: Array, worlds: Array, cards: Array, scripts: Array | None = None
-    ) -> Array:
-        """The mover's margins[card, world]."""
-        return self.play(setups, worlds, cards, scripts).without_luck(worlds["mover"][0])
 
     def play(
         self, setups: Array, worlds: Array, cards: Array, scripts: Array | None = None
@@ -171,6 +162,8 @@ class RolloutPolicy:
         """Play each card out in each world. `scripts[world, seat]` may replace the network."""
         if scripts is None:
             scripts = np.full((len(worlds), SEATS), NETWORK)
+        setups = setups.copy()
+        setups["auto_capture"] = True  # These policies pick just as the engine does.
         players, is_pick = int(setups["players"][0]), int(worlds["pending"][0] != NO_CARD)
         shape, actor = (len(cards), len(worlds), players), self.actor()
         turn = (int(worlds["lays"][0]) - is_pick) // 2 + self.rounds * players

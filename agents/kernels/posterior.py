@@ -1,19 +1,19 @@
-"""The posterior over the hidden cards, and worlds drawn from it.
+"""The compiled part of the posterior: a quick model of unknown players, and draws from it.
 
-A world is a determinization: a complete game that fits all that the mover has seen.
+A particle is a guess at the hidden cards: a set for each seat, and one for the bottom of the stock
+if another seat has seen that card. A world is a determinization: a whole game that fits the view.
 """
 
-import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.core.cards import from_bits
 from chinese_ten_env.core.errors import InputError
-from chinese_ten_env.core.view import read_game
-from chinese_ten_env.engine.intrinsics import count, nth_card
-from chinese_ten_env.engine.jit import allocating_kernel, kernel
-from chinese_ten_env.engine.matching import best_worth
+from chinese_ten_env.core.view import View
+from chinese_ten_env.engine.intrinsics import count, lowest, nth_card
+from chinese_ten_env.engine.jit import allocating_kernel, inline_kernel, kernel
+from chinese_ten_env.engine.matching import best_worth, bonus, matches, points_in
 from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.rng import draw, draw_below, draw_fraction
 from chinese_ten_env.engine.sampling import (
@@ -25,101 +25,128 @@ from chinese_ten_env.engine.sampling import (
     seat_of_lay,
     shuffle_stock,
 )
-from chinese_ten_env.engine.state import NO_CARD, SEATS, STATE, Array
-from chinese_ten_env.engine.turns import cards_in_hand, seat_after
+from chinese_ten_env.engine.state import NO_CARD, NOBODY, SEATS, STATE, Array
+from chinese_ten_env.engine.turns import stock_size, taken_by
 
-from .features import distinct_choices
-from .likelihood import (
-    SCRIPT_OF_TYPE,
-    TYPES,
-    Evidence,
-    OpponentModel,
-    appeal,
-    gather_evidence,
-    likelihood,
-    write_type_odds,
-)
+from .likelihood import Evidence, NetworkModel, appeal, gather_evidence, likelihood, type_odds
 from .network import make_workspace, write_beliefs
-from .scripts import NETWORK
 
-_CHAINS = 8
-_BURN_IN_SWAPS, _DEFAULT_SWAPS = 400, 24
-_BURN_IN_COUNTER = 1 << 40  # No caller's counter is as large.
+BOTTOM = SEATS
+CARDS = np.int64(1) << np.arange(52)
+"""Each card as a set."""
+_CHAINS, _BURN_IN_SWAPS = 8, 400
 
 
-class InformationSet:
-    """A player's view. Call `infer` before asking for worlds, in which picks are automatic."""
+class QuickModel:
+    """How likely each hand makes an unknown player's plays, by kernels/likelihood.py.
 
-    def __init__(self, observation: Array) -> None:
-        self.observation = observation
-        self.games, self.setups, self.seat = read_game(observation)
-        self.setups["auto_capture"] = True
-        self._game, self._setup = self.games[0], self.setups[0]
-        self.is_movers = self.seat == self._game["mover"]
-        self.is_pick = self._game["pending"] != NO_CARD
-        self.turns_left = int(
-            self._setup["players"] * self._setup["hand_size"] - self._game["lays"] // 2
-        )
-        self.values, self.total = self._setup["values"], self._setup["total"]
+    Without a `network`, a heuristic weights each card by itself.
+    """
 
-    def distinct_cards(self) -> Array:
-        return np.array(from_bits(distinct_choices(self._game, self._setup)), np.int64)
+    def __init__(self, view: View, network: NetworkModel | None, rng: np.random.Generator) -> None:
+        self._games, self._setups, self._seat = view._games, view._setups, view._seat
+        game, setup, self._rng = self._games[0], self._setups[0], rng
+        self.unseen = int(unseen_cards(game, setup, self._seat))
+        self._guesses_bottom = bool(setup["bottom_card"] and view.bottom is None and self.unseen)
+        positions, cards = np.empty(128, STATE), np.empty(128, np.int64)
+        found = _write_choices(self._games, self._setups, self._seat, positions, cards)
+        self.positions, self.cards = positions[:found], cards[:found]
+        """The other seats' plays and picks, latest first: the game before each, and its card."""
 
-    def count_unseen(self) -> int:
-        return unseen_cards(self._game, self._setup, self.seat).bit_count()
-
-    def infer(self, model: OpponentModel | None, key: np.uint64) -> None:
-        """Weight each hand by the likelihood of its holder's plays under `model`.
-
-        Without a model, a heuristic weights each card by itself. `key` seeds all later draws.
-        """
-        self._key, self._possible = key, possible_holdings(self._game, self._setup)
-        self._weights = self._possible.copy()
-        self._evidence: Evidence | None = None
-        if model is None:
-            downweight_passed_cards(self.games, self.setups, self._weights)
+        self._weights = possible_holdings(game, setup)
+        self.possible = (self._weights > 0) @ CARDS & self.unseen
+        """[seat]: the unseen cards that `must_capture` has not ruled out."""
+        if network is None or not found:
+            _downweight_passed_cards(self._games, self._setups, self._weights)
         else:  # The network's belief head, if it has one, only chooses where the chains start.
-            layers = model.layers
-            write_beliefs(self.games, self.setups, layers, make_workspace(layers), self._weights)
-        self._ways = count_ways(self._game, self._setup, self.seat, self._weights)
+            work = make_workspace(network.layers)
+            write_beliefs(
+                self._games.copy(), setup, self._seat, network.layers, work, self._weights
+            )
+        self._ways = count_ways(game, setup, self._seat, self._weights)
         if not any_way(self._ways):
             raise InputError("No game fits this position: someone passed over a required capture.")
-        if model is not None:
-            self._chains = self.sample(_CHAINS, _BURN_IN_COUNTER)
-            self._evidence = gather_evidence(model, self.games, self.setups, self._chains)
-            self.sample(_CHAINS, _BURN_IN_COUNTER + 1, _BURN_IN_SWAPS)
+        self.guesses = self._particles_of(self._weighted_worlds(_CHAINS))
+        self.evidence: Evidence | None = None
+        if network and found:
+            known = self._setups, self.positions, self.cards, self.possible
+            self.evidence = gather_evidence(network, *known, self.guesses)
 
-    def all_worlds(self) -> tuple[Array, Array]:
-        """Every world, and its posterior probability up to a constant."""
-        orders = math.factorial(self.count_unseen())
-        worlds, chances = np.empty(orders, STATE), np.empty(orders)
-        weights = self._weights if self._evidence is None else self._possible
-        listed = list_worlds(self.games, self.setups, weights, worlds, chances)
-        if self._evidence is not None:
-            weigh_worlds(self._evidence, worlds[:listed], chances)
-        return worlds[:listed], chances[:listed]
+    def likelihoods(self, seat: int, particles: Array) -> Array:
+        """P(the seat's plays | each particle), up to a constant."""
+        if self.evidence is None:
+            return np.where(particles[:, seat, None] & CARDS, self._weights[seat], 1).prod(axis=1)
+        return np.asarray(type_odds(self.evidence, seat, particles[:, seat]).sum(axis=1))
 
-    def sample(self, size: int, counter: int, swaps: int = _DEFAULT_SWAPS) -> Array:
-        """Give each call another `counter`. More `swaps` make the worlds less correlated."""
-        worlds, key = np.empty(size, STATE), np.uint64(draw(self._key, counter))
-        if self._evidence is None:
-            _sample_worlds(self.games, self.setups, self._weights, self._ways, key, worlds)
-        else:
-            _run_chains(
-                self._evidence, self.setups, self._chains, swaps, key, np.empty(SEATS), worlds
-            )
+    def particles(self, size: int, swaps: int) -> Array:
+        """Drawn by those likelihoods. More `swaps` make them less correlated."""
+        if self.evidence is None:
+            return self._particles_of(self._weighted_worlds(size))
+        return self._advanced(self._chains, size, swaps)
+
+    def worlds(self, particles: Array, rng: np.random.Generator) -> Array:
+        """The position with each particle's hands, and the rest of the stock in a random order."""
+        worlds = np.empty(len(particles), STATE)
+        _write_worlds(self._games, self._setups, self._seat, particles, new_key(rng), worlds)
         return worlds
 
-    def scripts(self, worlds: Array) -> Array:
-        """[world, seat]: who plays that seat in playouts, drawn from the posterior over types."""
-        scripts = np.full((len(worlds), SEATS), NETWORK)
-        if self._evidence is not None:
-            _draw_scripts(self._evidence, worlds, np.empty(TYPES), scripts)
-        return scripts
+    @cached_property
+    def _chains(self) -> Array:
+        return self._advanced(self.guesses.copy(), _CHAINS, _BURN_IN_SWAPS)
+
+    def _advanced(self, chains: Array, size: int, swaps: int) -> Array:
+        particles, scratch = np.empty((size, BOTTOM + 1), np.int64), np.empty((2, SEATS))
+        assert self.evidence
+        _run_chains(
+            self.evidence, self.unseen, chains, swaps, new_key(self._rng), scratch, particles
+        )
+        return particles
+
+    def _weighted_worlds(self, size: int) -> Array:
+        worlds, shared = np.empty(size, STATE), (self._games, self._setups, self._seat)
+        _sample_worlds(*shared, self._weights, self._ways, new_key(self._rng), worlds)
+        return worlds
+
+    def _particles_of(self, worlds: Array) -> Array:
+        setup = self._setups[0]
+        bottoms = CARDS[worlds["deck"][:, setup["players"] * setup["hand_size"] - 1]]
+        return np.column_stack([worlds["hands"] & self.unseen, bottoms * self._guesses_bottom])
+
+
+def new_key(rng: np.random.Generator) -> np.uint64:
+    return np.uint64(rng.bit_generator.random_raw())
 
 
 @allocating_kernel
-def downweight_passed_cards(games: Array, setups: Array, weights: Array) -> None:
+def _write_choices(games: Array, setups: Array, observer: int, out: Array, chosen: Array) -> int:
+    """Undo the deal's lays one by one. In `out` a hand has the cards that it has played since."""
+    game, setup, undone = games[0], setups[0], games.copy()
+    cards, tables, then, found = np.empty(64, np.int64), np.empty(64, np.int64), undone[0], 0
+    for lay in range(game.lays, rewind(game, cards, tables) - 1, -1):
+        card, seat, taken = cards[lay], seat_of_lay(game, setup, lay), taken_by(game, cards[lay])
+        captured = (taken | 1 << card) * (taken != 0)
+        then.piles[seat] &= ~captured
+        then.points[seat] -= points_in(setup, captured) + setup.players * bonus(setup, captured)
+        for other in range(setup.players):
+            then.points[other] += bonus(setup, captured)
+        then.bonus_taker = NOBODY if bonus(setup, captured) else then.bonus_taker
+        then.mover, then.table, then.took[card], then.pending = seat, tables[lay], 0, card
+        has_picked = taken and taken != matches(card, then.table) and not setup.auto_capture
+        if has_picked and seat != observer:
+            out[found], chosen[found] = undone[0], lowest(taken)
+            found += 1
+        then.lays, then.laid_at[card], then.pending = lay - 1, 0, NO_CARD
+        if lay & 1:
+            then.hands[seat] |= 1 << card
+            out[found], chosen[found] = undone[0], card
+            found += seat != observer
+        else:
+            then.deck[then.lays >> 1] = card
+    return found
+
+
+@allocating_kernel
+def _downweight_passed_cards(games: Array, setups: Array, weights: Array) -> None:
     """Lower weights[seat, card] for each card that would have been a better play than the seat's.
 
     The numbers are a maximum-likelihood fit to games of networks and scripts.
@@ -140,120 +167,86 @@ def downweight_passed_cards(games: Array, setups: Array, weights: Array) -> None
 
 @kernel
 def _sample_worlds(
-    games: Array, setups: Array, weights: Array, ways: Array, key: Any, worlds: Array
+    games: Array, setups: Array, seat: int, weights: Array, ways: Array, key: Any, worlds: Array
 ) -> None:
     for index in range(len(worlds)):
         worlds[index] = games[0]
-        fill_hidden(worlds[index], setups[0], games[0].mover, weights, ways, draw(key, index))
+        fill_hidden(worlds[index], setups[0], seat, weights, ways, draw(key, index))
 
 
 @kernel
-def list_worlds(games: Array, setups: Array, weights: Array, worlds: Array, chances: Array) -> int:
-    """Write every arrangement of the unseen cards, and its weight. Returns how many there are.
-
-    `worlds` must have room for all of them.
-    """
-    game, setup = games[0], setups[0]
-    all_unseen = unseen_cards(game, setup, game.mover)
-    orders = 1
-    for size in range(2, count(all_unseen) + 1):
-        orders *= size
-    listed = 0
-    for order in range(orders):
-        worlds[listed] = game
-        world, unseen, digits, chance = worlds[listed], all_unseen, order, 1.0
-        for place in range(1, setup.players):
-            seat = seat_after(setup, game.mover, place)
-            for _ in range(cards_in_hand(game, setup, seat)):
-                digits, digit = divmod(digits, count(unseen))
-                card = nth_card(unseen, digit)
-                unseen &= ~(1 << card)
-                # The order within a hand doesn't matter: keep only the rising one.
-                chance *= weights[seat, card] * (world.hands[seat] >> card == 0)
-                world.hands[seat] |= 1 << card
-        position = game.lays >> 1
-        while unseen and chance:
-            digits, digit = divmod(digits, count(unseen))
-            world.deck[position] = nth_card(unseen, digit)
-            unseen &= ~(1 << world.deck[position])
-            position += 1
-        chances[listed] = chance
-        listed += chance > 0
-    return listed
-
-
-@kernel
-def weigh_worlds(evidence: Evidence, worlds: Array, chances: Array) -> None:
+def _write_worlds(
+    games: Array, setups: Array, observer: int, particles: Array, key: Any, worlds: Array
+) -> None:
+    setup = setups[0]
+    unseen = unseen_cards(games[0], setup, observer)
     for index in range(len(worlds)):
-        for seat in range(SEATS):
-            if evidence.plays[seat]:
-                chances[index] *= likelihood(evidence, seat, worlds[index].hands[seat])
+        worlds[index] = games[0]
+        world, sets = worlds[index], particles[index]
+        stock = unseen & ~sets[BOTTOM]
+        for seat in range(setup.players):
+            world.hands[seat] |= sets[seat]
+            stock &= ~sets[seat]
+        if sets[BOTTOM]:
+            world.deck[stock_size(setup) - 1] = lowest(sets[BOTTOM])
+        world.key = draw(key, 2 * index)
+        shuffle_stock(world, stock, draw(key, 2 * index + 1))
+
+
+@inline_kernel
+def _random_pair(sets: Array, unseen: int, key: Any, counter: int) -> int:
+    """A held card, and an unseen card from elsewhere. Swapping them is a symmetric proposal."""
+    held, others = 0, unseen
+    for holder in range(len(sets)):
+        held |= sets[holder]
+    if not held:
+        return 0
+    card = nth_card(held, draw_below(key, counter, count(held)))
+    for holder in range(len(sets)):
+        others &= ~(sets[holder] * (sets[holder] >> card & 1))
+    if not others:
+        return 0
+    return 1 << card | 1 << nth_card(others, draw_below(key, counter + 1, count(others)))
+
+
+@inline_kernel
+def _swap(sets: Array, pair: int) -> None:
+    for holder in range(len(sets)):
+        sets[holder] ^= pair * (sets[holder] & pair != 0)
+
+
+@kernel
+def propose_swaps(particles: Array, unseen: int, key: Any) -> None:
+    for index in range(len(particles)):
+        _swap(particles[index], _random_pair(particles[index], unseen, key, 2 * index))
 
 
 @kernel
 def _run_chains(
     evidence: Evidence,
-    setups: Array,
+    unseen: int,
     chains: Array,
     swaps: int,
     key: Any,
-    weights: Array,
-    worlds: Array,
+    scratch: Array,
+    particles: Array,
 ) -> None:
-    """For each world, advance the next of the `chains` by `swaps` Metropolis steps, and copy it.
-
-    A step proposes to swap a card of another hand for any other unseen card. `weights` is scratch.
-    """
-    setup = setups[0]
-    unseen = unseen_cards(chains[0], setup, chains[0].mover)
-    for index in range(len(worlds)):
-        game, own_key, held = chains[index % len(chains)], draw(key, index), 0
-        for seat in range(setup.players):
-            if seat != game.mover:
-                weights[seat] = likelihood(evidence, seat, game.hands[seat])
-                held |= game.hands[seat]
-        for step in range(swaps * (held != 0)):
-            card, seat = nth_card(held, draw_below(own_key, 3 * step + 1, count(held))), 0
-            while not game.hands[seat] >> card & 1:
-                seat += 1
-            others = unseen & ~game.hands[seat]
-            if not others:
-                break
-            other = nth_card(others, draw_below(own_key, 3 * step + 2, count(others)))
-            pair, holder = 1 << card | 1 << other, 0
-            while holder < setup.players and not game.hands[holder] >> other & 1:
-                holder += 1
-            ours, theirs = likelihood(evidence, seat, game.hands[seat] ^ pair), 1.0
-            ratio = ours / weights[seat]
-            if holder < setup.players:
-                theirs = likelihood(evidence, holder, game.hands[holder] ^ pair)
-                ratio *= theirs / weights[holder]
-            if draw_fraction(own_key, 3 * step + 3) < ratio:
-                game.hands[seat] ^= pair
-                weights[seat] = ours
-                if holder < setup.players:
-                    game.hands[holder] ^= pair
-                    weights[holder] = theirs
-                else:
-                    held ^= pair
-        worlds[index] = game
-        worlds[index].key = own_key
-        shuffle_stock(worlds[index], unseen & ~held, draw(own_key, 0))
-
-
-@kernel
-def _draw_scripts(evidence: Evidence, worlds: Array, odds: Array, scripts: Array) -> None:
-    """Write scripts[world, seat] for all seats but the mover's. `odds` is scratch."""
-    for index in range(len(worlds)):
-        world = worlds[index]
-        key = draw(draw(world.key, -1), index)  # Listed worlds all have the same key.
-        for seat in range(evidence.setups[0].players):
-            if seat == world.mover:
-                continue
-            write_type_odds(evidence, seat, world.hands[seat], odds)
-            for kind in range(1, TYPES):
-                odds[kind] += odds[kind - 1]
-            drawn, kind = draw_fraction(key, seat) * odds[TYPES - 1], 0
-            while kind < TYPES - 1 and odds[kind] <= drawn:
-                kind += 1
-            scripts[index, seat] = SCRIPT_OF_TYPE[kind]
+    """For each particle, advance the next of the `chains` by `swaps` Metropolis steps."""
+    players, now, proposed = evidence.setups[0].players, scratch[0], scratch[1]
+    for index in range(len(particles)):
+        sets, own_key = chains[index % len(chains)], draw(key, index)
+        for seat in range(players):
+            now[seat] = likelihood(evidence, seat, sets[seat])
+        for step in range(swaps):
+            pair, ratio = _random_pair(sets, unseen, own_key, 3 * step), 1.0
+            for seat in range(players):
+                proposed[seat] = now[seat]
+                if sets[seat] & pair:
+                    proposed[seat] = likelihood(evidence, seat, sets[seat] ^ pair)
+                    ratio *= proposed[seat] / now[seat]
+            if draw_fraction(own_key, 3 * step + 2) < ratio:
+                _swap(sets, pair)
+                for seat in range(players):
+                    now[seat] = proposed[seat]
+        for holder in range(len(sets)):
+            particles[index, holder] = sets[holder]

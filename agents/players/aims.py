@@ -7,8 +7,7 @@ from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.view import View
 
-from ..kernels.playouts import RolloutPolicy
-from ..kernels.posterior import InformationSet
+from ..kernels.playouts import Playouts
 
 AIMS = {
     "points": "the mean margin",
@@ -76,26 +75,23 @@ class CardWorth:
     margin is added to P(win), so that points decide where the win is already settled.
     """
 
-    def __init__(self, aim: str, position: InformationSet, playouts: RolloutPolicy) -> None:
-        self._position, self._playouts = position, playouts
+    def __init__(self, aim: str, view: View) -> None:
+        self._seat, self._total = view._seat, view.rules.total
         self._chances: WinChances | None = None
         self._slope: float | None = None
         if aim != "points":
-            self._chances = WinChances(aim, view := View(position.observation))
-            self._least_slope = (
-                _LEAST_SLOPE / position.total / (view.deals - view.deals_done) ** 0.5
-            )
+            self._chances = WinChances(aim, view)
+            self._least_slope = _LEAST_SLOPE / self._total / (view.deals - view.deals_done) ** 0.5
 
-    def __call__(self, worlds: Array, cards: Array) -> Array:
+    def __call__(self, played: Playouts) -> Array:
         """[card, world]"""
-        setups, seat, chances = self._position.setups, self._position.seat, self._chances
-        played = self._playouts.play(setups, worlds, cards, self._position.scripts(worlds))
+        seat, chances = self._seat, self._chances
         if chances is None:
             return played.without_luck(seat)
         margins = np.roll(played.margins, -seat, axis=2)
         variances = 0.0 if played.ends is None else chances.variances(played.ends)
         if self._slope is None:
-            step = _SLOPE_STEP * self._position.total
+            step = _SLOPE_STEP * self._total
             shift = step * np.r_[1, np.full(margins.shape[2] - 1, -1 / (margins.shape[2] - 1))]
             rise = chances(margins + shift, variances) - chances(margins - shift, variances)
             self._slope = max(float(rise.mean()) / (2 * step), 0.0)

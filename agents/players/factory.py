@@ -1,7 +1,7 @@
 """`make_agent`: from a spec to a player."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
 from chinese_ten_env import Agent, InputError
 from chinese_ten_env.core.errors import naming
@@ -14,7 +14,7 @@ from .base import Player
 from .network import NetworkPlayer, SampledPlayer, TablePlayer
 from .population import PopulationPlayer
 from .scripted import RandomPlayer, ScriptedPlayer
-from .search import ExpertPlayer, SearchPlayer
+from .search import SearchPlayer
 from .specs import AgentLike, AgentSpec, game_of, parse_spec
 from .user import ScopedAgent, as_agent
 
@@ -50,14 +50,11 @@ def make_agent(
             members = [make_agent(member, players, complete, seed) for member in specs]
         return PopulationPlayer(name, members, shares, seed)
     name = name.strip().lower() if spec.built_in else name
-    aim = "points" if spec.aim is None else spec.aim.lower()
     if weights := spec.weights(complete.players):
         weights.require_rules(spec.built_in or name, complete)
-        if spec.searches:
-            return ExpertPlayer(name, weights, spec.samples, seed, aim)
-        return stored_player(name, weights, seed, spec.temperature)
+        return _player_of_weights(spec, name, weights, complete, seed)
     if spec.searches:
-        return SearchPlayer(name, spec.samples, seed, aim)
+        return SearchPlayer(name, spec.samples, seed, spec.aim)
     return RandomPlayer(name, seed) if name == "random" else ScriptedPlayer(name, seed)
 
 
@@ -66,14 +63,30 @@ def agent_from_code(spec: AgentSpec, code: Code, rules: CompleteRules, seed: int
     with code.scope.active():
         if not (weights := spec.stored):
             return ScopedAgent(spec.name, code, as_agent(code.value, spec.name, rules, seed))
-        if spec.searches or not weights.network.is_users_class:
+        if not weights.network.is_users_class:
             raise InputError(
                 f"{spec.name}: a class takes only weights that were trained in a class of your "
-                f"own, and no search. Play {spec.path} by itself."
+                f"own. Play {spec.path} by itself."
             )
         weights.require_rules(spec.name, rules)
-        player = stored_player(spec.name, weights, seed, spec.temperature, code.value)
+        player = _player_of_weights(spec, spec.name, weights, rules, seed, code.value)
         return ScopedAgent(spec.name, code, player)
+
+
+def _player_of_weights(
+    spec: AgentSpec,
+    name: str,
+    weights: Weights,
+    rules: CompleteRules,
+    seed: int | None,
+    kind: Any = None,
+) -> Player:
+    if not spec.searches:
+        return stored_player(name, weights, seed, spec.temperature, kind)
+    if weights.network.kind == TABLE_KIND:
+        raise InputError(f"{name}: a solved policy needs no search. Drop the @.")
+    network = cast(NetworkPlayer, stored_player(name, weights.likeliest_member(), 0, 0, kind))
+    return SearchPlayer(name, spec.samples, seed, spec.aim, network, rules)
 
 
 def stored_player(

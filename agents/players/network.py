@@ -1,7 +1,6 @@
 """Players from stored weights: a network, its sampled form, and a solved policy."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from ..models.features import AUTO_CAPTURE, awaits_pick, rules_signature
 from ..models.inference import PolicyTable, RankLogits, logits_from
 from ..models.weights import Weights
 from .base import FixedPlayer, Masks, MixedPlayer, Observations, Probabilities, Scores, one_hot
-from .guide import Guide
 from .scripted import SCRIPTS, ScriptedPlayer
 
 
@@ -35,6 +33,9 @@ class NetworkPlayer(FixedPlayer):
             self.logits = logits_from(weights) if kind is None else UserLogits(kind, weights)
 
     def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
+        return self.logits_of(observations, masks)
+
+    def logits_of(self, observations: Observations, masks: Masks) -> Scores:
         self.weights.require_observed_rules(self.name, observations, self._own_rules)
         as_trained = observations
         if not (isinstance(self.logits, RankLogits) or self.weights.any_game):
@@ -45,11 +46,6 @@ class NetworkPlayer(FixedPlayer):
         if self.weights.auto_capture and (picks := awaits_pick(observations)).any():
             logits[picks] = script_scores(GREEDY, observations[picks], masks[picks])
         return logits
-
-    @cached_property
-    def guide(self) -> Guide:
-        """Only a rank network has one."""
-        return Guide.of(self.weights)
 
     def preferences(self, observations: Any, masks: Any, seeds: Any = None) -> Scores:
         """Log-probabilities."""
@@ -64,7 +60,7 @@ class SampledPlayer(MixedPlayer):
         self.network, self.temperature = network, temperature
 
     def _policy(self, observations: Observations, masks: Masks, seeds: Seeds) -> Probabilities:
-        logits = self.network._scores(observations, masks, seeds).astype(np.float64)
+        logits = self.network.logits_of(observations, masks).astype(np.float64)
         policy = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
         if self.network.weights.auto_capture and (picks := awaits_pick(observations)).any():
             policy[picks] = one_hot(logits[picks].argmax(axis=1))

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.cards import DECK_SIZE
-from ..core.errors import InputError, one_of, unknown, whole_number
+from ..core.errors import InputError, flag, one_of, unknown, whole_number
 from ..core.files import NOT_UTF8
 from ..engine import calls
-from ..engine.layout import OBSERVATION_SIZE
+from ..engine.layout import OBSERVATION_SIZE, STATE_SIZE
 from ..engine.state import REWARDS
 from .record import Record, decode, replay
 
@@ -142,7 +142,8 @@ def _text_lines(path: FilePath) -> Iterator[tuple[int, str]]:
         raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
 
 
-_COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
+_Layout = dict[str, tuple[type, tuple[int, ...]]]
+_COLUMNS: _Layout = {
     "observations": (np.uint8, (OBSERVATION_SIZE,)),
     "masks": (np.int8, (DECK_SIZE,)),
     "actions": (np.int64, ()),
@@ -151,6 +152,7 @@ _COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
     "seats": (np.int64, ()),
     "games": (np.int64, ()),
 }
+_HIDDEN_COLUMNS: _Layout = {"states": (np.uint8, (STATE_SIZE,))}
 
 
 def to_arrays(
@@ -158,22 +160,25 @@ def to_arrays(
     *,
     reward: str = "points",
     agent: str | None = None,
+    states: bool = False,
 ) -> dict[str, NDArray[Any]]:
     """One row for each decision of the finished games, or only for those that `agent` made.
 
     The keys are `observations`, `masks`, `actions`, `rewards`, `returns`, `seats` and `games`.
+    With `states`, the key `states` has `Game.state()`, which shows the hidden cards too.
     """
     reward = one_of("reward", reward, REWARDS)
     if isinstance(records, str | os.PathLike):
         records = read_records(records)
     # Bytes grow in place. Joining each game's arrays at the end would need the memory twice.
-    columns = {name: bytearray() for name in _COLUMNS}
+    layout = _COLUMNS | (_HIDDEN_COLUMNS if flag("states", states) else {})
+    columns = {name: bytearray() for name in layout}
     names: set[str] = set()
     for index, record in enumerate(records):
         names.update(record.agents)
         if record.result is None or (agent is not None and agent not in record.agents):
             continue
-        arrays = _arrays_of(record, reward)
+        arrays = _arrays_of(record, reward, layout)
         arrays["games"][:] = index
         kept = np.array([agent in (None, name) for name in record.agents])[arrays["seats"]]
         for name, array in arrays.items():
@@ -182,14 +187,14 @@ def to_arrays(
         raise unknown("agent", agent, sorted(names))
     return {
         name: np.frombuffer(columns[name], kind).reshape(-1, *shape)
-        for name, (kind, shape) in _COLUMNS.items()
+        for name, (kind, shape) in layout.items()
     }
 
 
-def _arrays_of(record: Record, reward: str) -> dict[str, NDArray[Any]]:
+def _arrays_of(record: Record, reward: str, layout: _Layout) -> dict[str, NDArray[Any]]:
     rows = len(record.actions)
     arrays: dict[str, NDArray[Any]] = {
-        name: np.empty((rows, *shape), kind) for name, (kind, shape) in _COLUMNS.items()
+        name: np.empty((rows, *shape), kind) for name, (kind, shape) in layout.items()
     }
     observations, masks, seats = arrays["observations"], arrays["masks"], arrays["seats"]
     paid = np.empty((rows + 1, record.players))  # paid[n]: the rewards for action n - 1.
@@ -198,6 +203,8 @@ def _arrays_of(record: Record, reward: str) -> dict[str, NDArray[Any]]:
         if row < rows:
             seats[row] = seat = game.mover or 0
             calls.observe_one(game._games, game._setups, seat, observations[row], masks[row])
+            if "states" in arrays:
+                arrays["states"][row] = game.state()
 
     to_come = paid[:0:-1].cumsum(axis=0)[::-1]
     for seat in range(record.players):

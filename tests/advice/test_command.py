@@ -26,7 +26,7 @@ def test_each_legal_card_is_listed_with_what_the_figures_assume(advise_command):
     assert "4 players, standard: seat 0 to play" in text
     for row in ("A♥ takes 9♣", "7♦ takes 3♥ or 3♠", "10♥ stays", "5♠ stays", "K♣ stays"):
         assert row in text
-    assert "same 32 random layouts of the unseen cards, with greedy playing every seat" in text
+    assert "same 32 random layouts of the unseen cards, with greedy playing on" in text
 
 
 def test_every_spelling_gives_the_same_advice(advise_command):

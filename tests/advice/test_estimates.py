@@ -13,7 +13,8 @@ GREEDY = make_agent("greedy")
 
 
 def value_cards(position, agent, samples=None, seed=0):
-    return estimates.value_cards(read_position(position), agent, samples, seed)
+    advice = estimates.value_cards(read_position(position), agent, samples, seed)
+    return advice._replace(posterior=None)
 
 
 def greedy_move(game):

@@ -5,8 +5,9 @@ import pytest
 
 from chinese_ten_agents import advise, make_agent
 from chinese_ten_agents.analysis.advice import read_position
-from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice, value_cards
+from chinese_ten_agents.analysis.advice.estimates import quick_advice, value_cards
 from chinese_ten_agents.cli import main
+from chinese_ten_agents.players.guide import default_guide
 from chinese_ten_env import Game, InputError, Rules
 from chinese_ten_env.core.setups import deal_of
 from tests.players.positions import choice
@@ -56,7 +57,7 @@ def test_advice_and_hints_read_the_same_hands_and_a_bare_position_reads_none():
     view = game.view()
     positions = {"hand": view.hand, "table": view.table, "piles": view.piles}, typed(game)
     bare, told = (value_cards(read_position(p), make_agent("counter"), 1500) for p in positions)
-    hint = quick_advice(view, default_playouts(view.rules))
+    hint = quick_advice(view, default_guide(view.rules))
     assert told.threats.held == pytest.approx(hint.threats.held, abs=0.07)
     assert bare.threats.held != pytest.approx(hint.threats.held, abs=0.2)
     assert [advise(each, samples=16)["inferred"] for each in positions] == [False, True]

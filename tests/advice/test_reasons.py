@@ -7,8 +7,9 @@ import pytest
 
 from chinese_ten_agents import advise, make_agent
 from chinese_ten_agents.analysis.advice import read_position
-from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice, value_cards
+from chinese_ten_agents.analysis.advice.estimates import quick_advice, value_cards
 from chinese_ten_agents.analysis.advice.wording import reason
+from chinese_ten_agents.players.guide import default_guide
 from chinese_ten_env import Game
 from chinese_ten_env.rendering.words import face
 
@@ -40,7 +41,7 @@ def test_a_capture_that_nobody_else_can_make_is_left_for_later():
 @pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (4, "taiwan")])
 def test_every_position_has_a_short_reason_that_names_no_unseen_card(players, rules):
     states = recorded(players, rules)[1]
-    policy = default_playouts(states[0].rules)
+    policy = default_guide(states[0].rules)
     for view in (game.view() for game in states[:-1]):
         advice = quick_advice(view, policy, work=0)
         text = reason(view, advice)

@@ -6,17 +6,12 @@ import pytest
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.kernels import posterior
 from chinese_ten_agents.kernels.playouts import RolloutPolicy
-from chinese_ten_agents.kernels.posterior import (
-    InformationSet,
-    downweight_passed_cards,
-    list_worlds,
-)
 from chinese_ten_agents.kernels.scripts import COUNTER
+from chinese_ten_agents.players.posterior import Opponents, Posterior
 from chinese_ten_agents.players.search import Race
 from chinese_ten_env import Card, Game
 from chinese_ten_env.core.setups import deal_of
 from chinese_ten_env.core.view import read_game
-from chinese_ten_env.engine.state import STATE
 from chinese_ten_env.sim.batch import sample_games
 
 from .positions import choice, game_with
@@ -50,23 +45,24 @@ def test_the_last_decision_is_exact(seed, monkeypatch):
             expected[card] += world.result()[1] / 24
 
     agent = make_agent("search")
-    monkeypatch.setattr(posterior, "downweight_passed_cards", lambda *_: None)
+    monkeypatch.setattr(posterior, "_downweight_passed_cards", lambda *_: None)
     observation, mask = game.observe()
     scores = agent.preferences(observation[None], mask[None])[0]
     assert {card: scores[card] for card in expected} == pytest.approx(expected, abs=1e-4)
 
 
+def listed_worlds(game, monkeypatch):
+    monkeypatch.setattr(posterior, "_downweight_passed_cards", lambda *_: None)
+    return Posterior(game.view(), Opponents(), np.random.default_rng(0)).all_worlds(10_000)
+
+
 @pytest.mark.parametrize(("players", "stock", "count"), [(2, 4, 360), (3, 4, 720), (4, 4, 5040)])
-def test_every_world_is_listed_once(players, stock, count):
+def test_every_world_is_listed_once(players, stock, count, monkeypatch):
     game = Game(players, seed=1, auto_capture=True)
     played_until(game, stock)
-    games, setups, _ = read_game(game.observe()[0])
-    worlds, chances = np.empty(5040, STATE), np.empty(5040)
-    listed = list_worlds(games, setups, np.ones((4, 52)), worlds, chances)
-    distinct = {
-        (w["hands"].tobytes(), w["deck"][24 - stock : 24].tobytes()) for w in worlds[:listed]
-    }
-    assert listed == len(distinct) == count
+    worlds = listed_worlds(game, monkeypatch)[0].games
+    distinct = {(w["hands"].tobytes(), w["deck"][24 - stock : 24].tobytes()) for w in worlds}
+    assert len(worlds) == len(distinct) == count
 
 
 def test_a_card_that_was_passed_over_is_less_likely():
@@ -74,7 +70,7 @@ def test_a_card_that_was_passed_over_is_less_likely():
     game.apply(Card("2C"))
     games, setups, _ = read_game(game.observe()[0])
     weights = np.ones((4, 52))
-    downweight_passed_cards(games, setups, weights)
+    posterior._downweight_passed_cards(games, setups, weights)
     assert weights[0, Card("KD")] < weights[0, Card("QD")] < weights[0, Card("TS")]
     assert weights[0, Card("KD")] > 0
 
@@ -83,11 +79,10 @@ def test_compiled_playouts_agree_with_the_agent_playing_sampled_games(monkeypatc
     game, rng = Game(2, seed=4, auto_capture=True), np.random.default_rng(0)
     played_until(game, 4)
     observation, mask = game.observe()
-    position, cards = InformationSet(observation), np.flatnonzero(mask)
-    monkeypatch.setattr(posterior, "downweight_passed_cards", lambda *_: None)
-    position.infer(None, np.uint64(0))
-    worlds, chances = position.all_worlds()
-    margins = RolloutPolicy(COUNTER).margins(position.setups, worlds, cards)
+    (worlds, chances), cards = listed_worlds(game, monkeypatch), np.flatnonzero(mask)
+    margins = (
+        RolloutPolicy(COUNTER).play(game._setups, worlds.games, cards).without_luck(game.mover)
+    )
 
     for card, exact in zip(cards, np.average(margins, axis=1, weights=chances), strict=True):
         games = sample_games(observation, 20_000, rng, autoreset=False)
@@ -110,12 +105,12 @@ def test_a_rows_preferences_follow_its_seed_and_not_its_neighbours(spec):
 
 def test_a_race_weighs_its_prior_against_the_playouts():
     """One gap, by hand: prior 1 with variance 4, and a measured -2 with variance 16 / 4."""
-    race = Race(np.array([1.0, 0.0]), spread=2.0, racing=np.array([True, True]))
+    race = Race(np.array([1.0, 0.0]), spread=2.0, z_score=3)
     luck = np.array([30.0, -30.0, 30.0, -30.0])
-    race.add(np.array([luck + np.array([2, 2, -6, -6]), luck]), z_score=3)
+    race.add(np.array([luck + np.array([2, 2, -6, -6]), luck]))
     assert race.margins[0] - race.margins[1] == pytest.approx(-0.5, abs=0.1)
     assert race.racing.all()
-    race.add(np.tile([[-5.0], [0.0]], 500), z_score=3)
+    race.add(np.tile([[-5.0], [0.0]], 500))
     assert race.racing.tolist() == [False, True]
 
 

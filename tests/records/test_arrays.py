@@ -29,6 +29,16 @@ def test_arrays_hold_what_the_environment_showed_and_paid(path, reward, forfeit_
         assert own_later.sum() == pytest.approx(to_come, abs=1e-3)
 
 
+def test_the_states_show_the_hidden_cards():
+    record = recorded(names=["ann", "bo"])[0]
+    arrays = to_arrays([record], agent="bo", states=True)
+    games = [game for game, _ in record.positions() if game.mover == 1]
+    assert np.array_equal(arrays["states"], [game.state() for game in games])
+    hands = chinese_ten_env.observation_fields(arrays["states"])["hands"]
+    assert np.flatnonzero(hands[3, 0]).tolist() == list(games[3].hands[0])
+    assert "states" not in to_arrays([record])
+
+
 def test_one_agents_decisions_from_finished_games():
     records = [
         recorded(names=["ann", "bo"])[0],

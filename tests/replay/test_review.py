@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import advise
-from chinese_ten_agents.analysis.advice.estimates import default_playouts, quick_advice
+from chinese_ten_agents.analysis.advice.estimates import quick_advice
+from chinese_ten_agents.players.guide import default_guide
 from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_env import InputError
 from chinese_ten_env.core.view import opening_piles
@@ -96,7 +97,7 @@ def test_a_networks_marks_hold_up_on_other_samples():
     assert len(story.costliest) >= 2
     for frame in story.costliest:
         view = states[frame.move - 1].view()
-        gap = quick_advice(view, default_playouts(view.rules), seed=9).of(frame.chosen).gap
+        gap = quick_advice(view, default_guide(view.rules), seed=9).of(frame.chosen).gap
         assert frame.cost == pytest.approx(-gap.mean, abs=1, rel=0.2)
     close = [f for f in decisions(story) if f.opinion.labels[f.chosen].startswith(("≈", "best"))]
     assert close

@@ -10,6 +10,7 @@ from chinese_ten_env.core.view import View
 from ...players.aims import AIMS
 from ...players.factory import default_agent, make_agent
 from ...players.specs import AgentLike, AgentSpec, first_weights, game_of, parse_spec
+from ..beliefs import Beliefs
 from .estimates import CardAdvice, value_cards
 from .position import Position, recorded_position, typed_position
 from .typed import read_typed
@@ -29,7 +30,7 @@ def advise(
     seed: int = 0,
     aim: str = "points",
 ) -> dict[str, Any]:
-    """The expected margin of each legal card, best first, with `agent` playing on in every seat.
+    """The expected margin of each legal card, best first, with `agent` playing on.
 
     `position` is a `View` or an observation of the player to move, or the command's options:
     {"hand": "AH 7D ...", "table": "9C 3H ..."} or {"record": "games.jsonl", "move": 5}. With an
@@ -57,6 +58,12 @@ def advise(
         "seed": seed,
         "aim": aim,
         "inferred": bool(view.history),
+        "holdings": [
+            {card.name: chance for card, chance in hand.items()}
+            for hand in Beliefs(advice.posterior).likeliest()
+        ]
+        if advice.posterior.has_evidence
+        else [],
         "points_known": known.piles_known > 0,
         "notes": list(known.notes),
     }

@@ -1,15 +1,15 @@
-"""What each legal card is worth, by playing all of them out on the same worlds.
+"""What each legal card is worth, with intervals: the search plays them all out equally often.
 
 A world is a determinization, which the manual calls a layout. `value_cards` lets any agent finish
-the deal. `quick_advice`, for hints and reviews, uses the compiled playouts of our searches.
+the deal. `quick_advice`, for hints and reviews, lets a critic cut compiled playouts short.
 """
 
+import copy
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -19,19 +19,17 @@ from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.machine import usable_cores
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.core.seeding import stream
-from chinese_ten_env.sim.agents import play_out
-from chinese_ten_env.sim.array import GameArray
-from chinese_ten_env.sim.batch import determinize
+from chinese_ten_env.core.view import stock_left
 
 from ...evaluation.statistics import student_half_width
 from ...kernels.playouts import RolloutPolicy
-from ...kernels.posterior import InformationSet
-from ...kernels.scripts import COUNTER
 from ...players.aims import WinChances
-from ...players.factory import default_agent, make_agent
-from ...players.network import NetworkPlayer, compiled_policy, unsampled
-from ...players.search import MAX_SAMPLES, SearchPlayer
+from ...players.asking import as_policy
+from ...players.guide import Guide, NetworkGuide, default_guide
+from ...players.network import compiled_policy, unsampled
+from ...players.posterior import Posterior, Worlds
+from ...players.search import MAX_SAMPLES, Search, SearchPlayer, distinct_cards
+from ...players.specs import name_of
 from .position import Position
 
 MIN_SAMPLES = 16
@@ -43,6 +41,10 @@ HINT_WORK = 300_000
 _WORK_OF_A_SCRIPT, _WEIGHTS_A_MICROSECOND = 0.25, 2500
 _FEWEST_QUICK_SAMPLES, _MOST_QUICK_SAMPLES = 48, 4000
 _SAMPLES_AT_ONCE, _ROUNDS_FOR_THREATS = 256, 40
+_CRITICS_ERROR = 0.005
+"""Half the 95% interval of a critic's error in a gap, as a share of the deck's points."""
+_MOST_TURNS_TO_PLAY_OUT = 10
+"""With so few turns left, playouts to the deal's end are more precise than a critic."""
 _SWAPS = 100
 """Metropolis steps between two worlds of one chain: enough to treat them as independent."""
 
@@ -82,6 +84,7 @@ class Advice(NamedTuple):
     """Best first."""
     threats: Threats
     samples: int
+    posterior: Posterior
     cut_short: bool = False
     """Whether a slow agent ran out of time before the default number of samples."""
 
@@ -96,94 +99,83 @@ def value_cards(
 
     If the mover's pile is unknown, the margin is of the points that are still in play.
     """
-    view, rules, rng = position.view, position.rules, np.random.default_rng(seed)
+    view, rules = position.view, position.rules
     decisions = len(view.legal) * max(len(view.hand), 1) * view.players
     wanted = min(round(_DEFAULT_DECISIONS // decisions, -2), _MOST_DEFAULT_SAMPLES)
     if samples is not None:
         wanted = whole_number("samples", samples, MIN_SAMPLES, MAX_SAMPLES)
-    posterior = None
-    if view.history:
-        posterior = _posterior(view, playouts_of(agent, rules) or default_playouts(rules), seed)
+    guide = compiled_guide(agent, rules) or default_guide(rules)
+    posterior = Posterior(view, guide.opponents, np.random.default_rng(seed))
+    search = Search(posterior, as_policy(agent, name_of(agent), rules))
     worlds: list[Array] = []
-    rounds, started = [], None
-    for numbers in _rounds(wanted):
-        if posterior is None:
-            sampled = determinize(view, len(numbers), rng)
-        else:
-            games = posterior.sample(len(numbers), int(numbers[0]), _SWAPS)
-            sampled = GameArray(games, view._setups, rules)
-        rounds.append(_final_points(view, agent, sampled, stream(seed, "agents", numbers)))
+    rounds, done, started = [], 0, None
+    while done < wanted:
+        # The rounds grow, so that a slow agent is noticed early.
+        size = min(max(done, MIN_SAMPLES), _SAMPLES_AT_ONCE, wanted - done)
+        sampled, done = posterior.sample(size, _SWAPS), done + size
+        rounds.append(search.play(np.array(view.legal, np.int64), sampled).margins)
         if len(worlds) < _ROUNDS_FOR_THREATS:
             worlds.append(sampled.games)
         started = started or time.monotonic()  # The first round may have had to compile.
         if samples is None and time.monotonic() - started > PATIENCE_SECONDS:
             break
-    points, par = np.concatenate(rounds, axis=1), rules.par
+    margins = np.roll(np.concatenate(rounds, axis=1), -view._seat, axis=2)
+    own = margins[..., 0]
     if not position.piles_known:
-        par = view.points[0] + (rules.total - sum(map(view.value, view.gone))) / view.players
-    wins = None if aim == "points" else WinChances(aim, view)(rules.margin(points))
-    cards, threats = (
-        _ranked(view, points[..., 0], par, wins),
-        _threats(view, np.concatenate(worlds)),
-    )
-    return Advice(cards, threats, points.shape[1], points.shape[1] < wanted)
+        own = own - view.points[0] + sum(map(view.value, view.gone)) / view.players
+    cards = _ranked(view, own, None if aim == "points" else WinChances(aim, view)(margins))
+    return Advice(cards, _threats(view, np.concatenate(worlds)), done, posterior, done < wanted)
 
 
-def quick_advice(
-    view: View, policy: RolloutPolicy, seed: int = 0, work: float = HINT_WORK
-) -> Advice:
-    posterior = _posterior(view, policy, seed)
-    twins = [next(c for c in view.legal if plays_alike(view, c, card)) for card in view.legal]
-    cards, places = np.unique(np.array(twins, np.int64), return_inverse=True)
-    samples = int(work / len(cards) / _work_of_a_playout(view, policy))
+def quick_advice(view: View, guide: Guide, seed: int = 0, work: float = HINT_WORK) -> Advice:
+    """For a guide whose playouts are compiled."""
+    posterior = Posterior(view, guide.opponents, np.random.default_rng(seed))
+    rollout, (cards, places) = cast(RolloutPolicy, guide.rollout), distinct_cards(view)
+    if stock_left(view) <= _MOST_TURNS_TO_PLAY_OUT:
+        rollout = replace(rollout, critic=None)
+    samples = int(work / len(cards) / _work_of_a_playout(view, rollout))
     samples = min(max(samples, _FEWEST_QUICK_SAMPLES), _MOST_QUICK_SAMPLES)
-    worlds = posterior.sample(samples, 0, _SWAPS)
+    worlds = posterior.sample(samples, _SWAPS)
     with ThreadPoolExecutor(cores := min(usable_cores(), 8)) as threads:
-        parts = np.array_split(worlds, cores)
-        margins = threads.map(lambda part: policy.margins(posterior.setups, part, cards), parts)
-    return Advice(_ranked(view, np.hstack(list(margins))[places]), _threats(view, worlds), samples)
+        parts = map(Worlds, *(np.array_split(each, cores) for each in worlds))
+        played = list(threads.map(partial(Search(posterior, rollout).play, cards), parts))
+    margins = np.hstack([part.without_luck(view._seat) for part in played])[places]
+    error = 0 if played[0].ends is None else _CRITICS_ERROR * view.rules.total
+    return Advice(
+        _ranked(view, margins, None, error), _threats(view, worlds.games), samples, posterior
+    )
 
 
-def playouts_of(agent: Agent, rules: CompleteRules) -> RolloutPolicy | None:
-    """The compiled playouts of one of our scripts, rank networks or searches; else None."""
-    policy = agent.playouts() if isinstance(agent, SearchPlayer) else compiled_policy(agent)
-    if policy is None or policy.opponent_model:
-        return policy
-    if policy.layers:
-        return replace(unsampled(agent).guide.playouts(), temperature=policy.temperature)
-    return replace(policy, opponent_model=default_playouts(rules).opponent_model)
+def compiled_guide(agent: Agent, rules: CompleteRules) -> Guide | None:
+    """That of one of our scripts, rank networks or searches on those. None for any other agent."""
+    if isinstance(agent, SearchPlayer):
+        return agent.guide if isinstance(agent.guide.rollout, RolloutPolicy) else None
+    if (policy := compiled_policy(agent)) is None:
+        return None
+    guide = (
+        NetworkGuide(unsampled(agent), rules) if policy.layers else copy.copy(default_guide(rules))
+    )
+    quick = cast(RolloutPolicy, guide.rollout)
+    guide.rollout = replace(quick, temperature=policy.temperature) if policy.layers else policy
+    return guide
 
 
-@lru_cache(maxsize=64)
-def default_playouts(rules: CompleteRules) -> RolloutPolicy:
-    """Those of `expert`, or under rules that it does not play, of `search`."""
-    agent = make_agent(default_agent(rules), rules.players, rules)
-    return agent.guide.playouts() if isinstance(agent, NetworkPlayer) else RolloutPolicy(COUNTER)
+def _ranked(view: View, margins: Array, wins: Array | None, error: float = 0) -> list[CardAdvice]:
+    """From margins[legal card, world]. With `wins`, of the same shape, those decide the order.
 
+    `error` widens the intervals, for what more samples would not remove.
+    """
 
-def plays_alike(view: View, one: Card, other: Card) -> bool:
-    """Whether the two cards have the same effect in every game."""
-    special = view.rules.red_five_bonus and one.name[0] == "5" and one.is_red != other.is_red
-    return one.rank == other.rank and view.value(one) == view.value(other) and not special
+    def estimate(samples: Array) -> Estimate:
+        half_width = np.hypot(student_half_width(samples), error * samples.any())
+        return Estimate(float(samples.mean()), float(half_width))
 
-
-def _posterior(view: View, policy: RolloutPolicy, seed: int) -> InformationSet:
-    posterior = InformationSet(view.observation)
-    posterior.infer(policy.opponent_model, stream(seed, "advice", np.zeros(1, np.int64))[0])
-    return posterior
-
-
-def _ranked(
-    view: View, points: Array, par: float = 0, wins: Array | None = None
-) -> list[CardAdvice]:
-    """From points[legal card, world]. With `wins`, of the same shape, those decide the order."""
-    keys = [-points.sum(axis=1)] + ([] if wins is None else [-wins.mean(axis=1).round(9)])
+    keys = [-margins.sum(axis=1)] + ([] if wins is None else [-wins.mean(axis=1).round(9)])
     order, rows = np.lexsort(keys), []
     for card in order:
-        samples = [points[card] - par, points[card] - points[order[0]]]
+        samples = [margins[card], margins[card] - margins[order[0]]]
         samples += [] if wins is None else [wins[card], wins[card] - wins[order[0]]]
-        estimates = (Estimate(float(s.mean()), float(student_half_width(s))) for s in samples)
-        rows.append(CardAdvice(view.legal[card], *estimates))
+        rows.append(CardAdvice(view.legal[card], *map(estimate, samples)))
     return rows
 
 
@@ -195,28 +187,6 @@ def _threats(view: View, worlds: Array) -> Threats:
     held = hands[:, None] >> 4 * ranks & 0b1111 != 0
     laid = held | (flips // 4 == ranks).any(axis=1)
     return Threats(held.mean(axis=0).tolist(), laid.mean(axis=0).tolist())
-
-
-def _rounds(samples: int) -> Iterator[Array]:
-    """The samples' numbers in growing rounds, so that a slow agent is noticed early."""
-    start = 0
-    while start < samples:
-        stop = min(start + min(max(start, MIN_SAMPLES), _SAMPLES_AT_ONCE), samples)
-        yield np.arange(start, stop)
-        start = stop
-
-
-def _final_points(view: View, agent: Agent, sampled: GameArray, keys: Array) -> Array:
-    """Points[card, sample, seat from the mover] at the end of the deal."""
-    cards = np.repeat(np.array(view.legal), len(keys))
-    seat, array = int(sampled.mover[0]), sampled.take(np.tile(sampled.all_rows, len(view.legal)))
-    array.apply(array.all_rows, cards, stop_at_deal_end=True)
-    seating = np.zeros((len(array.games), view.players), np.int64)
-    keys = np.tile(keys, len(view.legal))
-    episodes = keys + cards.astype(np.uint64)
-    play_out(array, [agent], seating, keys, stop_at_deal_end=True, episode_keys=episodes)
-    points = np.roll(array.games["points"][:, : view.players].astype(np.int64), -seat, axis=1)
-    return points.reshape(len(view.legal), -1, view.players)
 
 
 def _work_of_a_playout(view: View, policy: RolloutPolicy) -> float:

@@ -5,7 +5,8 @@ from chinese_ten_env.core.cards import is_sweep, partner
 from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.rendering.words import OTHER, face, faces, rank_face, take_text
 
-from .estimates import Advice, CardAdvice, plays_alike
+from ...players.search import plays_alike
+from .estimates import Advice, CardAdvice
 from .position import Position
 
 # Below these probabilities a card is called fairly safe, and the others probably lack a rank.

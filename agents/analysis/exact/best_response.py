@@ -16,15 +16,14 @@ from ...evaluation.entrants import Entrant
 from ...evaluation.pairings import Conditions
 from ...evaluation.statistics import student_half_width
 from ...evaluation.workers import Workers, with_threads
+from ...players.asking import chosen_cards, policy_of
 from ...players.network import TablePlayer, compiled_policy
 from ...players.population import is_own_player, members_of
 from ..policies import (
     Unpredictable,
     audit,
-    chosen_cards,
     known_picks,
     new_seeds,
-    policy_of,
     require_possible,
 )
 from .size import (
@@ -139,7 +138,7 @@ def _policy(agent: Agent, name: str, rng: np.random.Generator) -> Policy:
 
 def _ask(agent: Agent, name: str, rng: np.random.Generator, array: GameArray) -> Array:
     """An agent that states no policy is asked some positions twice, to catch it using chance."""
-    policy = policy_of(agent, name, array, lambda: new_seeds(array, rng))
+    policy = policy_of(agent, name, array, new_seeds(array, rng))
     if not hasattr(agent, "probabilities"):
         rows = rng.permutation(len(policy))[: max(int(_SHARE_ASKED_TWICE * len(policy)), 512)]
         again = array.take(rows)

@@ -20,8 +20,9 @@ from chinese_ten_env.rendering.words import face, faces
 from chinese_ten_env.sim.agents import AgentFailure, Seeds, ask
 from chinese_ten_env.sim.array import GameArray
 
-from ...analysis.advice.estimates import Advice, default_playouts, quick_advice
+from ...analysis.advice.estimates import Advice, quick_advice
 from ...players.factory import make_agent
+from ...players.guide import default_guide
 from ...players.specs import AgentSpec
 from ...text import printable
 from ..table import seat_names
@@ -145,7 +146,7 @@ class Session:
         self._begin()
 
     def hint(self) -> Advice:
-        return quick_advice(self._view_to_move(), default_playouts(self.setup.rules))
+        return quick_advice(self._view_to_move(), default_guide(self.setup.rules))
 
     def finished_deals(self) -> tuple[Record, int]:
         """The record up to this deal's end, without the next deal; and the person's seat."""

@@ -20,9 +20,10 @@ from chinese_ten_env import Card, Game, InputError
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.records.record import encode
 
-from ...analysis.advice.estimates import default_playouts, quick_advice
+from ...analysis.advice.estimates import quick_advice
 from ...analysis.advice.wording import reason
 from ...players.factory import default_agent
+from ...players.guide import default_guide
 from .. import table as shared_table
 from ..console import console
 from ..replay.export import page_of
@@ -142,7 +143,7 @@ def serve(session: Session, listener: socket.socket, out: Console) -> None:
     with console(stderr=True).status("Preparing hints"):
         for rules in "standard", "short":  # Compile both kinds of playouts, so that no hint has to.
             view = Game(2, rules, seed=0).view()
-            reason(view, quick_advice(view, default_playouts(view.rules), work=0))
+            reason(view, quick_advice(view, default_guide(view.rules), work=0))
     server, address = make_server(session), f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
     with on_hangup(lambda: setattr(server, "should_exit", True)):
         try:

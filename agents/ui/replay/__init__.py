@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from chinese_ten_env import InputError
+from chinese_ten_env.core.errors import flag
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.records import read_record
 from chinese_ten_env.rendering.scene import scene_text
@@ -28,16 +29,20 @@ def replay(
     gif: str | os.PathLike[str] | None = None,
     html: str | os.PathLike[str] | None = None,
     seed: int = 0,
+    beliefs: bool = False,
 ) -> dict[str, Any]:
     """One game of a record file as `frames`: one before each move, and one after each deal.
 
     `seat` shows only what that seat saw, and `agent` judges each move. `gif` and `html` are files.
+    `beliefs` adds what can be inferred of the other hands at each move, beside the truth.
     """
     for path, endings in (gif, (".gif",)), (html, (".html", ".htm")):
         if path is not None:
             if Path(path).suffix.lower() not in endings:
                 raise InputError(f"{path} does not end in {endings[0]}. Give a name that does.")
             require_replaceable(path, "replay", is_replay)
+    if beliefs and gif is not None:
+        raise InputError("A GIF has no room for the beliefs. Use --html, or the terminal.")
     record = read_record(file, game)
     limit = MAX_GIF_DEALS if gif else MAX_DEALS
     if deal is None and len(record.deals) > limit:
@@ -45,7 +50,7 @@ def replay(
             f"This match has {len(record.deals):,} deals, and at most {limit} are shown at once. "
             "Choose one with --deal N."
         )
-    shown = replay_of(record, deal, seat, agent, seed)
+    shown = replay_of(record, deal, seat, agent, seed, flag("beliefs", beliefs))
     if gif is not None:
         write_atomically(gif, gif_of(shown))
     if html is not None:
@@ -62,5 +67,6 @@ def _entry(frame: Frame) -> dict[str, Any]:
         "result": frame.result,
         "cost": frame.opinion.cost,
         "verdict": frame.opinion.verdict,
+        "beliefs": list(frame.beliefs),
         "labels": {card.name: label for card, label in frame.opinion.labels.items()},
     }

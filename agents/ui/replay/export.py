@@ -12,7 +12,7 @@ from chinese_ten_env.rendering.picture import Remarks, draw_scene
 
 from .. import table
 from ..table import names_of
-from .frames import Frame, Replay
+from .frames import Frame, Replay, belief_text
 
 _GIF_COMMENT = b"A replay by chinese-ten"
 _MOVE_MS, _PAUSE_MS = 1500, 4000
@@ -99,6 +99,7 @@ def _frame_json(frame: Frame, order: list[int]) -> dict[str, Any]:
         "best": None if opinion.best is None else opinion.best.name,
         "labels": {card.name: text for card, text in opinion.labels.items()},
         "result": frame.result,
+        "beliefs": list(map(belief_text, frame.beliefs)),
         "mover": mover,
         "holder": holder,
         "stockOrder": None if scene.stock is None else names_of(scene.stock),

@@ -10,6 +10,7 @@ from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.scene import Scene, scene_of
 from chinese_ten_env.rendering.words import OTHER, face, faces, lay_text, points_text, take_text
 
+from ...analysis.beliefs import infer_hands
 from ...players.specs import AgentLike, parse_spec
 from ..table import seat_names
 from ..table.scores import Scores, gain_text, ranked_table
@@ -25,6 +26,8 @@ class Frame(NamedTuple):
     chosen: Card | None = None
     opinion: Opinion = Opinion({})
     result: dict[str, Any] | None = None
+    beliefs: Sequence[dict[str, Any]] = ()
+    """For each hand that the viewer can't see: its `name`, likeliest `cards`, and those `held`."""
 
     @property
     def cost(self) -> float:
@@ -58,6 +61,7 @@ def replay_of(
     seat: int | None = None,
     agent: AgentLike | None = None,
     seed: int = 0,
+    beliefs: bool = False,
 ) -> Replay:
     """The whole game or one deal, with all cards or as `seat` saw it, judged by `agent`."""
     if deal is not None:
@@ -84,7 +88,9 @@ def replay_of(
         four, note = _dealers_four(game.view(0), names)
         caption = f"Move {move}: {note}{names[game.mover or 0]} {_move_text(game, after)}."
         opinion = opinions.get(move, Opinion({}))
-        frames.append(Frame(scene_of(game, seat, names), caption, four, move, card, opinion))
+        guesses = _beliefs(game, seat, names, seed) if beliefs else []
+        scene = scene_of(game, seat, names)
+        frames.append(Frame(scene, caption, four, move, card, opinion, None, guesses))
         if after.done:
             scores = Scores(names, by_deal, record.rules, record.match_length)
             result, ended = scores.deal_result(), "Match" if scores.match_is_over else "Deal"
@@ -94,6 +100,32 @@ def replay_of(
     if cut_short and deal in (None, len(record.deals)):
         frames.append(_early_end(record, seat, names))
     return Replay(" vs ".join(names), frames, explanation)
+
+
+def _beliefs(game: Game, seat: int | None, names: list[str], seed: int) -> list[dict[str, Any]]:
+    """What `seat`, or else the mover, can infer of the other hands, beside the truth."""
+    seat = game.mover or 0 if seat is None else seat
+    hands = infer_hands(game.view(seat), seed=seed).likeliest()
+    others = [(seat + place) % game.players for place in range(1, game.players)]
+    return [
+        {
+            "name": names[other],
+            "cards": {card.name: chance for card, chance in likeliest.items()},
+            "held": [card.name for card in game.hands[other]],
+        }
+        for other, likeliest in zip(others, hands, strict=True)
+        if likeliest
+    ]
+
+
+def belief_text(belief: dict[str, Any]) -> str:
+    held, cards = belief["held"], belief["cards"]
+    guesses = (f"{face(Card(c))} {p:.0%} {'yes' if c in held else 'no'}" for c, p in cards.items())
+    missed = faces([Card(card) for card in held if card not in cards])
+    return (
+        f"{belief['name']} probably holds: {', '.join(guesses)}."
+        + f" It has {missed} instead." * bool(missed)
+    )
 
 
 def _move_text(before: Game, after: Game) -> str:

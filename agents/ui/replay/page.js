@@ -36,9 +36,10 @@ function show(index, follow = true) {
   history.replaceState(null, "", `#${placeOf(at)}`);
 }
 
-function drawRemarks({ title, verdict, stockOrder, bottom }) {
+function drawRemarks({ title, verdict, beliefs, stockOrder, bottom }) {
   byId("about").textContent = title;
   byId("verdict").replaceChildren(...withChips(verdict));
+  byId("beliefs").replaceChildren(...beliefs.map((text) => element("p", "", ...withChips(text))));
   let stock = [];
   if (stockOrder?.length) stock = ["The stock, top first: ", ...chipsOf(stockOrder)];
   else if (bottom) stock = ["The stock ends with ", ...chipsOf([bottom])];

@@ -14,10 +14,11 @@ from chinese_ten_env.rendering.words import face
 from chinese_ten_env.sim.agents import failure_reason
 from chinese_ten_env.sim.array import GameArray
 
-from ...analysis.advice.estimates import HINT_WORK, default_playouts, playouts_of, quick_advice
+from ...analysis.advice.estimates import HINT_WORK, compiled_guide, quick_advice
 from ...analysis.advice.wording import cost_labels, reason_against
-from ...analysis.policies import chosen_cards
+from ...players.asking import chosen_cards
 from ...players.factory import default_agent, make_agent
+from ...players.guide import default_guide
 from ...players.specs import AgentSpec
 from ..table import LONGEST_NAME, seat_names
 
@@ -49,8 +50,8 @@ class Judge:
     def __init__(self, spec: AgentSpec, rules: CompleteRules, seed: int) -> None:
         self._agent: Any = make_agent(spec, rules.players, rules, seed)
         self._name, self._seed = seat_names([spec.name], 2 * LONGEST_NAME)[0], seed
-        own = playouts_of(self._agent, rules)
-        self._playouts, self._is_quoted = own or default_playouts(rules), own is None
+        own = compiled_guide(self._agent, rules)
+        self._guide, self._is_quoted = own or default_guide(rules), own is None
         in_points = getattr(self._agent, "preference_unit", None) == "points"
         self._has_points = not own and in_points and hasattr(self._agent, "preferences")
         method = (
@@ -85,7 +86,7 @@ class Judge:
         view = game.view()
         if len(view.legal) == 1:
             return Opinion({chosen: "best"}, chosen, "It is the only legal card.")
-        advice = quick_advice(view, self._playouts, seed, work)
+        advice = quick_advice(view, self._guide, seed, work)
         best, gap, labels = advice.cards[0].card, advice.of(chosen).gap, cost_labels(advice)
         if -gap.mean > max(_HALF_WIDTHS_TO_BE_SURE * gap.half_width, _SMALLEST_COST):
             return Opinion(labels, best, reason_against(view, advice, chosen) + quote, -gap.mean)

@@ -17,6 +17,7 @@ from chinese_ten_env.rendering.words import face, points_text
 from ...text import printable
 from ..console import console, print_cards, show_error
 from ..table import seat_names
+from .frames import belief_text
 
 HELP = "Enter: next, b: back, a number: that move, c: next costly move, e: end, q: quit."
 _CARD_NAME = re.compile(r"\b[A2-9TJQK][CDHS]\b")
@@ -90,6 +91,8 @@ def _show(out: Console, frame: dict[str, Any]) -> None:
             print_cards(out, f"  {row['place']} {row['name']}: {', '.join(figures)}")
     if len(labels := frame["labels"]) > 1:
         print_cards(out, "  " + ", ".join(f"{face(Card(card))} {labels[card]}" for card in labels))
+    for belief in frame["beliefs"]:
+        print_cards(out, f"  {belief_text(belief)}")
 
 
 def list_games(path: Path) -> None:

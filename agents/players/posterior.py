@@ -1,0 +1,267 @@
+"""The posterior over the hidden cards, given a model of each other seat.
+
+    P(hands | view) ∝ the product over the seats of P(its plays and picks | its hand)
+
+Where the hands are few they are listed, and the posterior is exact. Elsewhere it is sampled: by the
+quick model's compiled chains and, if a seat's policy is known, on by sequential Monte Carlo.
+"""
+
+import copy
+import itertools
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.view import View, stock_left
+
+from ..kernels.likelihood import SCRIPT_OF_TYPE, NetworkModel, type_odds
+from ..kernels.posterior import BOTTOM, CARDS, QuickModel, new_key, propose_swaps
+from ..kernels.scripts import NETWORK
+from .asking import Policy
+
+_MOST_LISTED, _CHAINS = 20_000, 128
+"""For an effort of 1."""
+_HANDS_TO_ASK_ABOUT = 1000
+"""At most, for an unknown seat."""
+_STAGES = (0.05, 8), (1e-3, 8), (1e-9, 32)
+"""Each is a floor under every choice's likelihood, and the Metropolis steps to make with it."""
+_FLOOR_IF_UNEXPLAINED = 1e-4
+_NEGLIGIBLE = 1e-4
+_SWAPS = 24
+
+
+class SeatModel(NamedTuple):
+    """A seat follows one policy for the whole deal. Unless it is known, it may also be any of the
+    quick model's types of player.
+    """
+
+    policies: Sequence[tuple[float, Policy]] = ()
+    """Each with its prior odds."""
+    is_known: bool = False
+    floor: float = 0.0
+    """No choice's likelihood is taken to be lower."""
+
+
+class Opponents(NamedTuple):
+    network: NetworkModel | None = None
+    """The quick model's."""
+    seats: Sequence[SeatModel] = (SeatModel(),) * 3
+    """In the order of play, from the seat after the observer's."""
+
+
+class Worlds(NamedTuple):
+    games: Array
+    scripts: Array
+    """[world, seat]: the script that the seat resembles, drawn from the posterior, or NETWORK."""
+
+
+class Posterior:
+    _particles: Array | None = None
+    """With their `_weights`. If None, the quick model draws new ones when asked."""
+
+    def __init__(
+        self, view: View, opponents: Opponents, rng: np.random.Generator, effort: float = 1.0
+    ) -> None:
+        self.view, self._rng = view, rng
+        self._quick = quick = QuickModel(view, opponents.network, rng)
+        others = [(view._seat + place) % view.players for place in range(1, view.players)]
+        self._models = dict(zip(others, opponents.seats, strict=False))
+        self._known = [seat for seat in others if self._models[seat].is_known]
+        self._last_seat = (view._seat - view.place - 1) % view.players  # It sees the bottom card.
+
+        sizes = np.bitwise_count(quick.guesses[0]).tolist()
+        unseen_before = quick.unseen.bit_count() - np.cumsum([0, *sizes[:-1]])
+        count = math.prod(map(math.comb, unseen_before.tolist(), sizes))
+        self.is_exact = count <= effort * _MOST_LISTED
+        if self.is_exact:
+            self._list(sizes)
+            return
+        # Sampling could not afford to ask an unknown seat's policies about enough hands.
+        self._models |= {seat: SeatModel() for seat in others if seat not in self._known}
+        self._chains = math.ceil(effort * _CHAINS)
+
+    @property
+    def has_evidence(self) -> bool:
+        return len(self._quick.cards) > 0
+
+    def sample(
+        self, size: int, swaps: int = _SWAPS, rng: np.random.Generator | None = None
+    ) -> Worlds:
+        """More `swaps` make the quick model's draws less correlated."""
+        rng = rng or self._rng
+        self._sample_known()
+        if self._particles is None:
+            return self._worlds(self._quick.particles(size, swaps), 0, rng)
+        rows = _resampled(self._weights, size, rng)
+        return self._worlds(self._particles[rows], self._asked_shares[rows], rng)
+
+    def all_worlds(self, most: int) -> tuple[Worlds, Array] | None:
+        """Every world that counts, and its weight; None if they are over `most`."""
+        view = self.view
+        top, free = int(view._game["lays"]) // 2, stock_left(view) - bool(view.rules.bottom_card)
+        if not (self.is_exact and self._particles is not None):
+            return None
+        rows = np.flatnonzero(self._weights > _NEGLIGIBLE * self._weights.max())
+        if len(rows) * math.factorial(max(free, 0)) > most:
+            return None
+        orders = np.array(list(itertools.permutations(range(top, top + free))), np.int64)
+        rows = rows.repeat(len(orders))
+        worlds = self._worlds(self._particles[rows], self._asked_shares[rows], self._rng)
+        deck = worlds.games["deck"]
+        deck[:, top : top + orders.shape[1]].sort(axis=1)
+        places = np.tile(orders, (len(rows) // len(orders), 1))
+        deck[:, top : top + orders.shape[1]] = np.take_along_axis(deck, places, axis=1)
+        return worlds, self._weights[rows]
+
+    def probabilities(self, samples: int = 4096) -> Array:
+        """[place - 1, card]. If it has to draw `samples`, it keeps them for all later worlds."""
+        seats, quick = list(self._models), self._quick
+        possible = quick.possible[seats, None] & CARDS != 0
+        even = possible * np.bitwise_count(quick.guesses[0, seats, None])
+        even = even / np.maximum(possible.sum(axis=1, keepdims=True), 1)
+        if not self.has_evidence:
+            return np.asarray(even)
+        self._sample_known()
+        if self._particles is None:
+            self._keep(quick.particles(samples, _SWAPS))
+        assert self._particles is not None
+        held = np.tensordot(self._weights, self._particles[:, seats, None] & CARDS != 0, 1)
+        # A sample can't show that a card is certain or impossible.
+        return np.asarray(held + (even - held) * (not self.is_exact) / _CHAINS)
+
+    def started_from_truth(self, game: Array, chains: int, moves: int) -> "Posterior":
+        """For measuring, never for play: Metropolis chains that start from the true hidden cards.
+
+        If the model is right, the truth is an exact draw, and so is every later state of a chain.
+        """
+        if self.is_exact and moves:
+            return self
+        truth = np.append(game["hands"][0], CARDS[game["deck"][0, self.view.rules.stock_size - 1]])
+        particles = np.tile(truth * (self._quick.guesses[0] != 0), (chains, 1))
+        other = copy.copy(self)
+        other._keep(
+            np.concatenate([particles, *self._metropolis(particles, moves, 0)][moves // 2 :])
+        )
+        return other
+
+    def _keep(
+        self, particles: Array, weights: Array | None = None, asked: Array | float = 0
+    ) -> None:
+        weights = np.ones(len(particles)) if weights is None else weights
+        self._particles, self._weights = particles, weights / weights.sum()
+        self._asked_shares = np.broadcast_to(asked, (len(particles), BOTTOM))
+        """[particle, seat]: the probability that the seat follows one of its model's policies."""
+
+    def _worlds(self, particles: Array, asked: Array | float, rng: np.random.Generator) -> Worlds:
+        scripts, evidence = np.full((len(particles), BOTTOM), NETWORK), self._quick.evidence
+        for seat, model in self._models.items():
+            if evidence and not model.is_known:
+                odds = type_odds(evidence, seat, particles[:, seat]).cumsum(axis=1)
+                types = (odds < rng.random((len(odds), 1)) * odds[:, -1:]).sum(axis=1)
+                scripts[:, seat] = SCRIPT_OF_TYPE[types]
+        scripts[rng.random(scripts.shape) < asked] = NETWORK
+        return Worlds(self._quick.worlds(particles, rng), scripts)
+
+    def _list(self, sizes: list[int]) -> None:
+        particles, unseen = np.zeros((1, 0), np.int64), CARDS[CARDS & self._quick.unseen != 0]
+        for possible, size in zip([*self._quick.possible, -1], sizes, strict=True):
+            cards = unseen[unseen & possible != 0]
+            sets = cards[_combinations(len(cards), size)].sum(axis=1)
+            earlier, own = np.nonzero(particles.sum(axis=1, keepdims=True) & sets == 0)
+            particles = np.column_stack([particles[earlier], sets[own]])
+        for floor in (0, _FLOOR_IF_UNEXPLAINED):
+            weights, asked = np.ones(len(particles)), np.zeros((len(particles), BOTTOM))
+            for seat in self._models:
+                _, rows, copies = np.unique(self._known_to(seat, particles), True, True)
+                total, of_policies = self._likelihoods(seat, particles[rows], floor)
+                weights *= total[copies]
+                asked[:, seat] = (of_policies / np.maximum(total, 1e-300))[copies]
+            if weights.any():
+                return self._keep(particles, weights, asked)
+
+    def _sample_known(self) -> None:
+        """Lower the floor in stages. Before each, resample the particles for the new target."""
+        if self._particles is not None or not (self._known and self.has_evidence):
+            return
+        particles = self._quick.particles(4 * self._chains, _SWAPS)
+        before = [self._quick.likelihoods(seat, particles) for seat in self._known]
+        for floor, moves in _STAGES:
+            now = [self._likelihoods(seat, particles, floor)[0] for seat in self._known]
+            rows = _resampled(np.divide(now, before).prod(axis=0), self._chains, self._rng)
+            visited = self._metropolis(particles[rows], moves, floor)
+            particles = visited[-1]
+            before = [self._likelihoods(seat, particles, floor)[0] for seat in self._known]
+        self._keep(np.concatenate(visited[len(visited) // 4 :]))
+
+    def _metropolis(self, particles: Array, moves: int, floor: float) -> list[Array]:
+        """The chains after each step. Each seat whose cards change has to accept a proposal."""
+        if not moves:
+            return []
+        now = {seat: self._likelihoods(seat, particles, floor)[0] for seat in self._models}
+        visited = []
+        for _ in range(moves):
+            proposed, accepted = particles.copy(), np.ones(len(particles), np.bool_)
+            propose_swaps(proposed, self._quick.unseen, new_key(self._rng))
+            new = {seat: each.copy() for seat, each in now.items()}
+            for seat in self._models:
+                changed = self._known_to(seat, proposed) != self._known_to(seat, particles)
+                rows = np.flatnonzero(accepted & changed)
+                needed = self._rng.random(len(rows)) * now[seat][rows]
+                new[seat][rows] = self._likelihoods(seat, proposed[rows], floor, needed)[0]
+                accepted[rows] = new[seat][rows] > needed
+            now = {seat: np.where(accepted, new[seat], now[seat]) for seat in now}
+            visited.append(particles := np.where(accepted[:, None], proposed, particles))
+        return visited
+
+    def _known_to(self, seat: int, particles: Array) -> Array:
+        """A number for what the seat knows under each particle."""
+        bottoms = np.bitwise_count(particles[:, BOTTOM] - 1).astype(np.int64) << len(CARDS)
+        return np.asarray(particles[:, seat] + bottoms * (seat == self._last_seat))
+
+    def _likelihoods(
+        self, seat: int, particles: Array, floor: float, needed: Array | float = 0
+    ) -> tuple[Array, Array]:
+        """P(the seat's choices | each particle) up to a constant, and its policies' part of that.
+
+        It stops asking about a particle once that has fallen to `needed`.
+        """
+        model, quick = self._models[seat], self._quick
+        counts = (particles[:, seat] & ~quick.possible[seat] == 0).astype(np.float64)
+        of_types = counts * (0 if model.is_known else quick.likelihoods(seat, particles))
+        if model.policies and not model.is_known:
+            # Ask about only some of the unlikely hands, and count each of those for the others.
+            shares = np.clip(_HANDS_TO_ASK_ABOUT * of_types / of_types.sum(), 1e-12, 1)
+            counts *= (self._rng.random(len(shares)) < shares) / shares
+        odds = np.outer([odds for odds, _ in model.policies], counts)
+        for choice in np.flatnonzero(quick.positions["mover"] == seat) if model.policies else ():
+            odds *= of_types + odds.sum(axis=0) > needed
+            for own, (_, policy) in zip(odds, model.policies, strict=True):
+                if len(rows := own.nonzero()[0]):
+                    games = self._as_if(quick.positions[choice : choice + 1], particles[rows])
+                    chances = policy.chances(self.view._setups, games, quick.cards[choice])
+                    own[rows] *= np.maximum(chances, max(floor, model.floor))
+        return of_types + odds.sum(axis=0), odds.sum(axis=0)
+
+    def _as_if(self, position: Array, particles: Array) -> Array:
+        games = position.repeat(len(particles))
+        games["hands"] |= particles[:, :BOTTOM]
+        if particles[0, BOTTOM]:
+            last = self.view.rules.stock_size - 1
+            games["deck"][:, last] = np.bitwise_count(particles[:, BOTTOM] - 1)
+        return games
+
+
+@lru_cache(maxsize=64)
+def _combinations(count: int, size: int) -> Array:
+    return np.array(list(itertools.combinations(range(count), size)), np.int64)
+
+
+def _resampled(weights: Array, size: int, rng: np.random.Generator) -> Array:
+    """Rows drawn by their weights, by systematic resampling, in a random order."""
+    totals = weights.cumsum()
+    points = (np.arange(size) + rng.random()) / size * totals[-1]
+    return rng.permutation(totals.searchsorted(points, "right").clip(max=weights.nonzero()[0][-1]))
