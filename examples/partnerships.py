@@ -1,4 +1,4 @@
-"""A reward of your own: four players in two partnerships, against four who play for themselves.
+"""A reward of your own: train four players in two partnerships, and see what they do differently.
 
 python examples/partnerships.py --steps 2000000
 """
@@ -21,15 +21,15 @@ def partnership(points: NDArray[np.float64]) -> NDArray[np.float64]:
     return points + np.roll(points, 2, axis=1)
 
 
-def margins_of_a_pair(pair: Agent, others: Agent) -> NDArray[np.float64]:
-    """For each unseen deal: the pair's points above half, as the mean of its two seatings."""
-    margins = np.zeros(DEALS)
-    for side in range(2):
+def points_by_place(agent: Agent, others: Agent) -> NDArray[np.float64]:
+    """Points[deal, place after the agent], as the mean over its four seats, on unseen deals."""
+    points = np.zeros((DEALS, 4))
+    for seat in range(4):
         games = GameBatch(DEALS, players=4, seed=1, auto_capture=True, autoreset=False)
         while games.mover[0] >= 0:  # With automatic picks, all games keep in step.
-            games.step((pair if games.mover[0] % 2 == side else others).act(*games.observe()))
-        margins += games.points[:, side::2].sum(axis=1) - games.points.sum(axis=1) / 2
-    return margins / 2
+            games.step((agent if games.mover[0] == seat else others).act(*games.observe()))
+        points += np.roll(games.points, -seat, axis=1) / 4
+    return points
 
 
 def main() -> None:
@@ -38,12 +38,12 @@ def main() -> None:
     settings = {"players": 4, "steps": parser.parse_args().steps, "evaluation": {"times": 0}}
     with tempfile.TemporaryDirectory() as folder:
         selfish = make_agent(train(settings, out=Path(folder, "selfish")))
-        partners = make_agent(train(settings, out=Path(folder, "partners"), reward=partnership))
+        partner = make_agent(train(settings, out=Path(folder, "partner"), reward=partnership))
 
-    for name, others in (("the selfish agent", selfish), ("the agent ppo", make_agent("ppo", 4))):
-        margins = margins_of_a_pair(partners, others)
-        half_width = 1.96 * margins.std() / DEALS**0.5
-        print(f"Partners against two of {name}: {margins.mean():+.2f} +- {half_width:.2f}")
+    print("Points a deal, when one of four selfish agents is replaced by one that has a partner:")
+    changes = points_by_place(partner, selfish) - 70  # Four equal players average par.
+    for name, change in zip(("itself", "next", "partner", "previous"), changes.T, strict=True):
+        print(f"{name}: {change.mean():+.2f} +- {1.96 * change.std() / DEALS**0.5:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Self-play with RLlib's PPO on the PettingZoo environment: our network in every seat.
 
     pip install . torch "ray[rllib]"
-    python examples/rllib_self_play.py --steps 100000
+    python examples/rllib_self_play.py --steps 40000
 
 Ray starts on this machine's loopback. To spread the run over a cluster instead, install the same
 packages on every node, set RAY_ADDRESS to the head's address, and raise --runners and --learners.
@@ -41,20 +41,14 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
         self.network = RankNetwork(self.model_config["players"])
 
-    def logits(self, observations: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
-        # Not -inf: a finished player's mask is empty, and its softmax would be NaN.
-        return self.network(observations).logits.masked_fill(masks == 0, -1e9)
-
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         seen = batch[Columns.OBS]
-        return {Columns.ACTION_DIST_INPUTS: self.logits(seen["observation"], seen["action_mask"])}
+        logits = self.network(seen["observation"]).logits
+        # Not -inf: a finished player's mask is empty, and its softmax would be NaN.
+        return {Columns.ACTION_DIST_INPUTS: logits.masked_fill(seen["action_mask"] == 0, -1e9)}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
         return VALUE_UNIT * self.network(batch[Columns.OBS]["observation"]).values
-
-    def act(self, observations: Any, masks: Any, seeds: Any = None) -> Any:
-        """With this method the module is an agent that `evaluate` can seat."""
-        return self.logits(torch.tensor(observations), torch.tensor(masks)).argmax(-1).numpy()
 
 
 def start_ray(folder: str, workers: int) -> None:
@@ -67,7 +61,7 @@ def start_ray(folder: str, workers: int) -> None:
         ray.init("local", num_cpus=workers + 1, include_dashboard=False, _temp_dir=folder)
 
 
-def train(players: int, steps: int, runners: int, learners: int) -> MaskedModule:
+def train(players: int, steps: int, runners: int, learners: int) -> RankNetwork:
     options: Any = {"reward": "dense", "auto_capture": True}  # The network does not learn picks.
     register_env("chinese_ten", lambda _: PettingZooEnv(chinese_ten_env.env(players, **options)))
     module_spec = RLModuleSpec(module_class=MaskedModule, model_config={"players": players})
@@ -90,25 +84,27 @@ def train(players: int, steps: int, runners: int, learners: int) -> MaskedModule
         print(f"{done:,} steps", flush=True)
     module = algorithm.get_module("shared")
     algorithm.stop()
-    return module
+    return module.network
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Self-play with RLlib's PPO.")
     parser.add_argument("--players", type=int, default=2, choices=[2, 3, 4])
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--steps", type=int, default=40_000)
     parser.add_argument("--runners", type=int, default=1, help="processes that play games")
     parser.add_argument("--learners", type=int, default=0, help="0 learns in this process")
+    parser.add_argument("--out", default="rllib.safetensors", help="where to save the weights")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         start_ray(folder, options.runners + options.learners)
         try:
-            module = train(options.players, options.steps, options.runners, options.learners)
+            network = train(options.players, options.steps, options.runners, options.learners)
         finally:
             ray.shutdown()
+    network.save(options.out)
     for against in ("random", "greedy"):
-        result = evaluate(module, against, players=options.players, deals=2000)
+        result = evaluate(options.out, against, deals=2000)
         low, high = result["ci95"]
         print(f"Margin against {against}: {result['margin']:+.1f} ({low:+.1f} to {high:+.1f})")
 

@@ -1,7 +1,7 @@
 """TorchRL's PPO with masks and our network, on the native Gymnasium vector environment.
 
 pip install . torchrl
-python examples/torchrl_ppo.py --steps 300000
+python examples/torchrl_ppo.py --steps 100000
 """
 
 import argparse
@@ -106,7 +106,7 @@ def train(players: int, steps: int) -> RankNetwork:
 def main() -> None:
     parser = argparse.ArgumentParser(description="TorchRL's PPO against the card counter.")
     parser.add_argument("--players", type=int, default=2, choices=[2, 3, 4])
-    parser.add_argument("--steps", type=int, default=300_000)
+    parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--out", default="torchrl.safetensors", help="where to save the weights")
     options = parser.parse_args()
 

@@ -20,15 +20,15 @@ _OF_ENV = {*signature(SoloGames).parameters, "num_envs", "remove_flip_luck"} - {
 _OF_MODEL = {name for name in signature(MaskablePPO).parameters if name[0] != "_"}
 _TUNED = {
     "n_steps": 12,
-    "batch_size": 1024,
+    "batch_size": 768,
     "n_epochs": 1,
     "gamma": 1.0,
-    "gae_lambda": 0.6,
-    "ent_coef": 0.05,
+    "gae_lambda": 0.5,
+    "ent_coef": 0.1,
     "device": "cpu",
 }
 _NUM_ENVS = 512
-_RATE, _RATE_FROM_WEIGHTS = 0.006, 0.0003
+_RATE, _RATE_FROM_WEIGHTS = 0.008, 0.0003
 
 
 def make_ppo(

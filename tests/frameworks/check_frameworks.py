@@ -29,7 +29,7 @@ def test_gymnasium_is_the_version_that_rllib_asks_for():
 
 @pytest.mark.parametrize(
     ("example", "steps"),
-    [("sb3_maskable_ppo", 150_000), ("rllib_self_play", 30_000), ("torchrl_ppo", 60_000)],
+    [("sb3_maskable_ppo", 100_000), ("rllib_self_play", 20_000), ("torchrl_ppo", 40_000)],
 )
 def test_an_example_learns_to_beat_greedy(example, steps, tmp_path):
     variables = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}

@@ -110,10 +110,10 @@ def test_a_faulty_reward_is_refused_in_a_line_before_training(settings, cause, t
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "line", "sign"),
-    [("risk_aversion", "Squared distance", -1), ("partnerships", "the selfish agent", 1)],
+    [("risk_aversion", "Squared distance", -1), ("partnerships", "partner:", 1)],
 )
 def test_an_example_measurably_changes_the_play(example, line, sign):
     command = [sys.executable, EXAMPLES / f"{example}.py", "--steps", "700000"]
     printed = subprocess.check_output(command, text=True)
-    change, half_width = map(float, re.search(rf"{line}.* (\S+) \+- (\S+)", printed).groups())
+    change, half_width = map(float, re.search(rf"{line}.*? (\S+) \+- (\S+)", printed).groups())
     assert sign * change > half_width
