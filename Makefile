@@ -45,7 +45,7 @@ lint: .venv/installed ## Check style, formatting, types and the direction of imp
 bench: .venv-bench/installed ## Measure speed beside PettingZoo, RLCard, OpenSpiel and Pgx
 	@.venv-bench/bin/python benchmarks/run.py $(ARGS)
 
-compare: .venv/installed ## Compare the five learners on five seeds: over three hours of one core
+compare: .venv/installed ## Compare all the learners but qpg, on five seeds: over three hours of one core
 	.venv/bin/chinese-ten sweep configs/comparison/*.toml --seeds 5 --against counter \
 		--cross-play 2000 --out sweeps/learners $(ARGS)
 

@@ -23,8 +23,8 @@ _TELLING_KEYS = {
 }
 
 AGENT_HELP = (
-    "random, greedy, counter, search, ppo, ppo-v1, expert, a run folder, a weights or ONNX file, "
-    "a population as league.toml, file.py:name or module:name. "
+    "random, greedy, counter, search, the networks ppo and ppo-v1, expert, a run folder, "
+    "a weights or ONNX file, a population as league.toml, file.py:name or module:name. "
     "ppo~1 draws a network's card at that temperature."
 )
 
@@ -123,18 +123,10 @@ def playing(only: str | None = None, out: Path | None = None) -> Iterator[Callab
     """
     from ..evaluation.jobs import AgentError
 
-    errors, bar = console(stderr=True), progress_bar()
-    bar.speed_estimate_period = 3600  # A slow agent's jobs may end minutes apart.
-    task = bar.add_task("", total=1)
-
-    def show(share: float, news: str = "") -> None:
-        bar.start()  # Not before, so that bad input gets only its message.
-        bar.update(task, completed=share)
-        if news:
-            bar.console.print(printable(news), soft_wrap=True)
-
+    errors = console(stderr=True)
     try:
-        yield show
+        with progress_bar(prints_news=True) as show:
+            yield show
     except AgentError as error:
         if only is not None and error.__cause__:
             errors.out(printable("".join(traceback.format_exception(error.__cause__))))
@@ -143,8 +135,5 @@ def playing(only: str | None = None, out: Path | None = None) -> Iterator[Callab
         if out:
             errors.print(printable(f"Stopped. The same command goes on from what is in {out}."))
         raise
-    finally:
-        if bar.live.is_started:
-            bar.stop()
     if only is not None:
         console().print("No agent failed.")

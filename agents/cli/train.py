@@ -1,7 +1,5 @@
 """`chinese-ten train`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,11 +17,16 @@ Steps = Annotated[
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="[default: a new folder in runs/]")]
 StartFrom = Annotated[
-    str | None, typer.Option(metavar="WEIGHTS", help="ppo, a run folder or a weights file.")
+    str | None,
+    typer.Option(metavar="WEIGHTS", help="The agent ppo, a run folder or a weights file."),
 ]
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Any setting, such as ppo.entropy=0.05."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Any setting, such as ppo.entropy=0.05 for the learner ppo.",
+    ),
 ]
 
 
@@ -36,7 +39,10 @@ def command(
     seed: Annotated[int | None, typer.Option(metavar="S", help="[default: 0]")] = None,
     algorithm: Annotated[
         str | None,
-        typer.Option(metavar="A", help="ppo (default), mmd, dmc, nfsp, psro, qpg or file.py:Name."),
+        typer.Option(
+            metavar="A",
+            help="The learner: ppo (default), mmd, dmc, nfsp, psro, qpg or file.py:Name.",
+        ),
     ] = None,
     match: Annotated[
         int | None, typer.Option(metavar="N", help="Learn to win matches of N deals.")
@@ -71,7 +77,7 @@ def command(
     flags |= {"start_from": start_from, "device": device, "processes": processes}
     flags |= {"algorithm": algorithm, "match": match, "win_by": win_by}
     overrides: dict[str, Any] = flags | dict(map(parse_override, settings or ()))
-    with training_bar() as progress:
+    with progress_bar() as progress:
         folder = train(config, out=out, resume=resume, progress=progress, **overrides)
     from ..training.launch import torchrun_place  # Only now is torch known to be installed.
 
@@ -92,20 +98,3 @@ def command(
     finally:  # After Ctrl-C too: the run is complete.
         note = f"The run is in {shell_line([spec])}. Every command takes it as an agent."
         console().print(printable(note), soft_wrap=True)
-
-
-@contextmanager
-def training_bar() -> Iterator[Callable[[float, str], None]]:
-    """A progress bar that appears once training is under way."""
-    bar = progress_bar()
-    task = bar.add_task("starting", total=1)
-
-    def show(share: float, status: str) -> None:
-        bar.update(task, completed=share, description=printable(status))
-        bar.start()
-
-    try:
-        yield show
-    finally:
-        if bar.live.is_started:
-            bar.stop()

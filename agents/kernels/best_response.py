@@ -1,16 +1,13 @@
 """Kernels of analysis/exact/walk.py. A node is a public history: a game with empty hands."""
 
-import numpy as np
-
 from chinese_ten_env.engine.intrinsics import count, lowest
-from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
+from chinese_ten_env.engine.jit import float_kernel, kernel
 from chinese_ten_env.engine.matching import FIVE, cards_of, partner
 from chinese_ten_env.engine.observing import pending_cards, unseen_cards
-from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array, Setup, State
+from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array
 from chinese_ten_env.engine.turns import lay, legal_cards, seat_after, take
 
 from .playouts import Actor, rollout_choice
-from .scripts import COUNTER, counter_score
 
 
 @kernel
@@ -42,20 +39,6 @@ def write_hands(games: Array, setups: Array, left: Array, holds: Array, out: Arr
             game.hands[game.mover] = 0
 
 
-@inline_kernel
-def _choice(game: State, setup: Setup, script: int, actor: Actor | None) -> int:
-    """The agent `counter` rounds its scores, so it breaks some ties otherwise than in playouts."""
-    if script != COUNTER:
-        return rollout_choice(game, setup, script, actor)
-    legal, best, highest = legal_cards(game, setup), NO_CARD, -np.inf
-    while legal:
-        score = float(np.float32(counter_score(game, setup, lowest(legal))))
-        if score > highest:
-            best, highest = lowest(legal), score
-        legal &= legal - 1
-    return best
-
-
 @kernel
 def write_choices(
     script: int,
@@ -77,7 +60,7 @@ def write_choices(
             chosen = sets[1, node, hand]
             if asked[node, hand]:
                 game.hands[game.mover] = sets[0, node, hand]
-                chosen = 1 << _choice(game, setups[0], script, actor)
+                chosen = 1 << rollout_choice(game, setups[0], script, actor)
                 game.hands[game.mover] = 0
             for option in range(cards.shape[1]):
                 chances[node, hand, option] = chosen >> cards[node, option] & 1

@@ -100,7 +100,8 @@ def script_choice(game: State, setup: Setup, script: int) -> int:
         while legal:
             card = lowest(legal)
             legal &= legal - 1
-            score = counter_score(game, setup, card)
+            # Rounded as the agent's scores are, so that ties break the same way.
+            score = float(np.float32(counter_score(game, setup, card)))
             if score > highest:
                 best, highest = card, score
     return best

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..extras import require_extra
 from .features import rank_features
-from .tokens import history_tokens
+from .inputs import history_tokens
 
 if TYPE_CHECKING:
     from .rank_network import RankNetwork

@@ -3,7 +3,7 @@
 import io
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,16 +30,34 @@ def print_cards(out: Console, line: str, style: str = "") -> None:
     out.print(text)
 
 
-def progress_bar() -> Progress:
-    """A bar on stderr, which leaves stdout to the results."""
-    return Progress(
+@contextmanager
+def progress_bar(prints_news: bool = False) -> Iterator[Callable[..., None]]:
+    """A function of the share done and a line, which stands beside the bar or is printed as news.
+
+    The bar is on stderr. It appears at the first call, so that bad input gets only its message.
+    """
+    bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=console(stderr=True),
         refresh_per_second=2,
+        speed_estimate_period=3600,  # A slow agent's jobs may end minutes apart.
     )
+    task = bar.add_task("", total=1)
+
+    def show(share: float, line: str = "") -> None:
+        bar.update(task, completed=share, description="" if prints_news else printable(line))
+        bar.start()
+        if line and prints_news:
+            bar.console.print(printable(line), soft_wrap=True)
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def show_error(message: str) -> None:
