@@ -1,6 +1,6 @@
 """A search of your own on `infer_hands`, beside the same search on uniform samples.
 
-python examples/own_search.py --deals 300
+python examples/own_search.py --deals 1000
 """
 
 import argparse
@@ -44,7 +44,7 @@ def inferring(view: View, rng: np.random.Generator) -> Card:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="What inference adds to a simple search.")
-    parser.add_argument("--deals", type=int, default=300)
+    parser.add_argument("--deals", type=int, default=1000)
     result = evaluate(inferring, uniform, deals=parser.parse_args().deals, remove_luck=True)
     low, high = result["ci95"]
     print(f"Inferring against uniform: {result['margin']:+.2f} ({low:+.2f} to {high:+.2f})")

@@ -1,4 +1,4 @@
-"""A reward of your own: train an agent that fears a large loss, beside one that plays for points.
+"""A reward of your own: train an agent that dislikes risk, beside one that plays for points.
 
 python examples/risk_aversion.py --steps 2000000
 """
@@ -17,9 +17,9 @@ DEALS = 20_000
 
 
 def cautious(points: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A concave utility: each point further from par costs more than the last."""
+    """A concave utility, which trades the mean margin for a smaller variance."""
     margins = points - points.mean(axis=1, keepdims=True)
-    return margins - 0.1 * np.minimum(margins, 0) ** 2
+    return margins - 0.05 * margins**2
 
 
 def margins_against_counter(run: Path) -> NDArray[np.float64]:
@@ -43,18 +43,8 @@ def main() -> None:
             train(settings, out=Path(folder, "averse"), reward=cautious)
         )
 
-    print(
-        f"Standard deviation of the margin: {neutral.std():.2f} neutral, {averse.std():.2f} averse"
-    )
-    for name, before, after in (
-        ("Margin", neutral, averse),
-        (
-            "Squared distance from the mean",
-            (neutral - neutral.mean()) ** 2,
-            (averse - averse.mean()) ** 2,
-        ),
-        ("Losses of over 30 points, in %", 100.0 * (neutral < -30), 100.0 * (averse < -30)),
-    ):
+    squares = [(each - each.mean()) ** 2 for each in (neutral, averse)]
+    for name, before, after in (("Mean margin", neutral, averse), ("Variance", *squares)):
         change = (after - before).mean(axis=0)
         half_width = 1.96 * change.std() / DEALS**0.5
         print(f"{name}: {before.mean():.2f}, changed by {change.mean():+.2f} +- {half_width:.2f}")

@@ -1,7 +1,6 @@
 """A local best response (Lisý and Bowling, 2016): a lower bound on exploitability in any game."""
 
 import math
-import numbers
 import secrets
 import time
 from collections.abc import Callable
@@ -12,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import episode_ids
@@ -34,12 +32,11 @@ from ..players.factory import default_agent
 from ..players.guide import NetworkGuide, default_guide
 from ..players.network import compiled_policy, unsampled
 from ..players.population import members_of
-from ..players.posterior import Posterior, SeatModel
+from ..players.posterior import Posterior, SeatModel, checked_effort
 from ..players.search import Race, Search, distinct_cards
 from .policies import Unpredictable, audit, known_picks, new_seeds
 
 DEFAULT_DEALS = 300
-MAX_EFFORT = 100
 _STOCK_ORDERS = 128
 _DEALS_TO_AUDIT = 64
 _FEWEST_DEALS = 4
@@ -72,8 +69,7 @@ def local_gain(
 
     It stops short of `deals` after `seconds`.
     """
-    if not (isinstance(effort, numbers.Real) and 0 < effort <= MAX_EFFORT):
-        raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {brief(effort)}.")
+    effort = checked_effort(effort)
     progress(0.0)
     rules, stand_in = conditions.rules, _stand_in(entrant, conditions, seconds < math.inf)
     # The responder takes the best match. If the agent does too, the engine can do it for both.

@@ -107,9 +107,9 @@ def command(
     out = console()
     out.print(*advice["position"], _table(advice), sep="\n")
     out.print(advice["reason"], style="bold")
-    for place, hand in enumerate(advice["holdings"], 1):
+    for place, hand in enumerate(advice["holdings"]):
         cards = ", ".join(f"{_face(card)} {chance:.0%}" for card, chance in hand.items())
-        who = "Your opponent" if len(advice["holdings"]) == 1 else f"Opponent {place}"
+        who = ("The next player", "The player after that", "The last player")[place]
         out.print(f"{who} probably holds: {cards}." if hand else f"{who} has no card left.")
     out.print(printable("\n".join(_small_print(advice))))
     write_json(advice)
@@ -164,6 +164,8 @@ def _small_print(advice: dict[str, Any]) -> Iterator[str]:
         "playing on. The gap compares cards layout by layout. "
         "The intervals cover the sampling, not opponents who play otherwise."
     )
+    if advice["inferred"]:
+        yield "Beside a network, an opponent who has played like a script is played by that script."
     if advice["cut_short"]:
         yield f"{agent} is slow, so sampling stopped early. Set --samples to wait for more."
     yield from advice["notes"]

@@ -105,14 +105,19 @@ class UserNetwork(FlatNetwork):
 
     def try_out(self) -> None:
         """Call it as training and play will, so that a fault shows before a run is begun."""
-        array = GameArray.dealt(np.arange(3, dtype=np.uint64), make_setup(self.rules), self.rules)
-        inputs = {k: torch.from_numpy(v) for k, v in self.inputs(array, array.all_rows).items()}
+        setup = make_setup(self.rules, auto_capture=True)
+        array = GameArray.dealt(np.arange(3, dtype=np.uint64), setup, self.rules)
+        turns = []
+        for _ in range(self.rules.stock_size):
+            turns.append(self.inputs(array, array.all_rows))
+            array.apply(array.all_rows, turns[-1]["masks"].argmax(axis=1))
+        inputs = {k: torch.from_numpy(np.concatenate([t[k] for t in turns])) for k in turns[0]}
         self.eval()
         blind = self._outputs({k: each for k, each in inputs.items() if k != "hidden"}).logits
         if not blind[inputs["masks"]].isfinite().all():
             raise InputError(
-                f"{self.architecture.kind} gives NaN or infinity as a logit at the start of a "
-                "deal. Check what it does with an empty pile or history."
+                f"{self.architecture.kind} gives NaN or infinity as a logit. "
+                "Check what it does with an empty pile or history."
             )
         if not blind.requires_grad:
             raise InputError(

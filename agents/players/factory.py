@@ -9,7 +9,7 @@ from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 
 from ..models.weights import TABLE_KIND, Weights, shipped_weights
 from ..text import shell_line
-from ..user_code.copies import Code, import_code
+from ..user_code.copies import LOCAL, Code, import_code
 from .base import Player
 from .network import NetworkPlayer, SampledPlayer, TablePlayer
 from .population import PopulationPlayer
@@ -119,6 +119,8 @@ def stored_player(
 def spec_in_class(weights: Weights, path: str) -> str:
     """`net.py:Name=runs/mine`, for the shell. The class is looked for here if it has moved."""
     file, _, name = weights.network.kind.rpartition(":")
+    if file == LOCAL:  # It was defined in a function, and has to move to a file.
+        file = "FILE.py"
     if not os.path.exists(file):
         file = os.path.basename(file.replace("\\", "/"))
     return shell_line([f"{file.removeprefix(os.path.join(os.getcwd(), ''))}:{name}={path}"])

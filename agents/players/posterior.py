@@ -9,12 +9,16 @@ quick model's compiled chains and, if a seat's policy is known, on by sequential
 import copy
 import itertools
 import math
+import numbers
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from chinese_ten_env import Card, GameBatch, sample_games
+from chinese_ten_env.core.errors import InputError, brief
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.view import View, stock_left
 
@@ -23,10 +27,10 @@ from ..kernels.posterior import BOTTOM, CARDS, QuickModel, new_key, propose_swap
 from ..kernels.scripts import NETWORK
 from .asking import Policy
 
-_MOST_LISTED, _CHAINS = 20_000, 128
+MAX_EFFORT = 100
+_MOST_LISTED, _CHAINS, _SAMPLES = 20_000, 128, 4096
 """For an effort of 1."""
-_HANDS_TO_ASK_ABOUT = 1000
-"""At most, for an unknown seat."""
+_MOST_EFFORT_IN_LISTING = 5  # More would take gigabytes.
 _STAGES = (0.05, 8), (1e-3, 8), (1e-9, 32)
 """Each is a floor under every choice's likelihood, and the Metropolis steps to make with it."""
 _FLOOR_IF_UNEXPLAINED = 1e-4
@@ -64,9 +68,16 @@ class Posterior:
     """With their `_weights`. If None, the quick model draws new ones when asked."""
 
     def __init__(
-        self, view: View, opponents: Opponents, rng: np.random.Generator, effort: float = 1.0
+        self,
+        view: View,
+        opponents: Opponents,
+        rng: np.random.Generator,
+        effort: float = 1.0,
+        hands_to_ask_about: float = 1000,
     ) -> None:
-        self.view, self._rng = view, rng
+        """Of the listed hands, an unknown seat's policies are asked about only so many."""
+        self.view, self._rng, self._effort = view, rng, effort
+        self._hands_to_ask_about = hands_to_ask_about
         self._quick = quick = QuickModel(view, opponents.network, rng)
         others = [(view._seat + place) % view.players for place in range(1, view.players)]
         self._models = dict(zip(others, opponents.seats, strict=False))
@@ -76,13 +87,12 @@ class Posterior:
         sizes = np.bitwise_count(quick.guesses[0]).tolist()
         unseen_before = quick.unseen.bit_count() - np.cumsum([0, *sizes[:-1]])
         count = math.prod(map(math.comb, unseen_before.tolist(), sizes))
-        self.is_exact = count <= effort * _MOST_LISTED
+        self.is_exact = count <= min(effort, _MOST_EFFORT_IN_LISTING) * _MOST_LISTED
         if self.is_exact:
             self._list(sizes)
             return
         # Sampling could not afford to ask an unknown seat's policies about enough hands.
         self._models |= {seat: SeatModel() for seat in others if seat not in self._known}
-        self._chains = math.ceil(effort * _CHAINS)
 
     @property
     def has_evidence(self) -> bool:
@@ -117,8 +127,8 @@ class Posterior:
         deck[:, top : top + orders.shape[1]] = np.take_along_axis(deck, places, axis=1)
         return worlds, self._weights[rows]
 
-    def probabilities(self, samples: int = 4096) -> Array:
-        """[place - 1, card]. If it has to draw `samples`, it keeps them for all later worlds."""
+    def probabilities(self) -> Array:
+        """[place - 1, card]. If it has to draw samples, it keeps them for all later worlds."""
         seats, quick = list(self._models), self._quick
         possible = quick.possible[seats, None] & CARDS != 0
         even = possible * np.bitwise_count(quick.guesses[0, seats, None])
@@ -127,11 +137,13 @@ class Posterior:
             return np.asarray(even)
         self._sample_known()
         if self._particles is None:
-            self._keep(quick.particles(samples, _SWAPS))
+            self._keep(quick.particles(math.ceil(self._effort * _SAMPLES), _SWAPS))
         assert self._particles is not None
         held = np.tensordot(self._weights, self._particles[:, seats, None] & CARDS != 0, 1)
         # A sample can't show that a card is certain or impossible.
-        return np.asarray(held + (even - held) * (not self.is_exact) / _CHAINS)
+        return np.asarray(
+            held + (even - held) * (not self.is_exact) / _CHAINS / max(self._effort, 1)
+        )
 
     def started_from_truth(self, game: Array, chains: int, moves: int) -> "Posterior":
         """For measuring, never for play: Metropolis chains that start from the true hidden cards.
@@ -187,11 +199,12 @@ class Posterior:
         """Lower the floor in stages. Before each, resample the particles for the new target."""
         if self._particles is not None or not (self._known and self.has_evidence):
             return
-        particles = self._quick.particles(4 * self._chains, _SWAPS)
+        chains = math.ceil(self._effort * _CHAINS)
+        particles = self._quick.particles(4 * chains, _SWAPS)
         before = [self._quick.likelihoods(seat, particles) for seat in self._known]
         for floor, moves in _STAGES:
             now = [self._likelihoods(seat, particles, floor)[0] for seat in self._known]
-            rows = _resampled(np.divide(now, before).prod(axis=0), self._chains, self._rng)
+            rows = _resampled(np.divide(now, before).prod(axis=0), chains, self._rng)
             visited = self._metropolis(particles[rows], moves, floor)
             particles = visited[-1]
             before = [self._likelihoods(seat, particles, floor)[0] for seat in self._known]
@@ -234,7 +247,7 @@ class Posterior:
         of_types = counts * (0 if model.is_known else quick.likelihoods(seat, particles))
         if model.policies and not model.is_known:
             # Ask about only some of the unlikely hands, and count each of those for the others.
-            shares = np.clip(_HANDS_TO_ASK_ABOUT * of_types / of_types.sum(), 1e-12, 1)
+            shares = np.clip(self._hands_to_ask_about * of_types / of_types.sum(), 1e-12, 1)
             counts *= (self._rng.random(len(shares)) < shares) / shares
         odds = np.outer([odds for odds, _ in model.policies], counts)
         for choice in np.flatnonzero(quick.positions["mover"] == seat) if model.policies else ():
@@ -253,6 +266,44 @@ class Posterior:
             last = self.view.rules.stock_size - 1
             games["deck"][:, last] = np.bitwise_count(particles[:, BOTTOM] - 1)
         return games
+
+
+class Beliefs:
+    """What `infer_hands` returns."""
+
+    probabilities: NDArray[np.float64]
+    """[players - 1, 52]: the probability of each card in each other hand, from the next seat."""
+    is_exact: bool
+    """Whether the hands were few enough to be listed. Otherwise they were sampled."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior, self.probabilities = posterior, posterior.probabilities()
+        self.is_exact = posterior.is_exact or not posterior.has_evidence
+
+    def sample_games(
+        self, size: int, rng: np.random.Generator, *, autoreset: bool = True
+    ) -> GameBatch:
+        """As `chinese_ten_env.sample_games`, with the other hands drawn from the posterior."""
+        games = sample_games(self._posterior.view, size, rng, autoreset=autoreset)
+        if self._posterior.has_evidence:
+            worlds = self._posterior.sample(size, rng=rng).games
+            for name in ("hands", "deck"):
+                games._array.games[name] = worlds[name]
+        return games
+
+    def likeliest(self) -> list[dict[str, float]]:
+        """For each other seat, as many of its likeliest cards as it holds. With no evidence, []."""
+        rows = list(self.probabilities) if self._posterior.has_evidence else []
+        return [
+            {Card(c).name: float(row[c]) for c in (-row).argsort(kind="stable")[: round(row.sum())]}
+            for row in rows
+        ]
+
+
+def checked_effort(effort: object) -> float:
+    if not (isinstance(effort, numbers.Real) and 0 < float(effort) <= MAX_EFFORT):
+        raise InputError(f"effort must be above 0 and at most {MAX_EFFORT}, not {brief(effort)}.")
+    return float(effort)
 
 
 @lru_cache(maxsize=64)

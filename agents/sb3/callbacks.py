@@ -7,6 +7,7 @@ import math
 import numbers
 import os
 import pickle
+import secrets
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,11 +29,12 @@ from ..evaluation.pairings import MAX_DEALS, Conditions, Pairing
 from ..evaluation.reports import rules_entry, write_json
 from ..players.network import NetworkPlayer
 from ..players.specs import AgentLike
-from ..text import distinct, printable
+from ..text import distinct, printable, short_names
 from .models import SB3Agent, export_model, last_view
-from .policy import RankPolicy
+from .policy import rank_network_of
 
 EVALUATIONS_VERSION = 1
+_LONGEST_LABEL = 20  # SB3 cuts longer keys, and fails if two become equal.
 _FEWEST_STEPS_BETWEEN_COPIES = 2048
 # Each distinct opponent costs a call in every step.
 _SNAPSHOTS_AT_ONCE = 2
@@ -41,9 +43,8 @@ _EVALUATIONS_IN_A_RUN, _MOST_STEPS_BETWEEN_EVALUATIONS = 10, 500_000
 
 def _frozen_player(model: Any) -> Agent:
     """The model as it is now. A `RankPolicy` plays in our kernels, which are faster."""
-    if isinstance(model.policy, RankPolicy):
-        weights = model.policy.checked_network().weights()
-        return NetworkPlayer("the model", replace(weights, any_game=True))
+    if network := rank_network_of(model.policy):
+        return NetworkPlayer("the model", replace(network.weights(), any_game=True))
     return copy.deepcopy(SB3Agent(model, "the model"))
 
 
@@ -141,6 +142,7 @@ class DuplicateEvalCallback(EventCallback):
         self._seed, self._on_new_best = whole_number("seed", seed, 0), callback_on_new_best
         if callback_on_new_best:
             callback_on_new_best.parent = self
+        self._run = ""
         self.evaluations: list[dict[str, Any]] = []
         """Each has the `step`, the mean `margin`, and `against`: each opponent's result."""
 
@@ -159,28 +161,35 @@ class DuplicateEvalCallback(EventCallback):
         self._settings = {"against": list(self._opponents), "deals": self._deals}
         self._settings |= {"seed": self._seed, "match": view.deals, "players": view.players}
         self._settings |= {"rules": rules_entry(view.rules)}
-        if self._out and not self.evaluations:
-            self.evaluations = self._earlier_evaluations(self._out)
+        # The model keeps this id when it is saved and loaded.
+        run = vars(self.model).setdefault("chinese_ten_run", secrets.token_hex(8))
+        if self._out:
+            self.evaluations = self._earlier_evaluations(self._out, run)
+        elif run != self._run:
+            self.evaluations = []
+        self._run = run
         steps_left = self.model._total_timesteps - self.num_timesteps
         usual = min(steps_left / _EVALUATIONS_IN_A_RUN, _MOST_STEPS_BETWEEN_EVALUATIONS)
         rollout = getattr(self.model, "n_steps", 1) * self.training_env.num_envs
         self._interval, self._measured_at = self._every or max(usual, rollout), self.num_timesteps
 
-    def _earlier_evaluations(self, out: Path) -> list[dict[str, Any]]:
+    def _earlier_evaluations(self, out: Path, run: str) -> list[dict[str, Any]]:
         """A model that goes on has to beat its earlier best. Any other must not replace that."""
+        if out.is_file():
+            raise InputError(f"{out} is a file. Give out a new or empty folder.")
         out.mkdir(parents=True, exist_ok=True)
         file = out / "evaluations.json"
         if not (file.exists() or any(out.glob("best[._]*"))):
             return []
         try:
             earlier = json.loads(read_text(file, 1 << 26))
-            if self.num_timesteps and earlier["settings"] == self._settings:
+            if (earlier["run"], earlier["settings"]) == (run, self._settings):
                 return list(earlier["evaluations"])
         except (ValueError, KeyError, TypeError):
             pass
         raise InputError(
-            f"{out} holds the best model of another run. Choose another out. To go on with that "
-            "run, use the same settings and learn(..., reset_num_timesteps=False)."
+            f"{out} holds the best model of another run, or one measured in another way. "
+            "Choose another out."
         )
 
     def _on_step(self) -> bool:
@@ -195,6 +204,8 @@ class DuplicateEvalCallback(EventCallback):
         conditions, results = self._conditions, {}
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         player = load_entrant(_frozen_player(self.model), conditions.rules, f"step {step}")
+        short = short_names(self._opponents, _LONGEST_LABEL).values()
+        labels = dict(zip(self._opponents, distinct(map(printable, short)), strict=True))
         for name, opponent in self._opponents.items():
             pairing = Pairing.alone(player, opponent, conditions.players)
             result = measure(pairing, conditions, max(self._deals, 2 * conditions.match))
@@ -202,7 +213,7 @@ class DuplicateEvalCallback(EventCallback):
             for key, value in zip(
                 ("margin", "low", "high"), (result["margin"], *result["ci95"]), strict=True
             ):
-                self.logger.record(f"eval/{key}_{printable(name)}", value)
+                self.logger.record(f"eval/{key}_{labels[name]}", value)
         margin = fmean(result["margin"] for result in results.values())
         is_best = margin > self.best_mean_reward
         self.evaluations.append({"step": step, "margin": margin, "against": results})
@@ -221,7 +232,7 @@ class DuplicateEvalCallback(EventCallback):
             write_atomically(out / "best_model.zip", content.getvalue())
             if normalizer := self.model.get_vec_normalize_env():
                 write_atomically(out / "best_vecnormalize.pkl", pickle.dumps(normalizer))
-            if isinstance(self.model.policy, RankPolicy):
+            if rank_network_of(self.model.policy):
                 export_model(self.model, out / "best.safetensors")
-        report = {"version": EVALUATIONS_VERSION, "settings": self._settings}
+        report = {"version": EVALUATIONS_VERSION, "run": self._run, "settings": self._settings}
         write_json(out / "evaluations.json", report | {"evaluations": self.evaluations})

@@ -43,7 +43,7 @@ from ..models.weights import (
 )
 from ..players.base import Masks, Observations, Scores, ScoringPlayer
 from ..storage import HEADER_KEY, header_text, with_checksum
-from .policy import RankPolicy
+from .policy import rank_network_of
 
 _ROWS_CHECKED = 16
 _LOAD_BOTH = (
@@ -173,9 +173,8 @@ def export_model(
     """
     policy, normalizer = _policy_of(model), _normalizer_of(model)
     game = _game_of(model, players, rules, auto_capture)
-    network = (
-        _rank_network(policy, game[0], model.num_timesteps) if type(policy) is RankPolicy else None
-    )
+    if network := rank_network_of(policy):
+        network = _copy_for(network, game[0], model.num_timesteps)
     game = game[0], game[1] or network is not None
     if not os.fspath(path).lower().endswith(".onnx"):
         if network:
@@ -201,9 +200,8 @@ def export_model(
     write_atomically(path, with_checksum(content))
 
 
-def _rank_network(policy: RankPolicy, rules: CompleteRules, steps: int) -> RankNetwork:
-    """A copy of the policy's network, for these rules."""
-    weights = policy.checked_network().weights()
+def _copy_for(network: RankNetwork, rules: CompleteRules, steps: int) -> RankNetwork:
+    weights = network.weights()
     weights.require_players("This model", rules.players)
     return RankNetwork.of(replace(weights, rules=rules, steps=steps))
 

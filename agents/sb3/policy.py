@@ -24,7 +24,16 @@ from ..models.rank_network import RankNetwork
 from ..training.compute import entropy_of, of_cards
 from ..training.optimizer import Muon
 
-_OPTIONS = "start_from", "width", "depth", "standing", "history", "muon_ratio", "optimizer_class"
+_OPTIONS = (
+    "players",
+    "start_from",
+    "width",
+    "depth",
+    "standing",
+    "history",
+    "muon_ratio",
+    "optimizer_class",
+)
 _VALUE_UNIT = 210 / RETURNS_PER_DECK
 """The points in one unit of the network's value."""
 
@@ -35,6 +44,7 @@ class RankPolicy(MaskableActorCriticPolicy):
     `width`, `depth`, `standing` and `history` are `RankNetwork`'s. `start_from` is the agent "ppo",
     a run folder or a weights file, and sets those four. Muon updates the weight matrices at
     `muon_ratio` times the learning rate, unless that is 0 or there is an `optimizer_class`.
+    `players` is needed only under a wrapper that replaces the observation space.
     """
 
     def __init__(
@@ -42,6 +52,7 @@ class RankPolicy(MaskableActorCriticPolicy):
         observation_space: Space[Any],
         action_space: Space[Any],
         lr_schedule: Schedule,
+        players: int | None = None,
         start_from: str | os.PathLike[str] | None = None,
         muon_ratio: float = 4.0,
         optimizer_class: Any = None,
@@ -65,7 +76,7 @@ class RankPolicy(MaskableActorCriticPolicy):
         for parameter in self.pick_value.parameters():
             nn.init.zeros_(parameter)
 
-        players = getattr(observation_space, "players", 2)
+        players = players or getattr(observation_space, "players", 2)
         self._missing_start: InputError | None = None
         if start_from is None:
             return self._use(RankNetwork(players, **shape))
@@ -85,7 +96,9 @@ class RankPolicy(MaskableActorCriticPolicy):
             options = {"lr": self._rate, **self.optimizer_kwargs}
             self.optimizer = self.optimizer_class(self.parameters(), **options)
         else:
-            self.optimizer = Muon(self.parameters(), self._rate, self._muon_ratio)
+            self.optimizer = Muon(
+                self.parameters(), self._rate, self._muon_ratio, **self.optimizer_kwargs
+            )
 
     def get_extra_state(self) -> Tensor:
         """The network's shape, so that a saved model does not depend on `start_from`."""
@@ -171,9 +184,16 @@ class RankPolicy(MaskableActorCriticPolicy):
         if players != (own := self.network.rules.players):
             raise InputError(
                 f"This RankPolicy is for {own} players, and the game has {players}. "
-                f"Set players to {own}, or make a new model on this environment."
+                f"Play with {own}, or make a new model with policy_kwargs={{'players': {players}}}."
             )
         return rows
+
+
+def rank_network_of(policy: Any) -> RankNetwork | None:
+    """The network of a `RankPolicy`, unless a subclass makes it play otherwise."""
+    methods = "forward", "get_distribution", "_predict", "_run"
+    plays_as_it_is = all(getattr(type(policy), n, None) is getattr(RankPolicy, n) for n in methods)
+    return policy.checked_network() if plays_as_it_is else None
 
 
 def _with_new_critic(start: RankNetwork) -> RankNetwork:

@@ -13,6 +13,7 @@ from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.envs.solo import SoloGames
 
 from ..evaluation.entrants import load_entrant
+from ..players.specs import game_of
 from .policy import RankPolicy
 from .vec_env import ChineseTenVecEnv
 
@@ -37,20 +38,24 @@ def make_ppo(
     """`RankPolicy` on a `ChineseTenVecEnv`, against `counter` unless a callback changes that.
 
     `keywords` override the options of `MaskablePPO` and of the environment, whose `opponents` may
-    be a spec here. The learning rate falls to 0 over each call of `learn`.
+    be a spec here. The learning rate falls linearly as `learn` nears its `total_timesteps`.
     """
     for name in keywords.keys() - _OF_ENV - _OF_MODEL:
         raise unknown("option", name, sorted({*_OF_ENV, *_OF_MODEL, "start_from"}))
     options = {name: keywords.pop(name) for name in _OF_ENV & keywords.keys()}
     options |= {} if players is None else {"players": players}
+    of_policy = keywords["policy_kwargs"] = dict(keywords.get("policy_kwargs") or {})
+    if start_from is not None:
+        of_policy["start_from"] = start_from
+    start = [of_policy["start_from"]] if of_policy.get("start_from") else []
     if keywords.get("env") is None:
+        options["players"], options["rules"] = game_of(start, players, options.get("rules"))
         keywords["env"] = _make_env(**options)
     elif options:
         raise InputError(f"{min(options)} is an option of the environment. Set it in your env.")
-    if start_from is not None:
-        keywords["policy_kwargs"] = {"start_from": start_from, **keywords.get("policy_kwargs", {})}
-    is_new = keywords.get("policy_kwargs", {}).get("start_from") is None
-    rate = LinearSchedule(_RATE if is_new else _RATE_FROM_WEIGHTS, 0, 1)
+    # The last update is made when no steps remain, so a rate that fell to 0 would waste it.
+    first = _RATE_FROM_WEIGHTS if start else _RATE
+    rate = LinearSchedule(first, first / 20, 1)
     defaults: dict[str, Any] = {"policy": RankPolicy, "learning_rate": rate, **_TUNED}
     model = MaskablePPO(seed=seed, **defaults | keywords)
     if isinstance(model.policy, RankPolicy):
@@ -59,8 +64,8 @@ def make_ppo(
 
 
 def _make_env(num_envs: int = _NUM_ENVS, opponents: Any = "counter", **given: Any) -> VecMonitor:
-    options: Any = {"players": 2, "reward": "dense", "auto_capture": True, "dtype": "uint8"} | given
-    rules = resolve_rules(options.get("rules", "standard"), options["players"])
+    options: Any = {"reward": "dense", "auto_capture": True, "dtype": "uint8"} | given
+    rules = resolve_rules(options["rules"], options["players"])
     if opponents is not None:
         seats = (
             opponents if isinstance(opponents, list | tuple) else [opponents] * (rules.players - 1)

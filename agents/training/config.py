@@ -90,7 +90,7 @@ class Config(Struct, frozen=True):
     match: Annotated[int, about("deals in an episode", ge=1, le=MAX_MATCH)] = 1
     win_by: Annotated[Literal["points", "deals"], about("what wins a match")] = "points"
     reward: Annotated[
-        str, about("as in the environment, or `file.py:name`; in matches `match`, for winning it")
+        str, about("as in the environment, or your function; in matches the default is `match`")
     ] = "dense"
     gamma: Annotated[float, about("discount from a seat's decision to its next", ge=0, le=1)] = 1.0
     remove_flip_luck: Annotated[

@@ -43,6 +43,10 @@ class Muon(torch.optim.Adam):
                 others.append(parameter)
         super().__init__([{"params": others}], lr, eps=1e-6, fused=True, capturable=capturable)
 
+    def __getstate__(self) -> dict[str, Any]:
+        own = "_muon_ratio", "_weight_decay", "_compiled", "_parameters", "_matrices"
+        return super().__getstate__() | {name: vars(self)[name] for name in own}
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         for parameter in self._parameters:
             parameter.grad = None

@@ -57,7 +57,7 @@ class Rewards:
     def _prize(self, array: GameArray) -> Array:
         """[game, seat], in points."""
         if self._code:
-            return (self._users_rewards(array) - self._mean) * self._scale
+            return (self._users_rewards(array.points) - self._mean) * self._scale
         # At this size, a point in a level match changes the expected prize by about a point.
         size = _PRIZE_IN_DECKS * array.rules.total * self._config.match**0.5
         deals_won = array.games["deals_won"][:, : array.players]
@@ -73,7 +73,13 @@ class Rewards:
         while len(rows := array.running()):
             masks = array.observe(rows)[1]
             array.apply(rows, (masks * (1 + rng.random(masks.shape))).argmax(axis=1))
-        self.sample = sample = self._users_rewards(array)
+        self.sample = sample = self._users_rewards(array.points)
+        if config.match == 1:  # A long run meets scores that are too rare for the sample.
+            rules, takes_all = config.rules, np.eye(config.players, dtype=np.int64)
+            bonus = rules.red_five_bonus * (config.players * takes_all - 1)
+            self._users_rewards(
+                np.vstack([rules.total * takes_all, rules.total * takes_all + bonus])
+            )
         if not np.ptp(sample, axis=0).any():
             raise InputError(
                 f"The reward {config.reward} is the same in all of {episodes:,} games, so there "
@@ -85,9 +91,9 @@ class Rewards:
         fit = np.linalg.lstsq(centred, (sample - self._mean) * self._scale, rcond=1e-6)
         self._slopes = fit[0].astype(np.float32)
 
-    def _users_rewards(self, array: GameArray) -> Array:
+    def _users_rewards(self, points: Array) -> Array:
         assert self._code
-        name, points = self._config.reward, array.points
+        name = self._config.reward
         try:
             with self._code.scope.active(), np.errstate(all="ignore"):
                 rewards = np.array(self._code.value(points.astype(np.float64)), np.float64)

@@ -25,6 +25,7 @@ from ..models.rank_network import RankNetwork
 from ..models.trunk import Trunk
 from ..models.user_network import UserNetwork
 from ..models.weights import Architecture, Weights, find_weights
+from ..players.factory import spec_in_class
 from ..text import printable
 from ..user_code.copies import is_code_spec, load_code
 from ..user_code.scope import keeping_working_folder
@@ -175,7 +176,10 @@ class SelfPlay:
             except InputError as error:
                 self._graph, self._can_export = None, False
                 kind = self.config.network.kind
-                notice = f"{kind}: {error} So its weights play only in the class, as {kind}=RUN."
+                spec = spec_in_class(self.network.weights(with_tensors=False), "RUN")
+                notice = f"{kind}: {error} So its weights play only in the class, as {spec}."
+                if ".numpy()" in notice:
+                    notice += " Don't call rank_features or history_tokens: name them in `reads`."
                 logging.getLogger("chinese_ten").warning(printable(notice))
 
     def _payoff(

@@ -275,6 +275,8 @@ def _take_game_and_network_from_start(settings: Settings) -> None:
 def checked_config(settings: Settings, live: dict[str, Any]) -> Config:
     """Check each setting, fill in the defaults, and then check that the settings go together."""
     check_version("config", settings.get("version", CONFIG_VERSION), CONFIG_VERSION)
+    if callable(settings.get("network")):
+        raise InputError("Give a network's class as network={'kind': Class}.")
     algorithm = str(settings.get("algorithm", "ppo"))
     struct, section = _struct_for(algorithm, live), section_of(algorithm)
     for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {section}:

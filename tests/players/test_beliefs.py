@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import infer_hands, make_agent
-from chinese_ten_agents.analysis.advice import read_position
 from chinese_ten_agents.players import posterior
 from chinese_ten_agents.players.asking import as_policy
 from chinese_ten_agents.players.population import PopulationPlayer, members_of
@@ -137,15 +136,22 @@ def test_sampled_hands_approach_the_listed_ones(players, turns, spec, monkeypatc
 
 
 @pytest.mark.parametrize(("players", "turns"), [(2, 16), (3, 19)])
-def test_the_quick_models_chains_draw_hands_by_their_likelihood(players, turns):
+def test_the_quick_models_chains_draw_hands_by_their_likelihood(players, turns, monkeypatch):
     game = Game(players, seed=3)
     played(game, make_agent("ppo", players), turns)
     opponents = Opponents(make_agent("expert", players).guide.opponents.network)
-    listed, sampled = (
-        Posterior(game.view(), opponents, np.random.default_rng(0), effort) for effort in (1, 0)
-    )
+    listed = Posterior(game.view(), opponents, np.random.default_rng(0))
+    monkeypatch.setattr(posterior, "_MOST_LISTED", 0)
+    sampled = Posterior(game.view(), opponents, np.random.default_rng(0), effort=5)
     assert (listed.is_exact, sampled.is_exact) == (True, False)
-    assert sampled.probabilities(20_000) == pytest.approx(listed.probabilities(), abs=0.02)
+    assert sampled.probabilities() == pytest.approx(listed.probabilities(), abs=0.02)
+
+
+def test_what_is_called_exact_does_not_depend_on_the_seed():
+    played(game := Game(seed=1), make_agent("counter"), 15)
+    first, second = (infer_hands(game.view(), seed=seed) for seed in range(2))
+    assert first.is_exact
+    assert first.probabilities == pytest.approx(second.probabilities, abs=0.01)
 
 
 def test_chains_from_the_truth_are_draws_from_the_posterior():
@@ -180,7 +186,7 @@ def log_loss(given, truth):
         ("counter", "counter", 2, 10, 0.85),
         ("greedy", "greedy", 4, 12, 0.97),
         ("ppo", None, 2, 18, 0.6),
-        ("ppo-v1", None, 2, 12, 0.9),
+        ("ppo-v1", None, 2, 10, 0.92),
         ("counter", None, 3, 15, 0.95),
     ],
 )
@@ -249,9 +255,9 @@ def test_every_view_of_a_match_has_beliefs():
 
 def test_a_typed_position_is_read_by_its_history_if_it_has_one():
     hand = "AH 7D 10H 5S KC 2C 3D 4D 6D 8D 9D JD"
-    bare = read_position({"hand": hand, "table": "9C 3H 3S QD"}).view
+    bare = {"hand": hand, "table": "9C 3H 3S QD"}
     assert set(infer_hands(bare, "greedy").probabilities[0].tolist()) == {0, 12 / 36}
-    told = read_position({"hand": hand, "opening": "9C 3H 3S QD", "history": "2S JS"}).view
+    told = {"hand": hand, "opening": "9C 3H 3S QD", "history": "2S JS"}
     assert infer_hands(told, "greedy").probabilities[0, Card("QH")] < 0.01
 
 
@@ -277,5 +283,5 @@ def test_an_opponent_that_cant_be_a_model_is_refused(opponents, cause):
 @pytest.mark.slow
 def test_a_users_search_gains_by_it():
     example = Path(__file__).parents[2] / "examples" / "own_search.py"
-    printed = subprocess.check_output([sys.executable, example], text=True)
+    printed = subprocess.check_output([sys.executable, example, "--deals", "300"], text=True)
     assert float(re.search(r"\((\S+) to", printed)[1]) > 0

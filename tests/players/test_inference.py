@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chinese_ten_agents import advise, evaluate, make_agent, tournament, train
+from chinese_ten_agents import advise, evaluate, make_agent, tournament
 from chinese_ten_agents.global_rngs import seeded_torch
 from chinese_ten_agents.kernels.playouts import RolloutPolicy
 from chinese_ten_agents.kernels.scripts import COUNTER, GREEDY, NETWORK
@@ -94,18 +94,8 @@ def test_anyones_weights_can_be_searched_wherever_a_spec_goes(tmp_path, monkeypa
     assert listed == (f"{tmp_path.resolve()}/raw.safetensors@2",)
 
 
-def test_any_network_can_be_searched(tmp_path):
-    run = train(out=tmp_path, steps=1, network={"kind": "mlp"}, evaluation={"times": 0})
-    game = played(Game(seed=2, auto_capture=True), "ppo", 12)
-    seen = [part[None] for part in game.observe()]
-    found = make_agent(f"{run}@300").preferences(*seen)[0]
-    advice = advise(game.view(), run, samples=300)["cards"]
-    assert advice[0]["margin"] - advice[-1]["margin"] > 3
-    assert found[Card(advice[0]["card"])] > found[Card(advice[-1]["card"])]
-
-
-@pytest.mark.parametrize("file", ["policy-v4.onnx", "graph-v4.safetensors"])
-def test_a_graph_can_be_searched(file):
+@pytest.mark.parametrize("file", ["policy-v4.onnx", "graph-v4.safetensors", "mlp-v1.safetensors"])
+def test_any_network_can_be_searched(file):
     agent = make_agent(f"{FORMATS / file}@400")
     rules = make_agent(FORMATS / file).weights.rules
     game = played(
@@ -116,6 +106,12 @@ def test_a_graph_can_be_searched(file):
     # The others have one card left, so it does not matter who plays on.
     for row in advice:
         assert scores[Card(row["card"])] == pytest.approx(row["margin"], abs=1.5)
+
+
+@pytest.mark.slow
+def test_a_search_improves_on_a_graph():
+    spec = str(FORMATS / "policy-v4.onnx")
+    assert evaluate(f"{spec}@64", spec, deals=30)["ci95"][0] > 0
 
 
 @pytest.mark.parametrize("name", ["./ppo-v1", "mine@200", "expert+par"])

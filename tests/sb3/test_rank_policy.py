@@ -1,8 +1,10 @@
 """`RankPolicy`, `make_ppo` and the two callbacks, used as any other part of SB3 is."""
 
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -88,17 +90,61 @@ def test_the_margins_are_logged_and_the_best_model_is_kept(learnt):
     ]
 
 
-def test_a_worse_model_never_replaces_the_best(learnt):
-    out, against = learnt[2], ["greedy", "random"]
-    kept = (out / "best_model.zip").read_bytes()
-    model = make_ppo(**SMALL, learning_rate=1e-9)
-    with pytest.raises(InputError, match="best model of another run"):
-        model.learn(1, callback=DuplicateEvalCallback(against, out=out, deals=100))
-    model.learn(1)
-    going_on = DuplicateEvalCallback(against, out=out, deals=100)
+def test_only_a_better_form_of_the_same_model_replaces_the_best(learnt, tmp_path):
+    out, against = shutil.copytree(learnt[2], tmp_path / "out"), ["greedy", "random"]
+    kept, going_on = (
+        (out / "best_model.zip").read_bytes(),
+        DuplicateEvalCallback(against, out, deals=100),
+    )
+    model = MaskablePPO.load(out / "best_model.zip", env=ChineseTenVecEnv(2))
+    model.policy.network.heads.weight.data *= -1
     model.learn(1, callback=going_on, reset_num_timesteps=False)
     assert len(going_on.evaluations) > 4
     assert (out / "best_model.zip").read_bytes() == kept
+    for callback in (going_on, DuplicateEvalCallback(against, out, deals=100)):
+        with pytest.raises(InputError, match="best model of another run"):
+            make_ppo(**SMALL).learn(1).learn(1, callback=callback, reset_num_timesteps=False)
+
+
+def test_stored_evaluations_still_set_the_bar(tmp_path):
+    stored = Path(__file__).parents[1] / "formats" / "sb3-evaluations-v1.json"
+    model = make_ppo(**SMALL)
+    model.chinese_ten_run = json.loads(stored.read_text())["run"]
+    shutil.copy(stored, tmp_path / "evaluations.json")
+    model.learn(1, callback=(evaluation := DuplicateEvalCallback(out=tmp_path, deals=20)))
+    assert evaluation.best_mean_reward == evaluation.evaluations[0]["margin"]
+    assert not (tmp_path / "best_model.zip").exists()
+
+
+def test_even_one_update_learns_and_long_names_are_logged(tmp_path):
+    files = [tmp_path / f"a-long-name-that-ends-alike-{n}.safetensors" for n in range(2)]
+    for file in files:
+        RankNetwork().save(file)
+    before = tensors(model := make_ppo(**SMALL, verbose=1, policy_kwargs=None))
+    model.learn(1, callback=DuplicateEvalCallback(files, deals=2))
+    assert not before[-1].equal(tensors(model)[-1])
+
+
+def test_a_subclass_is_measured_as_it_plays(tmp_path):
+    class Same(RankPolicy):
+        pass
+
+    class Contrary(RankPolicy):
+        def get_distribution(self, obs, action_masks=None):
+            logits = super().get_distribution(obs).distribution.logits
+            return self.action_dist.proba_distribution(-logits.clamp(min=-99))
+
+    for kind, is_good in (Same, True), (Contrary, False):
+        evaluation = DuplicateEvalCallback("greedy", out := tmp_path / kind.__name__, deals=30)
+        make_ppo(policy=kind, start_from="ppo", num_envs=4, batch_size=48).learn(1, evaluation)
+        assert (evaluation.best_mean_reward > 0) == (out / "best.safetensors").exists() == is_good
+
+
+def test_a_wrapper_that_hides_the_players_is_told_what_to_do():
+    env = gymnasium.wrappers.FlattenObservation(gymnasium.make(ENV_ID, players=4))
+    with pytest.raises(InputError, match="'players': 4"):
+        MaskablePPO(RankPolicy, env, **TINY | {"batch_size": 12}).learn(1)
+    MaskablePPO(RankPolicy, env, **TINY | {"batch_size": 12}, policy_kwargs={"players": 4}).learn(1)
 
 
 def test_it_loads_in_a_new_process(learnt, tmp_path):

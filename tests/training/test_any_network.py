@@ -195,6 +195,12 @@ def test_classes_of_a_script_train_in_several_processes_and_in_a_sweep(tmp_path)
         train(resume=tmp_path / "run")
 
 
+class OffByOne(OnTokens):
+    def __init__(self, feature_size):
+        super().__init__(feature_size)
+        self.cards = nn.Embedding(52, 52)
+
+
 def changed(**members):
     return type("Net", (OnFeatures,), members)
 
@@ -204,10 +210,12 @@ def changed(**members):
     [
         ({"kind": changed(reads="features")}, "Did you mean 'rank_features'"),
         ({"kind": changed(reads="observations")}, "must take observations"),
-        ({"kind": changed(forward=lambda _, x: (x.flatten(1), x))}, r"logits have shape \(3, "),
+        ({"kind": changed(forward=lambda _, x: (x.flatten(1), x))}, r"logits have shape \(72, "),
         ({"kind": changed(forward=lambda s, x: s.layers(x)[..., :4].flatten(1))}, "one tensor"),
         ({"kind": changed(forward=lambda s, x: (OnFeatures.forward(s, x)[0], x))}, "values have"),
         ({"kind": changed(forward=lambda s, x: OnFeatures.forward(s, x / 0))}, "NaN"),
+        ({"kind": OffByOne}, "index out of range"),
+        (OnFeatures, "as network={'kind': "),
         ({"kind": OnFeatures(5)}, "subclass of torch.nn.Module"),
         ({"kind": "mlp", "history": True}, "which mlp does not read"),
     ],

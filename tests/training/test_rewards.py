@@ -90,6 +90,7 @@ def test_a_function_in_a_file_resumes_until_it_is_edited(tiny_run, tmp_path):
     ("settings", "cause"),
     [
         ({"reward": lambda p: np.log(p - 100)}, r"gives \[.*nan.*\] for the points \["),
+        ({"reward": np.log}, r"-inf\] for the points \[210, 0\]"),
         ({"reward": lambda p: p[:, 0]}, r"returned the shape \(2048,\)"),
         ({"reward": lambda p: None}, "returned the shape"),
         ({"reward": lambda p, q: p}, "missing 1 required"),
@@ -110,7 +111,7 @@ def test_a_faulty_reward_is_refused_in_a_line_before_training(settings, cause, t
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "line", "sign"),
-    [("risk_aversion", "Squared distance", -1), ("partnerships", "partner:", 1)],
+    [("risk_aversion", "Variance", -1), ("partnerships", "partner:", 1)],
 )
 def test_an_example_measurably_changes_the_play(example, line, sign):
     command = [sys.executable, EXAMPLES / f"{example}.py", "--steps", "700000"]

@@ -9,8 +9,8 @@ from chinese_ten_env.core.view import View
 
 from ...players.aims import AIMS
 from ...players.factory import default_agent, make_agent
+from ...players.posterior import Beliefs
 from ...players.specs import AgentLike, AgentSpec, first_weights, game_of, parse_spec
-from ..beliefs import Beliefs
 from .estimates import CardAdvice, value_cards
 from .position import Position, recorded_position, typed_position
 from .typed import read_typed
@@ -58,12 +58,7 @@ def advise(
         "seed": seed,
         "aim": aim,
         "inferred": bool(view.history),
-        "holdings": [
-            {card.name: chance for card, chance in hand.items()}
-            for hand in Beliefs(advice.posterior).likeliest()
-        ]
-        if advice.posterior.has_evidence
-        else [],
+        "holdings": Beliefs(advice.posterior).likeliest(),
         "points_known": known.piles_known > 0,
         "notes": list(known.notes),
     }

@@ -108,12 +108,8 @@ def _beliefs(game: Game, seat: int | None, names: list[str], seed: int) -> list[
     hands = infer_hands(game.view(seat), seed=seed).likeliest()
     others = [(seat + place) % game.players for place in range(1, game.players)]
     return [
-        {
-            "name": names[other],
-            "cards": {card.name: chance for card, chance in likeliest.items()},
-            "held": [card.name for card in game.hands[other]],
-        }
-        for other, likeliest in zip(others, hands, strict=True)
+        {"name": names[other], "cards": likeliest, "held": [c.name for c in game.hands[other]]}
+        for other, likeliest in zip(others, hands, strict=False)
         if likeliest
     ]
 
