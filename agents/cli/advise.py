@@ -96,6 +96,7 @@ def command(
     Example: chinese-ten advise --record games.jsonl --game 1 --move 5
     """
     from ..analysis.advice import advise
+    from ..analysis.advice.wording import holding_text
 
     position: dict[str, Any] = {"hand": hand, "table": table, "piles": pile, "gone": gone}
     position |= {"pending": pending, "bottom": bottom, "opening": opening, "history": history}
@@ -107,10 +108,9 @@ def command(
     out = console()
     out.print(*advice["position"], _table(advice), sep="\n")
     out.print(advice["reason"], style="bold")
-    for place, hand in enumerate(advice["holdings"]):
-        cards = ", ".join(f"{_face(card)} {chance:.0%}" for card, chance in hand.items())
-        who = ("The next player", "The player after that", "The last player")[place]
-        out.print(f"{who} probably holds: {cards}." if hand else f"{who} has no card left.")
+    players = "The next player", "The player after that", "The last player"
+    for line in map(holding_text, players, advice["holdings"]):
+        out.print(line)
     out.print(printable("\n".join(_small_print(advice))))
     write_json(advice)
 

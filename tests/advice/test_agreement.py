@@ -60,7 +60,7 @@ def test_advice_says_what_each_opponent_probably_holds(record, capsys):
     assert len(holdings) == 2
     assert advise(Game(seed=0).view(), samples=16)["holdings"] == []
     text = printed_by(capsys, "advise", "--record", record, "--move", 9, "--samples", 16)
-    assert "The player after that probably holds: " in text
+    assert "The player after that most likely holds " in text
 
 
 def test_a_replay_shows_the_beliefs_beside_the_truth(record, tmp_path, capsys):
@@ -74,7 +74,7 @@ def test_a_replay_shows_the_beliefs_beside_the_truth(record, tmp_path, capsys):
             hits += [card in belief["held"] for card in belief["cards"]]
     assert frames[0]["beliefs"] == []
     assert 0.25 < np.mean(hits) < 1
-    assert "probably holds" in (tmp_path / "game.html").read_text("utf-8")
+    assert "most likely holds" in (tmp_path / "game.html").read_text("utf-8")
     assert not any(frame["beliefs"] for frame in replay(record)["frames"])
     with pytest.raises(InputError, match="no room for the beliefs"):
         replay(record, beliefs=True, gif=tmp_path / "game.gif")

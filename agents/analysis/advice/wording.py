@@ -32,6 +32,13 @@ def effect(view: View, card: Card) -> str:
     return take_text(card, view.matches(card), OTHER)
 
 
+def holding_text(who: str, chances: dict[str, float]) -> str:
+    """A hand's likeliest cards. Only a certain one is given 100%."""
+    shown = {name: p if p > 1 - 1e-9 else min(p, 0.99) for name, p in chances.items()}
+    cards = ", ".join(f"{face(Card(name))} {p:.0%}" for name, p in shown.items())
+    return f"{who} most likely holds {cards or 'no card'}."
+
+
 def cost_labels(advice: Advice) -> dict[Card, str]:
     """Each card's cost against the best. ≈ marks a cost that is within the noise."""
     return {

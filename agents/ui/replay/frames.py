@@ -10,6 +10,7 @@ from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.scene import Scene, scene_of
 from chinese_ten_env.rendering.words import OTHER, face, faces, lay_text, points_text, take_text
 
+from ...analysis.advice.wording import holding_text
 from ...analysis.beliefs import infer_hands
 from ...players.specs import AgentLike, parse_spec
 from ..table import seat_names
@@ -115,13 +116,8 @@ def _beliefs(game: Game, seat: int | None, names: list[str], seed: int) -> list[
 
 
 def belief_text(belief: dict[str, Any]) -> str:
-    held, cards = belief["held"], belief["cards"]
-    guesses = (f"{face(Card(c))} {p:.0%} {'yes' if c in held else 'no'}" for c, p in cards.items())
-    missed = faces([Card(card) for card in held if card not in cards])
-    return (
-        f"{belief['name']} probably holds: {', '.join(guesses)}."
-        + f" It has {missed} instead." * bool(missed)
-    )
+    truth = faces(list(map(Card, belief["held"])))
+    return f"{holding_text(belief['name'], belief['cards'])} In truth: {truth}."
 
 
 def _move_text(before: Game, after: Game) -> str:
