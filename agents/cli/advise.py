@@ -108,8 +108,8 @@ def command(
     out = console()
     out.print(*advice["position"], _table(advice), sep="\n")
     out.print(advice["reason"], style="bold")
-    players = "The next player", "The player after that", "The last player"
-    for line in map(holding_text, players, advice["holdings"]):
+    others = "The next player", "The player after that", "The last player"
+    for line in map(holding_text, others, advice["holdings"]):
         out.print(line)
     out.print(printable("\n".join(_small_print(advice))))
     write_json(advice)

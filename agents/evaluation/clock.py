@@ -61,7 +61,7 @@ class MoveClock:
 
     @contextmanager
     def running(self, agent: str, where: str) -> Iterator[None]:
-        """For work with no limit. After Ctrl-C the clock keeps running, so it can be reported."""
+        """Time work that has no limit. An exception leaves the clock set, so Ctrl-C can name it."""
         self.start(agent, where, 1, None)
         yield
         self.stop()

@@ -14,6 +14,7 @@ from chinese_ten_env.sim.agents import Agent, AgentFailure, ask, failure_reason,
 from chinese_ten_env.sim.array import GameArray
 
 from ..kernels.playouts import Playouts, RolloutPolicy
+from ..kernels.scripts import NETWORK
 from .base import one_hot
 from .network import compiled_policy
 from .population import is_own_player
@@ -46,6 +47,10 @@ class AgentPolicy(NamedTuple):
 
 
 Policy = RolloutPolicy | AgentPolicy
+
+
+def script_of(policy: Policy) -> int:
+    return policy.script if isinstance(policy, RolloutPolicy) and not policy.layers else NETWORK
 
 
 def as_policy(agent: Agent, name: str, rules: CompleteRules) -> Policy:

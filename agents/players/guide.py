@@ -16,7 +16,7 @@ from ..kernels.critic import CardCritic, Critic
 from ..kernels.likelihood import NetworkModel
 from ..kernels.network import Layers
 from ..kernels.playouts import RolloutPolicy
-from ..kernels.scripts import COUNTER, script_scores
+from ..kernels.scripts import COUNTER, GREEDY, script_scores
 from ..models.features import totals_of
 from ..models.inference import critic_of, rank_layers
 from ..models.weights import SHIPPED, shipped_weights
@@ -28,13 +28,14 @@ _POINTS_PER_COUNTER_SCORE = 0.2
 _CALIBRATION_DEALS = 48
 _MODEL_ENTROPY = 0.25
 """The quick model's entropy, as a share of a uniform policy's."""
-_ODDS_OF_A_NETWORK = 1.5
-"""That an unknown seat is the guide's network, or a shipped one. The quick model has 2.1."""
+_ODDS_OF_A_NETWORK, _ODDS_OF_A_SCRIPT = 1.5, 1.0
+"""That an unknown seat is exactly the guide's network or a shipped one, or `greedy` or `counter`.
+The quick model's types have 2.1 in all."""
 _POINTS_PER_LOGIT = {2: 0.25, 3: 0.39, 4: 0.46}
 """By players: the slope of playouts' gaps on logit / temperature, for a deck of 210 points."""
 # From regressing true gaps on the search's. Only `qpg` trains logits that measure points.
 _SPREAD_BY_TURNS, _LEAST_SPREAD = 8, 0.8
-_MOST_CARDS_WORTH_A_SEARCH = 7
+_MOST_CARDS_WORTH_A_SEARCH = 10
 _MOST_UNEXPLAINED_VARIANCE = 0.8
 # With fewer rounds a critic's errors still show. More cost more time than they gain.
 _ROUNDS, _ROUNDS_BEFORE_A_CRITIC_OF_CARDS = 2, 1
@@ -91,7 +92,8 @@ class NetworkGuide(Guide):
             shipped = (shipped_weights(name, rules.players) for name in SHIPPED)
             others = [each for each in shipped if each is not network.weights and each.plays(rules)]
             policies = [policy, *(RolloutPolicy(layers=rank_layers(each)) for each in others)]
-            seat = SeatModel([(_ODDS_OF_A_NETWORK, each) for each in policies])
+            scripts = [(_ODDS_OF_A_SCRIPT, RolloutPolicy(each)) for each in (GREEDY, COUNTER)]
+            seat = SeatModel([*((_ODDS_OF_A_NETWORK, each) for each in policies), *scripts])
             self.opponents = Opponents(model, [seat] * (rules.players - 1))
 
     def priors(self, observations: Array, masks: Array) -> Array:

@@ -24,8 +24,8 @@ from chinese_ten_env.core.view import View, stock_left
 
 from ..kernels.likelihood import SCRIPT_OF_TYPE, NetworkModel, type_odds
 from ..kernels.posterior import BOTTOM, CARDS, QuickModel, new_key, propose_swaps
-from ..kernels.scripts import NETWORK
-from .asking import Policy
+from ..kernels.scripts import COUNTER, GREEDY, NETWORK
+from .asking import Policy, script_of
 
 MAX_EFFORT = 100
 _MOST_LISTED, _CHAINS, _SAMPLES = 20_000, 128, 4096
@@ -36,6 +36,7 @@ _STAGES = (0.05, 8), (1e-3, 8), (1e-9, 32)
 _FLOOR_IF_UNEXPLAINED = 1e-4
 _NEGLIGIBLE = 1e-4
 _SWAPS = 24
+_SCRIPTS = np.array([NETWORK, GREEDY, COUNTER])
 
 
 class SeatModel(NamedTuple):
@@ -73,7 +74,7 @@ class Posterior:
         opponents: Opponents,
         rng: np.random.Generator,
         effort: float = 1.0,
-        hands_to_ask_about: float = 1000,
+        hands_to_ask_about: float = 700,
     ) -> None:
         """Of the listed hands, an unknown seat's policies are asked about only so many."""
         self.view, self._rng, self._effort = view, rng, effort
@@ -165,8 +166,8 @@ class Posterior:
     ) -> None:
         weights = np.ones(len(particles)) if weights is None else weights
         self._particles, self._weights = particles, weights / weights.sum()
-        self._asked_shares = np.broadcast_to(asked, (len(particles), BOTTOM))
-        """[particle, seat]: the probability that the seat follows one of its model's policies."""
+        self._asked_shares = np.broadcast_to(asked, (len(particles), BOTTOM, len(_SCRIPTS)))
+        """[particle, seat, script]: the probability of the model's policies of that kind."""
 
     def _worlds(self, particles: Array, asked: Array | float, rng: np.random.Generator) -> Worlds:
         scripts, evidence = np.full((len(particles), BOTTOM), NETWORK), self._quick.evidence
@@ -175,7 +176,9 @@ class Posterior:
                 odds = type_odds(evidence, seat, particles[:, seat]).cumsum(axis=1)
                 types = (odds < rng.random((len(odds), 1)) * odds[:, -1:]).sum(axis=1)
                 scripts[:, seat] = SCRIPT_OF_TYPE[types]
-        scripts[rng.random(scripts.shape) < asked] = NETWORK
+        totals = np.broadcast_to(asked, (*scripts.shape, len(_SCRIPTS))).cumsum(axis=2)
+        is_drawn = rng.random((*scripts.shape, 1)) < totals
+        scripts = np.where(is_drawn[..., -1], _SCRIPTS[is_drawn.argmax(axis=2)], scripts)
         return Worlds(self._quick.worlds(particles, rng), scripts)
 
     def _list(self, sizes: list[int]) -> None:
@@ -186,12 +189,18 @@ class Posterior:
             earlier, own = np.nonzero(particles.sum(axis=1, keepdims=True) & sets == 0)
             particles = np.column_stack([particles[earlier], sets[own]])
         for floor in (0, _FLOOR_IF_UNEXPLAINED):
-            weights, asked = np.ones(len(particles)), np.zeros((len(particles), BOTTOM))
-            for seat in self._models:
+            weights, asked = (
+                np.ones(len(particles)),
+                np.zeros((len(particles), BOTTOM, len(_SCRIPTS))),
+            )
+            for seat, model in self._models.items():
                 _, rows, copies = np.unique(self._known_to(seat, particles), True, True)
                 total, of_policies = self._likelihoods(seat, particles[rows], floor)
                 weights *= total[copies]
-                asked[:, seat] = (of_policies / np.maximum(total, 1e-300))[copies]
+                kinds = np.equal.outer(
+                    [script_of(policy) for _, policy in model.policies], _SCRIPTS
+                )
+                asked[:, seat] = ((of_policies / np.maximum(total, 1e-300)).T @ kinds)[copies]
             if weights.any():
                 return self._keep(particles, weights, asked)
 
@@ -238,7 +247,7 @@ class Posterior:
     def _likelihoods(
         self, seat: int, particles: Array, floor: float, needed: Array | float = 0
     ) -> tuple[Array, Array]:
-        """P(the seat's choices | each particle) up to a constant, and its policies' part of that.
+        """P(the seat's choices | each particle) up to a constant, and each policy's part of that.
 
         It stops asking about a particle once that has fallen to `needed`.
         """
@@ -257,7 +266,7 @@ class Posterior:
                     games = self._as_if(quick.positions[choice : choice + 1], particles[rows])
                     chances = policy.chances(self.view._setups, games, quick.cards[choice])
                     own[rows] *= np.maximum(chances, max(floor, model.floor))
-        return of_types + odds.sum(axis=0), odds.sum(axis=0)
+        return of_types + odds.sum(axis=0), odds
 
     def _as_if(self, position: Array, particles: Array) -> Array:
         games = position.repeat(len(particles))
