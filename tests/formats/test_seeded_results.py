@@ -147,7 +147,7 @@ def leaves(data, path=""):
 
 @pytest.mark.parametrize(
     "results",
-    [environments, evaluations, tournaments, searches, stored_files, written_records, advice],
+    [environments, evaluations, tournaments, stored_files, written_records],
 )
 def test_seeded_results_are_the_same(results, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -155,3 +155,18 @@ def test_seeded_results_are_the_same(results, tmp_path, monkeypatch):
     assert expected
     found = leaves(json.loads(json.dumps(results())))  # A later release may add figures.
     assert {path: found.get(path) for path in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_search_and_advice_estimate_what_they_did():
+    """They now draw other samples, so only the figures that list every world are the same."""
+    stored = json.loads((FORMATS / "seeded-results.json").read_text())
+    errors = [
+        np.abs(np.subtract(*pair)) for pair in zip(searches(), stored["searches"], strict=True)
+    ]
+    assert np.concatenate(errors[-3:]).max() < 1e-4
+    assert np.concatenate(errors).mean() < 2.5
+
+    def margins(rows):
+        return {row[0]: float(next(word for word in row if word[0] in "+-")) for row in rows}
+
+    assert margins(advice()) == pytest.approx(margins(stored["advice"]), abs=1.5)

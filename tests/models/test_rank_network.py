@@ -59,7 +59,7 @@ def test_the_compiled_critic_and_beliefs_are_torchs(players):
         inputs = network.inputs(array, row)
         output = network.outputs({name: torch.tensor(part) for name, part in inputs.items()})
         game, odds = array.games[row], np.ones((4, 52))
-        write_beliefs(game, array.setups, layers, work, odds)
+        write_beliefs(game, array.setups[0], int(game["mover"][0]), layers, work, odds)
         value = critic.of_games(layers, array.setups, game)[0, game["mover"][0]]
         assert value == pytest.approx(output.values.item() * array.rules.total / 10, abs=0.01)
 

@@ -162,7 +162,6 @@ def test_paths_are_relative_to_the_config(tmp_path):
         ('device = "abacus"', "no device"),
         ("other_rules = 0.1\nmatch = 2", "Leave match out"),
         ('other_rules = 0.1\nrules = "short"', "a short deck"),
-        ('[network]\nkind = "mlp"\ncritic = "cards"', "Leave network.kind out"),
         ("seed = ", "not valid TOML"),
     ],
 )

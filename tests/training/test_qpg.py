@@ -109,12 +109,9 @@ def test_a_run_on_a_mix_plays_other_rules_and_one_without_does_not(tmp_path):
     ("settings", "named"),
     [
         ({"match": 2}, "match"),
-        ({"reward": "par"}, "reward"),
         ({"rules": "short", "qpg": {"other_rules": 0.3}}, "other_rules"),
         ({"opponents": {"pool": 1}}, "opponents.pool"),
-        ({"network": {"kind": "mlp"}}, "network.kind"),
         ({"network": {"critic": "hidden"}}, "network.critic"),
-        ({"algorithm": "ppo", "network": {"kind": "mlp", "history": True}}, "network.kind"),
     ],
 )
 def test_what_it_cannot_do_is_refused(settings, named):

@@ -216,7 +216,11 @@ class Net(nn.Module):
 def test_a_policy_that_shares_its_critics_inputs_is_shown_no_hidden_card():
     exec(SHARED_TRUNK, names := {})
     network = UserNetwork(
-        names["Net"], Architecture("net.py:Net", 16, 1, "hidden"), resolve_rules("standard", 2)
+        names["Net"],
+        Architecture("net.py:Net", 16, 1, "hidden"),
+        resolve_rules("standard", 2),
+        False,
+        False,
     )
     network.try_out()
     torch.nn.init.normal_(network.module.layer.weight)

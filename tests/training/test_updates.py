@@ -14,6 +14,7 @@ from chinese_ten_agents.training.algorithms.psro import PSRO
 from chinese_ten_agents.training.compute import Compute
 from chinese_ten_agents.training.learner import Trajectories
 from chinese_ten_agents.training.settings import load_config
+from chinese_ten_env.core.rules import resolve_rules
 
 LEGAL = np.arange(52) < 3
 
@@ -22,7 +23,7 @@ class Table(Network):
     """A logit for each state and card, and a value for each state."""
 
     def __init__(self, *chances):
-        super().__init__(Architecture("table", 0, 0), None)
+        super().__init__(Architecture("table", 0, 0), resolve_rules("standard", 2))
         logits = torch.zeros(len(chances), 52)
         logits[:, :3] = torch.tensor(chances).log()
         self.logits = torch.nn.Parameter(logits)
@@ -31,7 +32,7 @@ class Table(Network):
     def inputs(self, array, rows):
         raise NotImplementedError
 
-    def outputs(self, inputs):
+    def _outputs(self, inputs):
         return Output(self.logits[inputs["states"]], self.values[inputs["states"]])
 
     def policy(self, state=0):
