@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .analysis.advice import advise
     from .analysis.beliefs import infer_hands
     from .analysis.exact.solve import solve
+    from .arena.analyse import analyse
     from .arena.exploit import exploit
     from .arena.sweep import sweep
     from .arena.tournament import tournament
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "advise",
+    "analyse",
     "benchmark",
     "evaluate",
     "exploit",
@@ -36,6 +38,7 @@ __all__ = [
 # Loaded on first use, so that --help is quick and torch is imported only for training.
 _HOMES = {
     "advise": ".analysis.advice",
+    "analyse": ".arena.analyse",
     "benchmark": ".evaluation.duplicate",
     "evaluate": ".evaluation.duplicate",
     "exploit": ".arena.exploit",

@@ -36,8 +36,14 @@ def seeded_global_rngs(seed: int) -> Iterator[None]:
     with _LOCK, ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
         if "torch" in sys.modules:
             stack.enter_context(seeded_torch(seed))
+        seed_global_rngs(seed)
         yield
+
+
+def seed_global_rngs(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)

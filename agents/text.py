@@ -4,10 +4,13 @@ import os
 import re
 import shlex
 import sys
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w./:\\=+~-]+")
+_WORD = re.compile(r"(?s)(?:\d{1,6}\.\d{1,6}|[^\W_]{1,10})[\W_]?|.")
 
 
 def printable(text: object) -> str:
@@ -35,9 +38,9 @@ def _quoted(word: str) -> str:
 
 
 def short_names(names: Iterable[str], longest: int) -> dict[str, str]:
-    """Each name in about `longest` characters, keeping the parts that set it apart."""
+    """Each name in about `longest` characters, keeping all the words that set it apart."""
     names = list(dict.fromkeys(names))
-    short = {name: _cut(name, _telling_place(name, names), longest) for name in names}
+    short = {name: name if len(name) <= longest else _cut(name, names, longest) for name in names}
     counts = Counter(short.values())
     return {
         name: text if counts[text] == 1 or text == name else f"{text} #{names.index(name) + 1}"
@@ -45,23 +48,27 @@ def short_names(names: Iterable[str], longest: int) -> dict[str, str]:
     }
 
 
-def _telling_place(name: str, names: Sequence[str]) -> int:
-    """Where it first differs from the name that is most like it."""
-    shared = (len(os.path.commonprefix([name, other])) for other in names if other != name)  # noqa: RUF071
-    return max(shared, default=0)
+def _cut(name: str, names: Sequence[str], longest: int) -> str:
+    """Keep each word in which it first differs from another name, and then those nearest them."""
+    words = _WORD.findall(name)
+    ends = list(accumulate(map(len, words)))
+    places = {len(os.path.commonprefix([name, other])) for other in names if other != name}  # noqa: RUF071
+    telling = {min(bisect(ends, place), len(words) - 1) for place in places}
 
+    def distance(word: int) -> float:
+        # A value follows its key, so the word before counts as nearer than the word after.
+        to_telling = (abs(word - each) + 0.5 * (word > each) for each in telling)
+        return min([*to_telling, word + 1.2, len(words) - word + 0.7])
 
-def _cut(name: str, place: int, longest: int) -> str:
-    if len(name) <= longest:
-        return name
-    head = longest // 2
-    if place < head:
-        return f"{name[:head]}…{name[head + 1 - longest :]}"
-    start = min(place - head, len(name) + 1 - longest)
-    stop = start + longest - 1
-    nearby = range(start - 1, min(start + 4, place))
-    start = next((n + 1 for n in nearby if name[n] in "/-_ "), start)  # Not in mid-word.
-    return f"…{name[start:stop]}{'…' * (stop < len(name))}"
+    def shown(kept: set[int]) -> str:
+        return re.sub("…+", "…", "".join(w if n in kept else "…" for n, w in enumerate(words)))
+
+    kept: set[int] = set()
+    for word in sorted(range(len(words)), key=distance):
+        if len(shown(kept | {word})) > (2 * longest if word in telling else longest):
+            break
+        kept.add(word)
+    return shown(kept)
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -12,8 +12,9 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_agents import tournament
-from chinese_ten_agents.arena.sweep_report import curves_picture
+from chinese_ten_agents.arena.sweep_figures import curves_figure
 from chinese_ten_agents.cli import main
+from chinese_ten_agents.evaluation.reports import picture_of
 from chinese_ten_agents.text import shell_line
 from chinese_ten_env.core.machine import usable_cores
 from tests.evaluation.helpers import AGENTS, COMMAND
@@ -67,7 +68,7 @@ def test_a_plot_draws_no_box_for_any_name():
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Glyph")
         pictures = {
-            curves_picture({name: [curve]}, "x", name)
+            picture_of(curves_figure({name: [curve]}, "x", name))
             for name in ("高熵", "低熵", "\x1b$_$\U0010ffff")
         }
     assert len(pictures) == 3

@@ -1,13 +1,11 @@
 """Comparing a sweep's configs, where the seed is the sample: by margin, and by cross-play."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chinese_ten_env.core.errors import InputError
 from chinese_ten_env.core.observations import Array
@@ -15,7 +13,7 @@ from chinese_ten_env.core.observations import Array
 from ..evaluation.entrants import load_entrant
 from ..evaluation.pairings import Conditions
 from ..evaluation.reports import rules_entry
-from ..evaluation.statistics import student_half_width, t_value
+from ..evaluation.statistics import student_half_width, welch_interval
 from ..text import distinct
 from ..training.run import trained_agent
 from ..user_code.inputs import digest
@@ -24,73 +22,116 @@ from .standings import Standings
 from .tournament import MAX_AGENTS, play_tournament
 
 Result = Mapping[str, Any]
+Results = Mapping[str, Mapping[int, Result]]
+"""By config and seed."""
 
+RANKING_FIGURES = ("win_share", "exploitability", "margin")
+"""The first that all configs of a game have ranks them."""
 YARDSTICKS = ("greedy", "counter")
 
 
 def compare(
-    results: Mapping[str, Mapping[int, Result]], games: Mapping[str, Conditions]
+    results: Results, games: Mapping[str, Conditions], settings: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, Any]:
-    """The `configs`, best first, and the `runs`, from results[config][seed]."""
-
-    def figures(name: str, figure: str) -> list[float]:
-        return [result[figure] for result in results[name].values() if figure in result]
-
-    # Those who play matches are judged by winning them.
-    scores = {name: figures(name, "win_share") or figures(name, "margin") for name in results}
-    order = sorted(scores, key=lambda name: -np.mean(scores[name] or -math.inf))
-    configs = []
-    for name in order:
-        own, game = figures(name, "margin"), games.get(name)
-        rivals = [other for other in order if other != name and scores[other] and own]
-        configs.append(
-            {
-                "config": name,
-                "players": game and game.players,
-                "rules": game and rules_entry(game.rules),
-                **({"match": game.match, "win_by": game.win_by} if game and game.match > 1 else {}),
-                "seeds": len(own),
-                "failed": len(results[name]) - len(own),
-                **dict(zip(("margin", "ci95"), _mean_and_interval(own), strict=True)),
-                "not_separated_from": [
-                    other
-                    for other in rivals
-                    if games[other] == game and not _separated(scores[name], scores[other])
-                ],
-            }
-        )
-        for figure in ("win_share", "exploitability"):
-            if by_seed := figures(name, figure):
-                mean, interval = _mean_and_interval(by_seed)
-                bounds = interval and [max(bound, 0.0) for bound in interval]
-                configs[-1] |= {figure: mean, f"{figure}_ci95": bounds}
+    """The `configs` of each game, best first, then those with no finished run; and the `runs`."""
+    configs: list[dict[str, Any]] = []
+    for figure, scores in _scores_by_game(results, games):
+        sign = 1 if figure == "exploitability" else -1
+        order = sorted(scores, key=lambda name: sign * np.mean(scores[name]))
+        for name in order:
+            close = [n for n in order if n != name and not _separated(scores[name], scores[n])]
+            configs.append({"config": name, "ranked_by": figure, "not_separated_from": close})
+    failed = [name for name in results if not _figures(results[name], "margin")]
+    configs += [{"config": name, "ranked_by": None, "not_separated_from": []} for name in failed]
     runs = [
         {"config": name, "seed": seed, **result}
         for name, by_seed in results.items()
         for seed, result in by_seed.items()
     ]
-    return {"configs": configs, "runs": runs}
+
+    def completed(entry: Mapping[str, Any]) -> dict[str, Any]:
+        name = entry["config"]
+        summary = _summary(results[name], games.get(name))
+        return {"config": name, "settings": dict(settings[name]), **summary, **entry}
+
+    return {"configs": list(map(completed, configs)), "runs": runs}
 
 
-def _mean_and_interval(by_seed: Sequence[float]) -> tuple[float | None, list[float] | None]:
-    mean = float(np.mean(by_seed)) if by_seed else None
-    return mean, seeds_interval(np.array(by_seed)).tolist() if len(by_seed) > 1 else None
+def _figures(by_seed: Mapping[int, Result], figure: str) -> list[float]:
+    return [result[figure] for result in by_seed.values() if figure in result]
 
 
-def seeds_interval(by_seed: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Student's, across the first axis."""
-    half_width = student_half_width(by_seed)
-    return np.array([by_seed.mean(axis=0) - half_width, by_seed.mean(axis=0) + half_width])
+def _scores_by_game(
+    results: Results, games: Mapping[str, Conditions]
+) -> Iterator[tuple[str, dict[str, list[float]]]]:
+    """For each game, the figure that ranks its configs, and each one's values of it by seed."""
+    finished = [name for name in results if _figures(results[name], "margin")]
+    for game in dict.fromkeys(games[name] for name in finished):
+        own = {name: results[name] for name in finished if games[name] == game}
+        figure = next(f for f in RANKING_FIGURES if all(_figures(r, f) for r in own.values()))
+        yield figure, {name: _figures(by_seed, figure) for name, by_seed in own.items()}
+
+
+def _summary(by_seed: Mapping[int, Result], game: Conditions | None) -> dict[str, Any]:
+    margins = _figures(by_seed, "margin")
+    summary = {
+        "players": game and game.players,
+        "rules": game and rules_entry(game.rules),
+        **({"match": game.match, "win_by": game.win_by} if game and game.match > 1 else {}),
+        "seeds": len(margins),
+        "failed": len(by_seed) - len(margins),
+        **dict(zip(("margin", "ci95"), _mean_and_interval(margins), strict=True)),
+    }
+    for figure in ("win_share", "exploitability"):
+        if values := _figures(by_seed, figure):
+            mean, interval = _mean_and_interval(values)
+            bounds = interval and [max(bound, 0.0) for bound in interval]
+            summary |= {figure: mean, f"{figure}_ci95": bounds}
+    return summary
+
+
+def effects(
+    results: Results,
+    games: Mapping[str, Conditions],
+    factors: Mapping[str, tuple[str, Mapping[str, Any]]],
+) -> list[dict[str, Any]]:
+    """What each value of a setting changes, against the first: the mean over all pairs of configs
+    that differ in nothing else. `factors` has each config's base and its settings.
+    """
+    rows = []
+    for figure, scores in _scores_by_game(results, games):
+        for setting in dict.fromkeys(key for name in scores for key in factors[name][1]):
+            by_value: dict[Any, dict[Any, str]] = {}
+            for name in scores:
+                base, own = factors[name]
+                if setting in own:
+                    rest = frozenset(item for item in own.items() if item[0] != setting)
+                    by_value.setdefault(own[setting], {}).setdefault((base, rest), name)
+            (first, before), *others = by_value.items()
+            for value, after in others:
+                if pairs := [[after[rest], before[rest]] for rest in after if rest in before]:
+                    samples = [scores[name] for pair in pairs for name in pair]
+                    change = _contrast(samples, [1 / len(pairs), -1 / len(pairs)] * len(pairs))
+                    about = {"setting": setting, "value": value, "instead_of": first}
+                    rows.append(about | {"figure": figure, **change, "pairs": pairs})
+    return rows
+
+
+def _contrast(samples: Sequence[Sequence[float]], weights: Sequence[float]) -> dict[str, Any]:
+    interval = welch_interval(samples, weights) if min(map(len, samples)) > 1 else None
+    return {"effect": float(np.dot(weights, [np.mean(s) for s in samples])), "ci95": interval}
 
 
 def _separated(one: Sequence[float], other: Sequence[float]) -> bool:
-    """Welch's test."""
-    if min(len(one), len(other)) < 2:
-        return False
-    sizes = np.array([len(one), len(other)])
-    variances = np.array([np.var(one, ddof=1), np.var(other, ddof=1)]) / sizes + 1e-18
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    return bool(abs(np.mean(one) - np.mean(other)) > t_value(freedom + 1) * variances.sum() ** 0.5)
+    interval = _contrast([one, other], [1, -1])["ci95"]
+    return bool(interval and interval[0] * interval[1] > 0)
+
+
+def _mean_and_interval(by_seed: Sequence[float]) -> tuple[float | None, list[float] | None]:
+    if len(by_seed) < 2:
+        return (by_seed[0] if by_seed else None), None
+    mean, half_width = float(np.mean(by_seed)), float(student_half_width(np.array(by_seed)))
+    return mean, [mean - half_width, mean + half_width]
 
 
 def require_room(games: Mapping[str, Conditions], seeds: int) -> None:

@@ -1,12 +1,16 @@
 """Filling in the reports' templates. A page is one file, and runs no script."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..text import duration, printable, some_of
 
-LONGEST_NAME = 28
+
+def scale(figures: Sequence[float]) -> Callable[[float], str]:
+    """From a figure to its place across a drawing that has room for all of these."""
+    low, span = min(figures), max(figures) - min(figures) or 1
+    return lambda figure: f"{3 + 94 * (figure - low) / span:.2f}%"
 
 
 def render(template: str, short: Mapping[str, str], **content: Any) -> str:

@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import describe_error
 from chinese_ten_env.core.files import write_atomically
 
+from ..analysis.exact.best_response import exact_gain
 from ..evaluation.duplicate import measure
 from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.pairings import Conditions, Pairing
@@ -232,8 +234,6 @@ class Run:
     def _measure(self, folder: RunFolder) -> dict[str, Any]:
         steps = Weights.load(folder.last).steps
         files = snapshots_in(folder.snapshots) | {steps: folder.last}
-        if not self.config.start_from:  # An untrained network would squash the rest of the plot.
-            files.pop(0, None)
         picked = np.linspace(len(files) - 1, 0, min(len(files), MAX_CURVE_POINTS)).round()
         curve = [
             {"step": step, "margin": self._play(file, min(self.deals, CURVE_DEALS))["margin"]}
@@ -244,15 +244,22 @@ class Run:
         figures = {
             n: v for n, v in final.items() if n in ("margin", "ci95", "win_rate", "win_share")
         }
+        exact = read_figures(folder.exploitability)
+        if exact and exact[0]["step"] and 0 in files:  # Training skips an untrained network's.
+            untrained, rules = self._entrant(files[0]), self.conditions.rules
+            gain = exact_gain(untrained.agent(rules, 0), untrained.name, rules)["gain"]
+            figures["exploitability_curve"] = [{"step": 0, "seconds": 0.0, "exploitability": gain}]
         return _with_logged_figures({"steps": steps, **figures, "curve": curve}, folder)
 
-    def _play(self, weights: Path, deals: int) -> dict[str, Any]:
-        conditions = self.conditions
+    def _entrant(self, weights: Path) -> Entrant:
         # Episode ids follow from the names, so an opponent with memory meets new ones each time.
         name = f"{self.name}, seed {self.config.seed}, {weights.stem}"
         config = self.config if self.portable is None else load_config(self.portable)
-        agent = load_entrant(trained_agent(config, weights), conditions.rules, name)
-        pairing = Pairing.alone(agent, self.opponent, conditions.players)
+        return load_entrant(trained_agent(config, weights), self.conditions.rules, name)
+
+    def _play(self, weights: Path, deals: int) -> dict[str, Any]:
+        conditions = self.conditions
+        pairing = Pairing.alone(self._entrant(weights), self.opponent, conditions.players)
         return measure(pairing, conditions, max(deals, 2 * conditions.match))
 
     def _files_with_users_paths(self, folder: RunFolder) -> dict[str, bytes]:
@@ -285,8 +292,19 @@ def _with_logged_figures(result: dict[str, Any], folder: RunFolder) -> dict[str,
     ]
     result = result | {"seconds": seconds[-1], "curve": curve}
     if exact := read_figures(folder.exploitability):
-        result |= {"exploitability": exact[-1]["exploitability"], "exploitability_curve": exact}
+        start = [p for p in result.get("exploitability_curve", ()) if p["step"] < exact[0]["step"]]
+        result["exploitability"] = exact[-1]["exploitability"]
+        result["exploitability_curve"] = start + exact
     return result
+
+
+def curve_points(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A result's curves as one: each point has its step and seconds, and the figures there."""
+    points: dict[int, dict[str, Any]] = {}
+    for point in (*result.get("exploitability_curve", ()), *result.get("curve", ())):
+        step = int(point["step"])
+        points[step] = points.get(step, {}) | point | {"step": step}
+    return [points[step] for step in sorted(points)]
 
 
 def portable_settings(config: Config, bundle: Bundle) -> dict[str, Any]:

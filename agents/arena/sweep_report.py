@@ -1,7 +1,7 @@
-"""A sweep's files: JSON, CSV, the curves and a page."""
+"""A sweep's verdict, and its files: JSON, CSV, figures and a page."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,78 +10,144 @@ import numpy as np
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 
-from ..evaluation.reports import png_of, set_label, write_csv, write_json
-from ..text import short_names, some_of
-from .comparison import Result, seeds_interval
-from .pages import LONGEST_NAME, render
+from ..evaluation.reports import picture_of, write_csv, write_json
+from ..text import distinct, short_names, some_of
+from .comparison import Result
+from .pages import render
+from .runs import curve_points
+from .sweep_figures import curves_figure, effects_figure
 
-_ON_A_PAGE = (6, 4.2)
+FIGURE_FORMATS = {"margin": "+.2f", "win_share": ".1%", "exploitability": ".3f"}
+_LONGEST_NAME = 44
+_PHRASES = {
+    "margin": "a margin of {}",
+    "win_share": "a win share of {}",
+    "exploitability": "an exploitability of {}",
+}
 
 
 def write_sweep_reports(folder: Path, report: Mapping[str, Any]) -> None:
     write_json(folder / "results.json", report)
+    _write_tables(folder, report)
+    names = [entry["config"] for entry in report["configs"]]
+    if by_step := _curves(report, names, "step", "margin", unit=1e6):
+        _saved(curves_figure(by_step, "million steps", _label(report, "margin")), folder / "curves")
+    runs = (name for table in report.get("cross_play", ()) for name in table["agents"])
+    short = short_names(runs, _LONGEST_NAME) | short_names(names, _LONGEST_NAME)
+    games = [
+        _section(report, entries, folder, f"-{number}" * (number > 1))
+        for number, entries in enumerate(configs_by_game(report), 1)
+    ]
+    page = render(
+        "sweep.html",
+        short,
+        verdicts=list(sweep_verdicts(report, short)),
+        settings=report["settings"],
+        games=games,
+        failures=[run for run in report["runs"] if "error" in run],
+        effect_cells=effect_cells,
+    )
+    write_atomically(folder / "report.html", page)
+
+
+def _write_tables(folder: Path, report: Mapping[str, Any]) -> None:
     configs = {entry["config"]: entry for entry in report["configs"]}
-    write_csv(folder / "results.csv", (_row(run, configs[run["config"]]) for run in report["runs"]))
-    if by_step := _curves(report, list(configs), "curve", "step", "margin", unit=1e6):
-        picture = curves_picture(by_step, "million steps", _margin_label(report))
-        write_atomically(folder / "curves.png", picture)
-    write_atomically(folder / "report.html", _page(report))
+    keys = list(dict.fromkeys(key for entry in configs.values() for key in entry["settings"]))
+    results, points = [], []
+    for run in report["runs"]:
+        config = configs[run["config"]]
+        low, high = config["ci95"] or (None, None)
+        # The column `steps` has those that the run made.
+        settings = {"config_" * (key == "steps") + key: config["settings"].get(key) for key in keys}
+        results.append(
+            {name: run.get(name) for name in ("config", "seed", "steps", "margin", "win_rate")}
+            | {"config_margin": config["margin"], "config_low": low, "config_high": high}
+            | {name: run.get(name) for name in ("error", "seconds", "exploitability", "win_share")}
+            | settings
+        )
+        points += [
+            {"config": run["config"], "seed": run["seed"], **settings}
+            | {name: point.get(name) for name in ("step", "seconds", "margin", "exploitability")}
+            for point in curve_points(run)
+        ]
+    write_csv(folder / "results.csv", results)
+    if points:
+        write_csv(folder / "curves.csv", points)
 
 
-def _row(run: Result, config: Result) -> dict[str, Any]:
-    low, high = config["ci95"] or (None, None)
-    return {
-        **{name: run.get(name) for name in ("config", "seed", "steps", "margin", "win_rate")},
-        **{"config_margin": config["margin"], "config_low": low, "config_high": high},
-        **{name: run.get(name) for name in ("error", "seconds", "exploitability", "win_share")},
-    }
+def _saved(figure: Any, stem: Path) -> str:
+    """Writes it in each format, and returns its PNG for the page."""
+    write_atomically(stem.with_suffix(".png"), png := picture_of(figure))
+    figure.set_layout_engine("none")  # Laying it out again would take longer than drawing it.
+    for kind in ("svg", "pdf"):
+        write_atomically(stem.with_suffix(f".{kind}"), picture_of(figure, kind))
+    return base64.b64encode(png).decode()
 
 
 def _curves(
-    report: Mapping[str, Any], configs: Sequence[str], key: str, x: str, y: str, unit: float = 1
+    report: Mapping[str, Any], configs: Sequence[str], x: str, y: str, unit: float = 1
 ) -> dict[str, list[Array]]:
-    curves: dict[str, list[Array]] = {}
+    curves: dict[str, list[Array]] = {name: [] for name in configs}
     for run in report["runs"]:
-        if run["config"] in configs and key in run:
-            points = [(point[x] / unit, point[y]) for point in run[key]]
-            curves.setdefault(run["config"], []).append(np.array(points).T)
-    return curves
+        points = [(point[x] / unit, point[y]) for point in curve_points(run) if y in point]
+        if points and run["config"] in curves:
+            curves[run["config"]].append(np.array(points).T)
+    return {name: seeds for name, seeds in curves.items() if seeds}
 
 
-def _margin_label(report: Mapping[str, Any]) -> str:
-    return f"margin per deal against {report['settings']['against'][-40:]}"
+def _label(report: Mapping[str, Any], figure: str) -> str:
+    if figure == "exploitability":
+        return "exact exploitability, points a deal"
+    name = "margin per deal" if figure == "margin" else "win share"
+    return f"{name} against {report['settings']['against'][-40:]}"
 
 
-def _page(report: Mapping[str, Any]) -> str:
+def configs_by_game(report: Mapping[str, Any]) -> list[list[Result]]:
+    """Those that have a finished run, best first."""
     by_game: dict[str, list[Result]] = {}
     for entry in report["configs"]:
         if entry["seeds"]:
-            game = [entry.get(name) for name in ("players", "rules", "match", "win_by")]
-            by_game.setdefault(repr(game), []).append(entry)
-    runs = (name for table in report.get("cross_play", ()) for name in table["agents"])
-    short = short_names([entry["config"] for entry in report["configs"]], LONGEST_NAME)
-    short = short_names(runs, LONGEST_NAME) | short
-    games = [
-        _section(report, entries) | {"verdict": sweep_verdict(entries, short)}
-        for entries in by_game.values()
-    ]
-    failures = [run for run in report["runs"] if "error" in run]
-    return render("sweep.html", short, settings=report["settings"], games=games, failures=failures)
+            by_game.setdefault(repr(_game_of(entry)), []).append(entry)
+    return list(by_game.values())
 
 
-def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, Any]:
-    """All that the page shows of one game."""
-    names = [entry["config"] for entry in entries]
-    pictures = {}
-    if exact := _curves(report, names, "exploitability_curve", "seconds", "exploitability"):
-        label = "exact exploitability, points a deal"
-        positive = all(curve[1].min() > 0 for seeds in exact.values() for curve in seeds)
-        pictures[label] = curves_picture(
-            exact, "seconds of training", label, size=_ON_A_PAGE, logarithmic=positive
-        )
-        entries = sorted(entries, key=lambda entry: entry.get("exploitability", np.inf))
-    margins, label = _curves(report, names, "curve", "seconds", "margin"), _margin_label(report)
-    pictures[label] = curves_picture(margins, "seconds of training", label, size=_ON_A_PAGE)
+def _game_of(entry: Result) -> list[Any]:
+    return [entry.get(name) for name in ("rules", "players", "match", "win_by")]
+
+
+def game_title(entry: Result) -> str:
+    rules, players, match, win_by = _game_of(entry)
+    name = rules if isinstance(rules, str) else f"{rules['preset']} with house rules"
+    return f"{name}, {players} players" + f", matches of {match} won by {win_by}" * bool(match)
+
+
+def effects_among(report: Mapping[str, Any], entries: Sequence[Result]) -> list[Result]:
+    names = {entry["config"] for entry in entries}
+    return [effect for effect in report["effects"] if effect["pairs"][0][0] in names]
+
+
+def effect_cells(effect: Result) -> list[str]:
+    """The setting, the change, its effect, and the interval."""
+    form = "+" + FIGURE_FORMATS[effect["figure"]].lstrip("+")
+    interval = " to ".join(format(end, form) for end in effect["ci95"] or ()) or "-"
+    change = f"{effect['instead_of']} to {effect['value']}"
+    return [effect["setting"], change, format(effect["effect"], form), interval]
+
+
+def _section(
+    report: Mapping[str, Any], entries: Sequence[Result], folder: Path, suffix: str
+) -> dict[str, Any]:
+    """All that the page shows of one game. It writes the game's figures too."""
+    names, pictures = [entry["config"] for entry in entries], {}
+    for figure, stem in ("exploitability", "exploitability"), ("margin", "curves-by-time"):
+        if curves := _curves(report, names, "seconds", figure):
+            drawn = curves_figure(curves, "seconds of training", _label(report, figure))
+            pictures[f"{_label(report, figure)}, by time"] = _saved(drawn, folder / (stem + suffix))
+    if effects := effects_among(report, entries):
+        labels = [": ".join(effect_cells(effect)[:2]) for effect in effects]
+        rows = dict(zip(short_names(distinct(labels), 40).values(), effects, strict=True))
+        drawn = effects_figure(rows, f"change in {_label(report, effects[0]['figure'])}")
+        pictures["each setting's effect"] = _saved(drawn, folder / f"effects{suffix}")
 
     def mean(entry: Result, figure: str) -> float:
         runs = (run for run in report["runs"] if run["config"] == entry["config"])
@@ -89,77 +155,51 @@ def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, 
 
     tables = (table for table in report.get("cross_play", ()) if names[0] in table["configs"])
     return {
+        "title": game_title(entries[0]),
         "configs": [
             {**e, "seconds": mean(e, "seconds"), "steps": mean(e, "steps")} for e in entries
         ],
-        "is_exact": bool(exact),
-        "pictures": {label: base64.b64encode(png).decode() for label, png in pictures.items()},
+        "is_exact": any("exploitability" in entry for entry in entries),
+        "effects": effects,
+        "pictures": pictures,
         "cross_play": next(tables, None),
     }
 
 
-def curves_picture(
-    curves: Mapping[str, Sequence[Array]],
-    xlabel: str,
-    ylabel: str,
-    *,
-    size: tuple[float, float] = (8, 4.8),
-    logarithmic: bool = False,
-) -> bytes:
-    """A PNG of each name's curves, one [x or y, point] for each seed."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import LogLocator, NullFormatter
-
-    figure = Figure(figsize=size, dpi=120, layout="constrained")
-    axes = figure.subplots()
-    lines, bands, short = {}, [], short_names(curves, 40)
-    for place, (name, seeds) in enumerate(curves.items()):
-        colour, dashes = f"C{place % 10}", ("-", "--", ":", "-.")[place // 10 % 4]
-        for curve in seeds:
-            axes.plot(*curve, color=colour, alpha=0.35, linewidth=0.7, marker=".", markersize=3)
-        # Seeds are measured at slightly different points: use those of the shortest run.
-        points = min((curve[0] for curve in seeds), key=lambda xs: xs[-1])
-        by_seed = np.array([np.interp(points, *curve) for curve in seeds])
-        (line,) = axes.plot(points, by_seed.mean(0), "o", color=colour, linestyle=dashes, ms=4)
-        if len(seeds) > 1:
-            bands.append((points, seeds_interval(by_seed), colour))
-        lines[line] = f"{short[name]} ({len(seeds)} seed{'s' * (len(seeds) > 1)})"
-    if logarithmic:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(NullFormatter())
-    # The lines set the scale. With few seeds a band can be many times as tall.
-    axes.margins(y=0.15)
-    axes.set(xlim=(0, axes.get_xlim()[1]), ylim=axes.get_ylim(), xlabel=xlabel)
-    for points, (low, high), colour in bands:
-        axes.fill_between(points, low, high, color=colour, alpha=0.15, linewidth=0)
-    set_label(axes.yaxis.label, ylabel)
-    axes.set_title("Mean and 95% interval across seeds; thin lines are single seeds", size=10)
-    labels = axes.legend(lines.keys(), ["-"] * len(lines), fontsize=9).get_texts()
-    for label, text in zip(labels, lines.values(), strict=True):
-        set_label(label, text)
-    axes.grid(alpha=0.3)
-    return png_of(figure)
+def sweep_verdicts(report: Mapping[str, Any], names: Mapping[str, str]) -> Iterator[str]:
+    """One for each game, and one for the configs whose runs failed."""
+    games = configs_by_game(report)
+    for entries in games:
+        yield f"{game_title(entries[0])}: " * (len(games) > 1) + _verdict(entries, names)
+    failing = [entry for entry in report["configs"] if entry["failed"]]
+    if lost := [names[entry["config"]] for entry in failing if not entry["seeds"]]:
+        yield f"Not ranked, since every run failed: {some_of(lost)}."
+    if hurt := [names[entry["config"]] for entry in failing if entry["seeds"]]:
+        yield f"Ranked by fewer seeds, since some runs failed: {some_of(hurt)}."
 
 
-def sweep_verdict(entries: Sequence[Result], names: Mapping[str, str]) -> str:
-    """Of one game's configs, best first."""
+def _verdict(entries: Sequence[Result], names: Mapping[str, str]) -> str:
     first, best = entries[0], names[entries[0]["config"]]
-    by_wins = "win_share" in first
-    figure = (
-        f"a win share of {first['win_share']:.1%}"
-        if by_wins
-        else f"a margin of {first['margin']:+.2f}"
-    )
+
+    def phrase(entry: Result, figure: str) -> str:
+        return _PHRASES[figure].format(format(entry[figure], FIGURE_FORMATS[figure]))
+
+    figure = phrase(first, first["ranked_by"])
     if len(entries) == 1:
         return f"{best} has {figure}."
-    if min(entry["seeds"] for entry in entries) < 2:
-        return f"{best} is first, with {figure}, but one seed can't tell whether the gap is real."
-    if close := [names[name] for name in first["not_separated_from"]]:
-        return (
-            f"No clear winner: {best} is first, with {figure}, but the gap to {some_of(close, 3)} "
-            "may be luck. More seeds would tell."
+    close = [entry for entry in entries if entry["config"] in first["not_separated_from"]]
+    if close and min(entry["seeds"] for entry in (first, close[0])) < 2:
+        verdict = f"{best} is first, with {figure}, but one seed can't tell if the gap is real."
+    elif close:
+        rivals = some_of([names[entry["config"]] for entry in close], 3)
+        verdict = (
+            f"No clear winner: {best} is first, with {figure}, but the gap to {rivals} may be "
+            "luck. More seeds would tell."
         )
-    second = names[entries[1]["config"]]
-    return f"{best} is best, with {figure}, and its lead on {second} is real at 95%."
+    else:
+        second = names[entries[1]["config"]]
+        verdict = f"{best} is best, with {figure}, and its lead on {second} is real at 95%."
+    other = max(entries, key=lambda entry: entry["margin"])
+    if other is not first:
+        verdict += f" By margin, {names[other['config']]} is first, with {other['margin']:+.2f}."
+    return verdict

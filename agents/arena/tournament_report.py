@@ -1,6 +1,7 @@
 """A tournament's three files: JSON, CSV and a page."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv, write_json
 from ..text import short_names, some_of
-from .pages import LONGEST_NAME, render
+from .pages import render, scale
 
 Entry = Mapping[str, Any]
 
-_LONGEST_LIST = 20
+_LONGEST_NAME, _LONGEST_LIST = 28, 20
+_NASH_ROUNDING = 0.005
 _MOST_IN_FULL = 32
 """More agents get a cross table without intervals."""
 
@@ -44,16 +46,15 @@ def page(results: Mapping[str, Any]) -> str:
     order = list(
         dict.fromkeys([*(each["agent"] for run in runs.values() for each in run), *ladder])
     )
-    short = short_names([*ladder, *runs], LONGEST_NAME)
-    ends = [end for entry in ladder.values() for end in entry["ci95"]]
-    low, span = min(ends), max(ends) - min(ends) or 1
+    short = short_names([*ladder, *runs], _LONGEST_NAME)
     compact = len(order) > _MOST_IN_FULL and [
         [cells[row, column]["margin"] if row != column else 0 for column in order] for row in order
     ]
     return render(
         "tournament.html",
         short,
-        verdict=tournament_verdict(results["ladder"], short),
+        verdict=tournament_verdict(results, short),
+        shows_nash=nash_differs(results),
         upsets=upsets(results),
         places={name: place for place, name in enumerate(ladder, 1)},
         **results,
@@ -63,7 +64,7 @@ def page(results: Mapping[str, Any]) -> str:
         compact=compact,
         charts=[_chart(run, snapshots, ladder) for run, snapshots in runs.items()],
         widest=max(abs(pair["margin"]) for pair in results["pairs"]),
-        along=lambda rating: f"{3 + 94 * (rating - low) / span:.2f}%",
+        along=scale([end for entry in ladder.values() for end in entry["ci95"]]),
     )
 
 
@@ -97,16 +98,24 @@ def _chart(
     }
 
 
-def tournament_verdict(ladder: Sequence[Entry], names: Mapping[str, str]) -> str:
-    """Who is best, and whether the gap is real."""
-    first, second = ladder[:2]
-    best, gap = names[first["agent"]], first["rating"] - second["rating"]
-    lead = f"{gap:.2f} points a deal ahead of {names[second['agent']]}"
+def tournament_verdict(results: Mapping[str, Any], names: Mapping[str, str]) -> str:
+    """Who is first by rating, whether the gap is real, and where its own games say otherwise."""
+    first, second = results["ladder"][:2]
+    best, next_best = names[first["agent"]], names[second["agent"]]
+    lead = f"{first['rating'] - second['rating']:.2f} points a deal ahead of {next_best}"
+    beaten_by = [pair for pair in upsets(results) if pair["against"] == first["agent"]]
+    losses = some_of([f"{names[p['agent']]} (by {p['margin']:.2f})" for p in beaten_by], 3)
     if close := [names[name] for name in first["not_separated_from"]]:
         return (
             f"No clear winner: {best} is first, {lead}, but the gap to {some_of(close, 3)} may be "
             "luck. More deals would tell."
-        )
+        ) + f" It loses its own games against {losses}." * bool(losses)
+    rated = f"{best} has the highest rating, {lead}, but"
+    if losses:
+        return f"{rated} it loses its own games against {losses}. It gains more from the others."
+    own_games = (pair for pair in results["pairs"] if pair["agent"] == first["agent"])
+    if level := [names[pair["against"]] for pair in own_games if pair["ci95"][0] <= 0]:
+        return f"{rated} its own games don't show that it beats {some_of(level, 3)}."
     return f"{best} is best, {lead}, and the gap is real at 95%."
 
 
@@ -120,3 +129,16 @@ def upsets(results: Mapping[str, Any]) -> list[Entry]:
         and pair["margin"] > 0
         and places[pair["agent"]] > places[pair["against"]]
     ]
+
+
+def nash_differs(results: Mapping[str, Any]) -> bool:
+    """Whether the Nash average denies a real lead in the ratings, or sides with an upset."""
+    upset = {(pair["against"], pair["agent"]) for pair in upsets(results)}
+    return any(
+        lower["nash_average"] > upper["nash_average"] - _NASH_ROUNDING
+        and (
+            lower["agent"] not in upper["not_separated_from"]
+            or (upper["agent"], lower["agent"]) in upset
+        )
+        for upper, lower in combinations(results["ladder"], 2)
+    )

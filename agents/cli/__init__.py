@@ -17,6 +17,7 @@ from ..ui.console import plain_output, show_error, show_interruption
 COMMANDS = (
     "train",
     "evaluate",
+    "analyse",
     "tournament",
     "sweep",
     "exploit",

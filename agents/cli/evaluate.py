@@ -6,7 +6,7 @@ import typer
 
 from ..text import printable
 from ..ui.console import console
-from ..ui.results import forfeits_line, results_table
+from ..ui.results import forfeits_line, interval_text, results_table
 from .options import (
     AGENT_HELP,
     AutoCapture,
@@ -27,10 +27,10 @@ from .options import (
 DEFAULT_OPPONENTS = ("random", "greedy", "counter")
 
 _VERDICTS = {
-    "better": "{agent} is better than {against}.",
-    "worse": "{agent} is worse than {against}.",
-    "equal": "{agent} and {against} are within {tolerance:g} points per deal of each other.",
-    "undecided": "{agent} against {against} is undecided after {deals:,} deals. Raise --deals.",
+    "better": "{agent} is better than {rival}.",
+    "worse": "{agent} is worse than {rival}.",
+    "equal": "{agent} and {rival} are within {tolerance:g} points per deal of each other.",
+    "undecided": "Between {agent} and {rival} it is undecided after {deals:,} deals. Play more.",
 }
 
 
@@ -41,6 +41,14 @@ def command(
     against: Annotated[
         list[str] | None,
         typer.Option(metavar="AGENT ...", help="The opponents. [default: random greedy counter]"),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AGENT",
+            help="Also play this agent on the same deals, and judge the difference. --precision "
+            "and --sequential then go by that.",
+        ),
     ] = None,
     players: Players = None,
     rules: RulesName = None,
@@ -62,6 +70,9 @@ def command(
         ),
     ] = "raise",
     json_file: JsonFile = None,
+    margins: Annotated[
+        bool, typer.Option("--margins", help="Add each deal's margin to --json.")
+    ] = False,
     precision: Annotated[
         float | None,
         typer.Option(metavar="P", help="Play until the 95% interval is the margin ± P points."),
@@ -88,6 +99,8 @@ def command(
     """Measure an agent on duplicate deals: each is played once with the agent in each seat.
 
     Example: chinese-ten evaluate counter --against greedy --precision 0.1
+
+    Example: chinese-ten evaluate ppo --baseline ppo-v1 --against counter
     """
     from chinese_ten_env import InputError
 
@@ -95,6 +108,8 @@ def command(
 
     if more and not against:
         raise InputError(f"Give one agent, and the others after --against: --against {more[0]}")
+    if margins and json_file is None:
+        raise InputError("--margins adds to the JSON. Give --json FILE too.")
     default: Any = "greedy" if benchmark else DEFAULT_OPPONENTS
     write_json = json_output(json_file, "evaluate", record)
     results: list[dict[str, Any]] = []
@@ -103,6 +118,7 @@ def command(
             report = evaluate(
                 agent,
                 [*against, *(more or ())] if against else default,
+                baseline=baseline,
                 players=players,
                 rules=rules,
                 deals=deals,
@@ -114,6 +130,7 @@ def command(
                 precision=precision,
                 sequential=sequential,
                 remove_luck=remove_luck,
+                margins=margins,
                 time_limit=time_limit,
                 benchmark=benchmark,
                 only=only,
@@ -126,25 +143,40 @@ def command(
             write_json(report)
     finally:  # What was finished before a failure or Ctrl-C is still worth seeing.
         if results:
-            _show(results, precision)
+            _show(results, precision, sequential)
 
 
-def _show(results: list[dict[str, Any]], precision: float | None) -> None:
+def _show(results: list[dict[str, Any]], precision: float | None, sequential: bool) -> None:
     from ..evaluation.statistics import DEFAULT_TOLERANCE
 
-    out = console()
-    out.print(results_table(results))
+    rows = [row for result in results for row in (result, result.get("baseline")) if row]
+    lines = [forfeits_line(row) for row in rows if "forfeits" in row]
     for result in results:
-        low, high = result["ci95"]
+        low, high = result.get("difference", result)["ci95"]
         if "verdict" in result:
-            verdict = _VERDICTS[result["verdict"]]
-            out.print(printable(verdict.format(**result, tolerance=precision or DEFAULT_TOLERANCE)))
-        elif precision and (high - low) / 2 > precision * (1 + 1e-9):
-            out.print(
-                f"Against {printable(result['against'])} the limit of {result['deals']:,} deals "
+            rival = result["baseline"]["agent"] if "baseline" in result else result["against"]
+            tolerance = precision if precision and sequential else DEFAULT_TOLERANCE
+            verdict = _VERDICTS[result["verdict"]].format(
+                **result, rival=rival, tolerance=tolerance
+            )
+            lines.append(f"{_difference(result)} {verdict}" if "baseline" in result else verdict)
+        if precision and not sequential and (high - low) / 2 > precision * (1 + 1e-9):
+            lines.append(
+                f"Against {result['against']} the limit of {result['deals']:,} deals "
                 f"came before a precision of {precision:g}."
             )
-        if "forfeits" in result:
-            out.print(printable(forfeits_line(result)), soft_wrap=True)
     if "with_luck" in results[0]:
-        out.print("The margins and intervals are without the luck of the flips.")
+        lines.append("The margins and intervals are without the luck of the flips.")
+    out = console()
+    out.print(results_table(rows))
+    for line in lines:
+        out.print(printable(line), soft_wrap=True)
+
+
+def _difference(result: dict[str, Any]) -> str:
+    gap = result["difference"]
+    text = f"{gap['margin']:+.2f} ({interval_text(gap['ci95'])})"
+    if "win_share" in gap:
+        low, high = gap["win_share_ci95"]
+        text += f", and in win share {gap['win_share']:+.1%} ({low:+.1%} to {high:+.1%})"
+    return f"Against {result['against']}, the paired difference is {text}."

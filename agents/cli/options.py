@@ -16,10 +16,13 @@ from ..ui.console import console, progress_bar
 _MAX_JSON_BYTES = 1 << 24
 _TELLING_KEYS = {
     "advise": ("best", "cards"),
+    "analyse": ("by_turn", "by_kind"),
     "evaluate": ("rules", "seed", "results"),
     "exploit": ("method", "gain"),
     "record": ("path", "earlier_games"),
     "solve": ("exploitability", "convergence"),
+    "sweep": ("configs", "runs"),
+    "tournament": ("ladder", "pairs"),
 }
 
 AGENT_HELP = (

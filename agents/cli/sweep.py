@@ -1,7 +1,7 @@
 """`chinese-ten sweep`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,21 +10,35 @@ import typer
 from ..text import printable
 from ..ui.console import console
 from ..ui.results import add_row, interval_text, plain_table
-from .options import AllCores, Ray, playing, worker_count
+from .options import AllCores, JsonFile, Ray, json_output, playing, worker_count
 
-_FURTHER = {"win_share": ".1%", "exploitability": ".3f"}
+# Commas part the values, but not within a list, a table or quotes.
+_VALUE = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|"[^"]*"|[^,，;])+""")
 
 
 def command(
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="Training configs.")],
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Keep the runs here, and go on from what is done.")
     ],
+    configs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[CONFIG]...", help="Training configs. [default: that of train]"),
+    ] = None,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=A,B,...",
+            help="Train each config with each of these values. Repeat it for all combinations.",
+        ),
+    ] = None,
     seeds: Annotated[
         str, typer.Option(metavar="N|A,B,...", help="How many training seeds, from 0; or which.")
     ] = "3",
     players: Annotated[
         int | None, typer.Option(metavar="N", help="Players, instead of each config's.")
+    ] = None,
+    rules: Annotated[
+        str | None, typer.Option(metavar="R", help="A preset or a TOML file, likewise.")
     ] = None,
     steps: Annotated[
         int | None, typer.Option(metavar="N", help="The length of every run, in steps.")
@@ -41,20 +55,26 @@ def command(
     ] = None,
     workers: AllCores = None,
     ray: Ray = None,
+    json_file: JsonFile = None,
 ) -> None:
     """Train configs with several seeds each, and compare them across seeds.
 
     Example: chinese-ten sweep a.toml b.toml --seeds 5 --steps 2000000 --out sweeps/a-or-b
+
+    Example: chinese-ten sweep --grid ppo.entropy=0.03,0.1 --grid network.width=32,64 --out grid
     """
     from ..arena.sweep import sweep
 
+    write_json, numbers, levels = json_output(json_file, "sweep"), _parse_seeds(seeds), _grid(grid)
     with playing(out=out) as progress:
         progress(0)  # The first run may take minutes.
         report = sweep(
             configs,
             out=out,
-            seeds=_parse_seeds(seeds),
+            grid=levels,
+            seeds=numbers,
             players=players,
+            rules=rules,
             steps=steps,
             minutes=minutes,
             against=against,
@@ -66,6 +86,7 @@ def command(
             progress=progress,
         )
     _show(report, out)
+    write_json(report)
     if any("error" in run for run in report["runs"]):
         raise typer.Exit(1)
 
@@ -79,27 +100,56 @@ def _parse_seeds(text: str) -> int | list[int]:
     return int(text) if text.strip().isdigit() else [int(word) for word in words]
 
 
+def _grid(options: Sequence[str] | None) -> dict[str, list[Any]]:
+    from chinese_ten_env.core.errors import InputError, brief
+
+    from ..training.settings import parse_override
+
+    grid: dict[str, list[Any]] = {}
+    for option in options or ():
+        name, _, text = option.partition("=")
+        values = [value for value in _VALUE.findall(text) if value.strip()]
+        if not (name.strip() and values):
+            raise InputError(
+                f"--grid takes KEY=A,B,..., such as ppo.entropy=0.03,0.1, not {brief(option)}."
+            )
+        for key, value in (parse_override(f"{name}={each}") for each in values):
+            grid.setdefault(key, []).append(value)
+    return grid
+
+
 def _show(report: Mapping[str, Any], folder: Path) -> None:
-    title = f"Margin per deal against {report['settings']['against']}"
-    figures = ["players", "seeds", "failed", "margin", "95% across seeds"]
-    further = [name for name in _FURTHER if any(name in entry for entry in report["configs"])]
-    figures += [name.replace("_", " ") for name in further]
-    table = plain_table(["config"], figures, title)
-    table.add_column("not separated from", overflow="fold")
-    for entry in report["configs"]:
-        add_row(
-            table,
-            entry["config"],
-            entry["players"] or "-",
-            entry["seeds"],
-            entry["failed"],
-            "-" if entry["margin"] is None else f"{entry['margin']:+.2f}",
-            interval_text(entry["ci95"]),
-            *(format(entry[name], _FURTHER[name]) if name in entry else "-" for name in further),
-            ", ".join(entry["not_separated_from"]),
-        )
-    out = console()
-    out.print(table)
+    from ..arena import sweep_report
+
+    out, against = console(), report["settings"]["against"]
+    for entries in sweep_report.configs_by_game(report):
+        ranked_by = entries[0]["ranked_by"]
+        further = [ranked_by] * (ranked_by != "margin")
+        figures = ["seeds", "failed", *further, "margin", "95% across seeds"]
+        title = f"{sweep_report.game_title(entries[0])}: margins per deal against {against}"
+        table = plain_table(["config"], [each.replace("_", " ") for each in figures], title)
+        table.add_column("not separated from", overflow="fold")
+        places = {entry["config"]: str(place) for place, entry in enumerate(entries, 1)}
+        for entry in entries:
+            add_row(
+                table,
+                f"{places[entry['config']]}. {entry['config']}",
+                entry["seeds"],
+                entry["failed"],
+                *(format(entry[f], sweep_report.FIGURE_FORMATS[f]) for f in [*further, "margin"]),
+                interval_text(entry["ci95"]),
+                ", ".join(places[name] for name in entry["not_separated_from"]),
+            )
+        out.print(table)
+        if effects := sweep_report.effects_among(report, entries):
+            title = f"Each setting's effect on the {ranked_by.replace('_', ' ')}"
+            table = plain_table(["setting", "from, to"], ["effect", "95% across seeds"], title)
+            for effect in effects:
+                add_row(table, *sweep_report.effect_cells(effect))
+            out.print(table)
+    names = {entry["config"]: entry["config"] for entry in report["configs"]}
+    for verdict in sweep_report.sweep_verdicts(report, names):
+        out.print(printable(verdict), soft_wrap=True)
     failures: dict[tuple[str, str], list[str]] = {}
     for run in report["runs"]:
         if "error" in run:

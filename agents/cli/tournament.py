@@ -13,6 +13,7 @@ from .options import (
     AGENT_HELP,
     AllCores,
     AutoCapture,
+    JsonFile,
     Match,
     Only,
     Players,
@@ -23,6 +24,7 @@ from .options import (
     Seed,
     TimeLimit,
     WinBy,
+    json_output,
     playing,
     worker_count,
 )
@@ -58,6 +60,7 @@ def command(
     ray: Ray = None,
     record: Record = None,
     only: Only = None,
+    json_file: JsonFile = None,
 ) -> None:
     """Rate agents by a round robin on common duplicate deals.
 
@@ -65,6 +68,7 @@ def command(
     """
     from ..arena.tournament import tournament
 
+    write_json = json_output(json_file, "tournament", record)
     with playing(only, out) as progress:
         results = tournament(
             agents,
@@ -87,15 +91,17 @@ def command(
         )
     if only is None:
         _show(results)
+        write_json(results)
         if out:
             console().print(printable(f"Report: {out / 'report.html'}"), soft_wrap=True)
 
 
 def _show(results: Mapping[str, Any]) -> None:
-    from ..arena.tournament_report import tournament_verdict
+    from ..arena.tournament_report import nash_differs, tournament_verdict, upsets
 
     ladder, out = results["ladder"], console()
-    figures = ["rating", "95% interval", "Nash", "wins", "ties", "a move"]
+    nash = ["nash_average"] * nash_differs(results)
+    figures = ["rating", "95% interval", *["Nash"] * len(nash), "wins", "ties", "a move"]
     table = plain_table(["agent"], figures, "Ratings in points per deal")
     for entry in ladder:
         add_row(
@@ -103,18 +109,21 @@ def _show(results: Mapping[str, Any]) -> None:
             entry["agent"],
             f"{entry['rating']:+.2f}",
             interval_text(entry["ci95"]),
-            f"{entry['nash_average']:+.2f}",
+            *(f"{entry[name]:+.2f}" for name in nash),
             f"{entry['win_rate']:.1%}",
             f"{entry['tie_rate']:.1%}",
             duration(results["seconds_per_move"][entry["agent"]]),
         )
-    table.caption_justify = "left"
-    table.caption = (
-        "Nash is the margin against the mixture of these agents that none of them beats."
-    )
+    if nash:
+        table.caption_justify = "left"
+        table.caption = "Nash is the margin against the mixture of these agents that none beats."
     out.print(table)
     names = {entry["agent"]: entry["agent"] for entry in ladder}
-    out.print(printable(tournament_verdict(ladder, names)), soft_wrap=True)
+    out.print(printable(tournament_verdict(results, names)), soft_wrap=True)
+    if others := [p for p in upsets(results) if p["against"] != ladder[0]["agent"]]:
+        wins = [f"{p['agent']} beats {p['against']} by {p['margin']:.2f}" for p in others]
+        line = f"Against the ratings' order, in their own games: {some_of(wins, 3)}."
+        out.print(printable(line), soft_wrap=True)
     for place, entry in enumerate(ladder):
         below = [other["agent"] for other in ladder[place:]]
         if close := [name for name in entry["not_separated_from"] if name in below]:

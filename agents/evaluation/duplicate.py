@@ -17,7 +17,8 @@ from .entrants import Entrant, load_entrant
 from .jobs import Job, play_only
 from .pairings import GAMES_AT_ONCE, MAX_DEALS, Conditions, Outcome, Pairing, positive_number
 from .reports import rules_entry
-from .statistics import DEFAULT_TOLERANCE, Precision, SequentialTest, estimate, typical_swing
+from .results import judged_margins, result_of, swing_between
+from .statistics import DEFAULT_TOLERANCE, Precision, SequentialTest
 from .workers import Workers, local_workers, with_threads
 
 Progress = Callable[[float], object]
@@ -45,6 +46,7 @@ def evaluate(
     agent: AgentLike,
     against: AgentLike | Sequence[AgentLike] = "greedy",
     *,
+    baseline: AgentLike | None = None,
     players: int | None = None,
     rules: RulesLike | None = None,
     deals: int | None = None,
@@ -56,6 +58,7 @@ def evaluate(
     precision: float | None = None,
     sequential: bool = False,
     remove_luck: bool = False,
+    margins: bool = False,
     time_limit: float | None = None,
     benchmark: str | None = None,
     only: str | None = None,
@@ -70,6 +73,9 @@ def evaluate(
     as it can, and `deals` is only a limit. `players` and `rules` default to those of the agents'
     weights, or else to 2 and the standard rules.
 
+    A `baseline` plays the same deals in the agent's place. The result then has their `difference`
+    and a `verdict` on it, and stopping goes by that. `margins` adds each deal's margin.
+
     For a list of opponents or a `benchmark`, it returns all that `--json` writes, with one of
     `results` for each opponent. `callback` gets each of them when it is ready.
     """
@@ -81,12 +87,14 @@ def evaluate(
         if any(switches) or others != (None, None, "standard", "points", "raise"):
             raise InputError(
                 "A benchmark fixes the opponents, rules and deals. "
-                "Give it only --players, --time-limit, --workers, --json and --record."
+                "Give it only --players, --baseline, --time-limit, --workers and the outputs."
             )
         benchmark = one_of("benchmark", benchmark, BENCHMARKS)
         rules, seed, by_opponent = BENCHMARKS[benchmark]
         opponents, limits = list(by_opponent), list(by_opponent.values())
     specs = [parse_spec(each) for each in (agent, *opponents)]
+    specs += [] if baseline is None else [parse_spec(baseline)]
+    margins = flag("margins", margins)
     conditions = Conditions.checked(
         specs, players, rules, seed, auto_capture, match, time_limit, win_by, remove_luck, illegal
     )
@@ -98,15 +106,16 @@ def evaluate(
             "The sequential test needs the true margins, whose range is known. "
             "Use it or remove luck, not both."
         )
-    own, *rivals = (load_entrant(spec, conditions.rules) for spec in specs)
-    pairings = []
-    for rival in rivals:
+    entrants = [load_entrant(spec, conditions.rules) for spec in specs]
+    first, pairings = entrants[0], []
+    for rival in entrants[1 : 1 + len(opponents)]:
         flags = ["--against", rival.spec.text, *conditions.flags]
         if benchmark:
             flags = ["--benchmark", benchmark, "--players", str(conditions.players)]
-        pairings.append(
-            Pairing.alone(own, rival, conditions.players, "evaluate", own.spec.text, *flags)
+        pairing = Pairing.alone(
+            first, rival, conditions.players, "evaluate", first.spec.text, *flags
         )
+        pairings.append(pairing if baseline is None else pairing.with_baseline(entrants[-1]))
     conditions = replace(conditions, pool=DealPool.BENCHMARK if benchmark else conditions.pool)
     if only is not None:
         return play_only(only, pairings, conditions)
@@ -118,10 +127,10 @@ def evaluate(
         if progress:
             progress((len(results) + share) / len(pairings))
 
-    with local_workers(workers, conditions.needs_killing([own, *rivals])) as pool:
+    with local_workers(workers, conditions.needs_killing(entrants)) as pool:
         for pairing, limit in zip(pairings, limits, strict=True):
             stopping = limit, precision, sequential
-            results.append(measure(pairing, conditions, *stopping, pool, writer, show))
+            results.append(measure(pairing, conditions, *stopping, pool, writer, show, margins))
             if callback:
                 callback(results[-1])
     if not (benchmark or isinstance(against, list | tuple)):
@@ -161,17 +170,17 @@ def measure(
     workers: Workers | None = None,
     writer: RecordWriter | None = None,
     progress: Progress = lambda _: None,
+    margins: bool = False,
 ) -> dict[str, Any]:
     """The result of an agent that sits alone among copies of another."""
-    own, other = pairing.entrants
     conditions = replace(conditions, record=writer is not None)
-    # Against itself an agent's true margin is 0, so no unseen deal can move it.
-    swing = 0 if own.is_same_as(other) else typical_swing(conditions.rules) / conditions.match
     rule: Precision | SequentialTest | None = None
     if sequential:
-        rule = SequentialTest(conditions.rules, precision or DEFAULT_TOLERANCE)
+        tolerance = precision or DEFAULT_TOLERANCE
+        rule = SequentialTest(conditions.rules, tolerance, paired=pairing.has_baseline)
     elif precision:
-        rule = Precision(precision, swing)
+        agent, *_, rival = pairing.entrants
+        rule = Precision(precision, swing_between(agent, rival, conditions))
     limit = conditions.samples(int(deals or (MAX_DEALS if rule else DEFAULT_DEALS)))
 
     parts = []
@@ -179,7 +188,7 @@ def measure(
     threads = usable_cores() if workers and pairing.is_compiled else 1
     with with_threads(workers or Workers(), threads) as pool:
         for job, part in pool.in_order(jobs):
-            needed = rule and rule.stop_after(part.margins(conditions, pairing.seatings, 0))
+            needed = rule and rule.stop_after(judged_margins(pairing, conditions, part))
             part = part.first(needed or len(part))
             parts.append(Outcome(part.scores, part.effort))
             if writer:
@@ -191,15 +200,10 @@ def measure(
     outcome = Outcome.joined(parts)
     if writer and outcome.is_all_alike:
         warn_of_repeats(pairing, writer)
-    result = {"agent": own.name, "against": other.name, **outcome.summary(conditions, swing)}
+    test = rule if isinstance(rule, SequentialTest) else None
+    result = result_of(pairing, conditions, outcome, test, margins)
     if warn_of_different_deals(pairing.entrants):
         result["duplicate"] = False
-    by_deal = outcome.margins(conditions, pairing.seatings, 0)
-    if conditions.remove_luck:
-        result["with_luck"] = {name: result[name] for name in ("margin", "ci95")}
-        result |= estimate(by_deal, swing)
-    if isinstance(rule, SequentialTest):
-        result |= {"ci95": rule.interval(by_deal), "verdict": rule.verdict}
     return result
 
 

@@ -28,7 +28,7 @@ from chinese_ten_env.sim.agents import (
 )
 from chinese_ten_env.sim.array import GameArray, Rows
 
-from ..global_rngs import seeded_global_rngs
+from ..global_rngs import seed_global_rngs, seeded_global_rngs
 from ..kernels.luck import gain_watcher
 from ..players.asking import locate
 from ..players.user import ANNOUNCE_MOVE
@@ -57,10 +57,10 @@ class Job:
         again = f" To play them in one process, run: {self._command}" if self._command else ""
         return f"{names}, from {self.conditions.unit} {self.deals[0]} to {self.deals[-1]}.{again}"
 
-    def __call__(self) -> Outcome:
+    def __call__(self, *watchers_of: Callable[[GameArray], Watcher]) -> Outcome:
         array = self.conditions.deal(self._draws)
         try:
-            return self._play(array)
+            return self._play(array, *(watcher_of(array) for watcher_of in watchers_of))
         except AgentFailure as failure:
             raise AgentError(self._explain(failure, array)) from failure.__cause__
 
@@ -76,7 +76,7 @@ class Job:
             return self._numbers
         # An agent that can't be copied must not meet a deal twice, here or in another pairing.
         purpose = f"deals of {[each.name for each in self.pairing.entrants]!a} {self._seatings}"
-        starts = stream(self.conditions.seed, purpose, np.arange(len(self._seatings))) >> 2
+        starts = stream(self.conditions.seed, purpose, self.pairing.streams) >> 2
         return self._numbers + np.tile(starts.astype(np.int64), len(self.deals))
 
     @property
@@ -84,12 +84,24 @@ class Job:
         return self.pairing.seatings
 
     @property
-    def _episode_keys(self) -> NDArray[np.uint64]:
+    def agent_keys(self) -> NDArray[np.uint64]:
+        """A key for each game, from which its agents get their seeds."""
+        return stream(self.conditions.seed, "agents", self._draws)
+
+    @property
+    def episode_keys(self) -> NDArray[np.uint64]:
         """A key for each game. Users' agents may remember, so their keys also differ by pairing."""
-        entrants, size = self.pairing.entrants, len(self.pairing.seatings)
+        entrants, streams = self.pairing.entrants, self.pairing.streams
+        if self.pairing.has_baseline and self.pairing.is_duplicate:
+            entrants = entrants[:2]  # So that a baseline changes nothing in the agent's games.
         names = [] if all(each.player for each in entrants) else [each.name for each in entrants]
-        games = np.arange(self.deals.start * size, self.deals.stop * size)
+        games = np.add.outer(np.array(self.deals) * (streams.max() + 1), streams).ravel()
         return stream(self.conditions.seed, f"episodes {names!a}", games)
+
+    @property
+    def global_seed(self) -> int:
+        """For the global generators, and for users' classes."""
+        return int(stream(self.conditions.seed, "jobs", self._draws[:1])[0]) >> 32
 
     @property
     def _command(self) -> str | None:
@@ -99,10 +111,10 @@ class Job:
         span = str(first) if first == last else f"{first}-{last}"
         return shell_line(["chinese-ten", *map(str, words), "--only", span])
 
-    def _play(self, array: GameArray) -> Outcome:
+    def _play(self, array: GameArray, *more_watchers: Watcher) -> Outcome:
         conditions, entrants, numbers = self.conditions, self.pairing.entrants, self._draws
         seating = np.tile(self._seatings, (len(self.deals), 1))
-        scores, watchers = {}, list[Watcher]()
+        scores, watchers, seed = {}, list(more_watchers), self.global_seed
         if conditions.remove_luck:
             gains = scores["gains"] = np.zeros(seating.shape, np.int32)
             keys = stream(conditions.seed, "luck", numbers)
@@ -111,17 +123,15 @@ class Job:
         if log := conditions.record and BatchRecorder(array):
             watchers.append(log.watch)
 
-        seed = int(stream(conditions.seed, "jobs", numbers[:1])[0]) >> 32
         with ExitStack() as stack:
             clock, scopes = None, stack.enter_context(collecting_scopes())
             if not all(entrant.player for entrant in entrants):
                 clock = stack.enter_context(watched_clock())
                 stack.enter_context(seeded_global_rngs(seed))
             agents, places = self._seated_agents(seed, clock)
-            keys = stream(conditions.seed, "agents", numbers)
             try:
-                options: Any = {"episode_keys": self._episode_keys, "forfeit": conditions.forfeit}
-                play_out(array, agents, places, keys, watchers, **options)
+                options: Any = {"episode_keys": self.episode_keys, "forfeit": conditions.forfeit}
+                play_out(array, agents, places, self.agent_keys, watchers, **options)
             except AgentFailure as failure:
                 row = failure.rows[0]
                 culprit = agents[places[row, array.mover[row]]]
@@ -181,6 +191,8 @@ class Job:
             deals = f"{conditions.unit} {deal}"
             if deal is None:
                 deals = f"a batch from {conditions.unit} {first} to {last}"
+            if self.pairing.has_baseline:  # Both sets of games then draw the same numbers.
+                seed_global_rngs((int(seeds[0]) if seed is None else seed) % 2**32)
             rows = len(numbers) if seed is None else 1
             clock.start(name, f"{deals} of seed {conditions.seed}", rows, conditions.time_limit)
 
@@ -194,7 +206,7 @@ class Job:
 
     @cached_property
     def _deal_of_episode(self) -> dict[int, int]:
-        keys, numbers = self._episode_keys, self._numbers.tolist()
+        keys, numbers = self.episode_keys, self._numbers.tolist()
         by_seat = (episode_ids(keys, np.full(len(keys), s)) for s in range(self.conditions.players))
         return {each: n for ids in by_seat for each, n in zip(ids.tolist(), numbers, strict=True)}
 

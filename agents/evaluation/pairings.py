@@ -109,13 +109,17 @@ class Conditions:
         return bool(self.time_limit and users and all(entrant.spec.text for entrant in users))
 
     @property
-    def flags(self) -> list[str | None]:
-        """These conditions on a command line. House rules that are in no file give a None."""
+    def game_flags(self) -> list[str | None]:
+        """The game and seed on a command line. House rules that are in no file give a None."""
         flags: list[str | None] = ["--players", str(self.players), "--seed", str(self.seed)]
         if self.rules.name != "standard":
             is_preset = self.rules.name == self.rules.preset
             flags += ["--rules", self.rules.preset if is_preset else self.rules_file]
-        flags += ["--auto-capture"] * self.auto_capture
+        return flags
+
+    @property
+    def flags(self) -> list[str | None]:
+        flags = self.game_flags + ["--auto-capture"] * self.auto_capture
         flags += ["--illegal", "forfeit"] * self.forfeit
         return flags + ["--match", str(self.match)] * (self.match > 1)
 
@@ -136,6 +140,7 @@ class Pairing:
     arguments: Sequence[str | None] = ()
     """Those of the command that plays this pairing. A Python object gives a None."""
     id: str = field(default_factory=secrets.token_hex, compare=False)
+    has_baseline: bool = False
 
     @classmethod
     def alone(
@@ -143,6 +148,25 @@ class Pairing:
     ) -> "Pairing":
         """The agent in each seat in turn, among copies of the other."""
         return cls((agent, others), alone_in_each_seat(players), arguments)
+
+    def with_baseline(self, baseline: Entrant) -> "Pairing":
+        """The same games again, with `baseline` as a third entrant in the place of the first."""
+        again = tuple(tuple(entrant or 2 for entrant in seats) for seats in self.seatings)
+        arguments = *self.arguments, "--baseline", baseline.spec.text
+        entrants = *self.entrants, baseline
+        return Pairing(entrants, self.seatings + again, arguments, has_baseline=True)
+
+    @property
+    def streams(self) -> Rows:
+        """For each seating, its stream of chance. A baseline's seatings share the agent's, unless
+        one object would then meet a deal twice.
+        """
+        streams = np.arange(len(self.seatings))
+        if not self.has_baseline:
+            return streams
+        agent, others, baseline = self.entrants
+        shares = others.can_be_copied and (agent.can_be_copied or not agent.is_same_as(baseline))
+        return streams % (len(streams) // 2) if shares else streams
 
     @property
     def is_duplicate(self) -> bool:
@@ -162,7 +186,8 @@ class Pairing:
     @property
     def base_policy(self) -> RolloutPolicy:
         """For removing luck: the last compiled entrant, at its likeliest card; else greedy."""
-        policies = (compiled_policy(entrant.player) for entrant in reversed(self.entrants))
+        entrants = self.entrants[:2] if self.has_baseline else self.entrants
+        policies = (compiled_policy(entrant.player) for entrant in reversed(entrants))
         return dataclasses.replace(next(filter(None, policies), RolloutPolicy()), temperature=0.0)
 
     def split(self, deals: range) -> Iterator[range]:
@@ -179,6 +204,11 @@ class Pairing:
                 size = most
             yield range(start, min(start + size, deals.stop))
             start += size
+
+
+def own(by_seat: NDArray[Any]) -> NDArray[Any]:
+    """From [deal, seating, seat] to [deal, seat], for an entrant that sat alone in each seat."""
+    return by_seat.diagonal(axis1=1, axis2=2)
 
 
 def alone_in_each_seat(players: int) -> Seatings:
@@ -220,6 +250,9 @@ class Outcome:
         records = b"".join(self.records.splitlines(keepends=True)[:games])
         return Outcome({n: array[:deals] for n, array in self.scores.items()}, self.effort, records)
 
+    def of_seatings(self, seatings: slice) -> "Outcome":
+        return Outcome({n: array[:, seatings] for n, array in self.scores.items()}, self.effort)
+
     def margins(self, conditions: Conditions, seatings: Seatings, entrant: int) -> NDArray[Any]:
         """An entrant's mean margin on each deal, over all its seats in all the seatings."""
         games, seats = np.nonzero(np.array(seatings) == entrant)
@@ -247,10 +280,6 @@ class Outcome:
 
     def summary(self, conditions: Conditions, swing: float) -> dict[str, Any]:
         """The figures of an entrant that sat alone in each seat in turn."""
-
-        def own(by_seat: NDArray[Any]) -> NDArray[Any]:
-            return by_seat.diagonal(axis1=1, axis2=2)
-
         match = conditions.match
         summary = summarise(
             conditions.rules.margin(own(self.scores["points"]), match) / match, swing

@@ -46,7 +46,7 @@ def set_label(label: Any, text: str, longest: int = 200) -> None:
     label.set(text=text, fontfamily=["DejaVu Sans", *fonts], parse_math=False)
 
 
-def png_of(figure: Any) -> bytes:
+def picture_of(figure: Any, kind: str = "png") -> bytes:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png")
+    figure.savefig(picture, format=kind)
     return picture.getvalue()

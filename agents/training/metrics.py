@@ -14,7 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from chinese_ten_env.core.files import write_atomically
 
-from ..evaluation.reports import png_of, set_label, write_csv
+from ..evaluation.reports import picture_of, set_label, write_csv
 from ..text import as_cell, printable
 from .folder import RunFolder, read_figures
 from .monitor import History
@@ -135,4 +135,4 @@ def _curve_png(history: History) -> bytes:
     for axes in column:
         axes.grid(alpha=0.3)
     bottom.set(xlabel="million steps", xlim=(0, None))
-    return png_of(figure)
+    return picture_of(figure)

@@ -10,6 +10,7 @@ import pytest
 from chinese_ten_agents import evaluate, exploit, sweep
 from chinese_ten_agents.arena.comparison import _half_width
 from chinese_ten_agents.training.algorithms import ALGORITHMS
+from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.settings import load_config
 from chinese_ten_env import InputError
 
@@ -32,7 +33,10 @@ def test_each_run_has_its_exploitability_against_time(swept):
     out, report = swept
     runs = [run for run in report["runs"] if run["config"] == "dmc"]
     assert runs[0]["exploitability"] == exploit(out / "runs/dmc/seed-3")["gain"]
-    assert 0 < runs[0]["exploitability_curve"][0]["seconds"] < runs[0]["seconds"]
+    start, second, *_ = runs[0]["exploitability_curve"]
+    untrained = RunFolder(out / "runs/dmc/seed-3").snapshot(0)
+    assert start == {"step": 0, "seconds": 0, "exploitability": exploit(untrained)["gain"]}
+    assert 0 < second["seconds"] < runs[0]["seconds"]
     (config,) = (entry for entry in report["configs"] if entry["config"] == "dmc")
     assert config["exploitability"] == pytest.approx(np.mean([r["exploitability"] for r in runs]))
     assert json.loads((out / "results.json").read_text()) == report
@@ -58,7 +62,7 @@ def test_the_errors_of_the_deals_and_both_sides_seeds_add():
 def test_the_page_is_one_file_and_shows_it_all(swept):
     page = (swept[0] / "report.html").read_text()
     assert not re.findall(r'(?:src|href)="(?!data:)|<script|<b>', page)
-    assert page.count("data:image/png") == 3
+    assert page.count("data:image/png") == 4
     assert page.count("Cross-play of all runs") == 2
     assert "Unknown algorithm &#39;&lt;b&gt;&#39;" in page
 
@@ -75,12 +79,19 @@ def test_a_dict_of_configs_names_them(tmp_path):
 def test_the_published_comparison_gives_every_learner_the_same_time():
     files = (Path(__file__).parents[2] / "configs" / "comparison").glob("*.toml")
     terms = {
-        (c.algorithm, c.rules.preset, c.minutes, c.clock, c.network)
+        (
+            c.algorithm,
+            c.rules.preset,
+            c.minutes,
+            c.clock,
+            c.compiled,
+            c.network.width,
+            c.network.history,
+        )
         for c in map(load_config, files)
     }
-    games, network = (("short", 2), ("standard", 5)), load_config().network
-    alike = set(ALGORITHMS) - {"qpg"}  # It has a second network, and its own way of playing.
-    assert terms == {(name, *game, "processor", network) for name in alike for game in games}
+    games, alike = (("short", 2), ("standard", 5)), ("processor", False, 48, False)
+    assert terms == {(name, *game, *alike) for name in ALGORITHMS for game in games}
 
 
 def test_configs_that_play_matches_are_ranked_by_winning_them(tmp_path):

@@ -1,12 +1,14 @@
 import csv
 import json
+import re
 import shutil
 
 import pytest
 
 from chinese_ten_agents import tournament
-from chinese_ten_agents.arena.sweep_report import sweep_verdict
+from chinese_ten_agents.arena.tournament_report import nash_differs, tournament_verdict
 from chinese_ten_agents.arena.tournament_report import page as report_page
+from chinese_ten_agents.text import short_names
 from chinese_ten_env import Rules
 from tests.browser import PHONE, SCREENS, chromium, open_page
 
@@ -110,15 +112,34 @@ def test_the_page_says_what_its_figures_are_and_which_to_trust():
     assert "They disagree here: counter beats" in " ".join(report_page(results).split())
 
 
-@pytest.mark.parametrize(
-    ("seeds", "close", "verdict"),
-    [
-        (3, [], "a is best, with a margin of +2.00, and its lead on b is real at 95%."),
-        (3, ["b"], "No clear winner: a is first, with a margin of +2.00, but the gap to b may"),
-        (1, [], "a is first, with a margin of +2.00, but one seed can't tell"),
-    ],
-)
-def test_a_sweeps_verdict_claims_only_what_its_seeds_show(seeds, close, verdict):
-    first = {"config": "a", "margin": 2.0, "seeds": seeds, "not_separated_from": close}
-    entries = [first, {**first, "config": "b", "margin": 1.0}]
-    assert sweep_verdict(entries, {"a": "a", "b": "b"}).startswith(verdict)
+def test_when_the_rating_and_the_pairs_games_disagree_the_verdict_says_both():
+    results = tournament(["counter", "greedy", "random"], deals=200)
+    names = {entry["agent"]: entry["agent"] for entry in results["ladder"]}
+    assert tournament_verdict(results, names).endswith("the gap is real at 95%.")
+    assert not nash_differs(results)
+    assert "Nash" not in report_page(results)
+
+    own = next(p for p in results["pairs"] if (p["agent"], p["against"]) == ("counter", "greedy"))
+    own |= {"ci95": [-0.1, 0.3], "separated": False}
+    assert "its own games don't show that it beats greedy" in tournament_verdict(results, names)
+
+    first, second, _ = results["ladder"]
+    first["agent"], second["agent"] = "greedy", "counter"
+    first["nash_average"], second["nash_average"] = second["nash_average"], first["nash_average"]
+    own |= {"separated": True}
+    verdict = tournament_verdict(results, names)
+    assert verdict.startswith("greedy has the highest rating, ")
+    assert f"loses its own games against counter (by {own['margin']:.2f})" in verdict
+    assert nash_differs(results)
+    assert "Nash" in report_page(results)
+
+
+def test_long_names_that_differ_in_two_places_keep_both():
+    names = [
+        f"experiments/december/rate={rate}/transformer-large/with-history/seed-{seed}/last"
+        for rate in (0.01, 0.003)
+        for seed in (1, 12)
+    ]
+    for name, short in short_names(names, 28).items():
+        assert len(short) <= 28
+        assert all(f"{part}/" in short for part in re.findall(r"[\d.]+", name))

@@ -49,7 +49,7 @@ def test_failed_runs_are_reported_and_the_rest_compared(cli, folder, configs):
         ("'=$good_$", m) for m in margins
     ]
     with Image.open(folder / "out/curves.png") as picture:
-        assert (31, 119, 180) in {colour for _, colour in picture.convert("RGB").getcolors(10**6)}
+        assert (0, 114, 178) in {colour for _, colour in picture.convert("RGB").getcolors(10**6)}
 
 
 def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
@@ -59,7 +59,7 @@ def test_a_sweep_goes_on_where_it_was(folder, configs, monkeypatch):
     first = sweep(seeds=1, **settings)
     (run,) = first["runs"]
     assert first["configs"][0]["ci95"] is None
-    assert len(run["curve"]) == 2
+    assert [point["step"] > 0 for point in run["curve"]] == [False, True, True]
     assert run["curve"][-1] == {
         "step": run["steps"],
         "margin": run["margin"],
@@ -92,11 +92,8 @@ def test_configs_are_separated_by_welchs_test():
     for _ in range(40):
         samples = {"a": rng.normal(1, 0.3, 3), "b": rng.normal(0, 1, 5)}
         results = {n: {s: {"margin": m} for s, m in enumerate(ms)} for n, ms in samples.items()}
-        verdicts.append(
-            not compare(results, dict.fromkeys("ab", Conditions(rules)))["configs"][0][
-                "not_separated_from"
-            ]
-        )
+        report = compare(results, dict.fromkeys("ab", Conditions(rules)), dict.fromkeys("ab", ()))
+        verdicts.append(not report["configs"][0]["not_separated_from"])
         assert verdicts[-1] == (stats.ttest_ind(*samples.values(), equal_var=False).pvalue < 0.05)
     assert set(verdicts) == {True, False}
 

@@ -6,6 +6,7 @@ the deal. `quick_advice`, for hints and reviews, lets a critic cut compiled play
 
 import copy
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -93,14 +94,21 @@ class Advice(NamedTuple):
 
 
 def value_cards(
-    position: Position, agent: Agent, samples: int | None, seed: int = 0, aim: str = "points"
+    position: Position,
+    agent: Agent,
+    samples: int | None,
+    seed: int = 0,
+    aim: str = "points",
+    cards: Sequence[Card] = (),
 ) -> Advice:
-    """The mover's margin in this deal after each legal card, with `agent` in every seat.
+    """The mover's margin in this deal after each of `cards`, with `agent` in every seat.
 
-    If the mover's pile is unknown, the margin is of the points that are still in play.
+    By default they are all the legal cards. If the mover's pile is unknown, the margin is of the
+    points that are still in play.
     """
     view, rules = position.view, position.rules
-    decisions = len(view.legal) * max(len(view.hand), 1) * view.players
+    cards = cards or view.legal
+    decisions = len(cards) * max(len(view.hand), 1) * view.players
     wanted = min(round(_DEFAULT_DECISIONS // decisions, -2), _MOST_DEFAULT_SAMPLES)
     if samples is not None:
         wanted = whole_number("samples", samples, MIN_SAMPLES, MAX_SAMPLES)
@@ -113,7 +121,7 @@ def value_cards(
         # The rounds grow, so that a slow agent is noticed early.
         size = min(max(done, MIN_SAMPLES), _SAMPLES_AT_ONCE, wanted - done)
         sampled, done = posterior.sample(size, _SWAPS), done + size
-        rounds.append(search.play(np.array(view.legal, np.int64), sampled).margins)
+        rounds.append(search.play(np.array(cards, np.int64), sampled).margins)
         if len(worlds) < _ROUNDS_FOR_THREATS:
             worlds.append(sampled.games)
         started = started or time.monotonic()  # The first round may have had to compile.
@@ -123,8 +131,8 @@ def value_cards(
     own = margins[..., 0]
     if not position.piles_known:
         own = own - view.points[0] + sum(map(view.value, view.gone)) / view.players
-    cards = _ranked(view, own, None if aim == "points" else WinChances(aim, view)(margins))
-    return Advice(cards, _threats(view, np.concatenate(worlds)), done, posterior, done < wanted)
+    ranked = _ranked(cards, own, None if aim == "points" else WinChances(aim, view)(margins))
+    return Advice(ranked, _threats(view, np.concatenate(worlds)), done, posterior, done < wanted)
 
 
 def quick_advice(view: View, guide: Guide, seed: int = 0, work: float = HINT_WORK) -> Advice:
@@ -142,7 +150,7 @@ def quick_advice(view: View, guide: Guide, seed: int = 0, work: float = HINT_WOR
     margins = np.hstack([part.without_luck(view._seat) for part in played])[places]
     error = 0 if played[0].ends is None else _CRITICS_ERROR * view.rules.total
     return Advice(
-        _ranked(view, margins, None, error), _threats(view, worlds.games), samples, posterior
+        _ranked(view.legal, margins, None, error), _threats(view, worlds.games), samples, posterior
     )
 
 
@@ -160,8 +168,10 @@ def compiled_guide(agent: Agent, rules: CompleteRules) -> Guide | None:
     return guide
 
 
-def _ranked(view: View, margins: Array, wins: Array | None, error: float = 0) -> list[CardAdvice]:
-    """From margins[legal card, world]. With `wins`, of the same shape, those decide the order.
+def _ranked(
+    cards: Sequence[Card], margins: Array, wins: Array | None, error: float = 0
+) -> list[CardAdvice]:
+    """From margins[card, world]. With `wins`, of the same shape, those decide the order.
 
     `error` widens the intervals, for what more samples would not remove.
     """
@@ -175,7 +185,7 @@ def _ranked(view: View, margins: Array, wins: Array | None, error: float = 0) ->
     for card in order:
         samples = [margins[card], margins[card] - margins[order[0]]]
         samples += [] if wins is None else [wins[card], wins[card] - wins[order[0]]]
-        rows.append(CardAdvice(view.legal[card], *map(estimate, samples)))
+        rows.append(CardAdvice(cards[card], *map(estimate, samples)))
     return rows
 
 

@@ -17,6 +17,7 @@ from chinese_ten_env.core.cards import (
 )
 from chinese_ten_env.core.errors import InputError, brief, naming, whole_number
 from chinese_ten_env.core.setups import MAX_MATCH
+from chinese_ten_env.core.view import View, opening_piles, opening_table
 from chinese_ten_env.sim.positions import Standing
 
 Cards = tuple[Card, ...]
@@ -67,6 +68,22 @@ def read_typed(given: Mapping[str, Any]) -> TypedCards:
     )
     _check(cards)
     return cards
+
+
+def typed_options(view: View) -> list[str]:
+    """The reverse: the options that give a view of a single deal, with its history."""
+    lays, table = [], list(opening_table(view))
+    for move in view.history[: len(view.history) - (view.pending is not None)]:
+        had_to_pick = len(matching_cards(move.card, table)) > len(move.taken)
+        lays.append(f"{move.card}:{move.taken[0]}" if had_to_pick else move.card.name)
+        table = [card for card in table if card not in move.taken] + [move.card] * (not move.taken)
+    # The dealer's four were on the table as dealt.
+    opening = [*opening_table(view), *(card for pile in opening_piles(view) for card in pile)]
+    options = ["--hand", card_names(view.hand), "--opening", card_names(opening)]
+    options += ["--history", " ".join(lays)] * bool(lays)
+    for name, card in ("--pending", view.pending), ("--bottom", view.bottom):
+        options += [] if card is None else [name, card.name]
+    return options
 
 
 def of_ranks(cards: Iterable[Card], *ranks: int) -> list[Card]:

@@ -1,0 +1,183 @@
+"""What each of an agent's departures from a reference gains, by the performance difference lemma.
+
+Among copies of the reference, an agent's expected margin is the sum over its decisions of
+
+    Q(position, its card) - Q(position, the reference's card)
+
+where Q is its final margin if the reference plays on in every seat. The reference's own margin is
+left out, because that adds up to 0 over the seats. Each Q is estimated without bias by playing out
+the true hands on reshuffled stocks, since no player knows their order.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from chinese_ten_env import Card, View
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.seeding import agent_seeds, episode_ids
+from chinese_ten_env.sim.agents import Agent, AgentFailure, Watcher, play_out
+from chinese_ten_env.sim.array import Cards, GameArray, Rows
+
+from ..evaluation.entrants import Entrant
+from ..evaluation.jobs import Job
+from ..evaluation.pairings import Conditions, Outcome
+from ..global_rngs import seeded_global_rngs
+from ..players.asking import chosen_cards, located
+from .advice.estimates import Estimate, value_cards
+from .advice.position import Position
+from .style import HABITS, Choices
+
+KINDS = ("which capture", "capture or discard", "which discard", "which pick")
+_PICK = len(KINDS) - 1
+
+
+class Departure(NamedTuple):
+    """A decision at which the agent's card is not the reference's."""
+
+    gain: float
+    deal: int
+    seat: int
+    turn: int
+    kind: str
+    observation: Array
+    card: Card
+    reference_card: Card
+
+
+class Findings(NamedTuple):
+    """Of consecutive deals."""
+
+    outcome: Outcome
+    gains: Array
+    """[deal, turn, kind], as means over the agent's seats."""
+    habits: Array
+    """[deal, habit, 3]: how often it was a choice, and the agent and the reference made it."""
+    worst: list[Departure]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A job: play some deals, and then each departure out on so many `orders` of the stock."""
+
+    games: Job
+    orders: int
+    worst: int
+
+    def __str__(self) -> str:
+        return str(self.games)
+
+    def __call__(self) -> Findings:
+        job, conditions = self.games, self.games.conditions
+        players, reference = conditions.players, job.pairing.entrants[1]
+        log = _Decisions(len(job.deals) * players)
+        outcome = job(log.watcher_of)
+        array, rows, numbers, cards = log.finished()
+
+        # The reference gets the agent's own seeds, so that two equal agents choose alike.
+        seeds, keys = agent_seeds(job.agent_keys[rows], numbers), job.episode_keys[rows]
+        with seeded_global_rngs(job.global_seed):
+            make = reference.kept_copy(job.pairing.id, "playouts", job.deals)
+            agent, name = make(conditions.rules, job.global_seed), reference.name
+            usual = chosen_cards(agent, name, array, seeds, episode_ids(keys, array.mover))
+            departs, pairs = np.flatnonzero(cards != usual), np.stack([cards, usual])
+            gaps = self._gaps(agent, name, array.take(departs), pairs[:, departs], keys[departs])
+
+        choices, deals = Choices(array), rows // players
+        discards = 2 - np.take_along_axis(choices.captures, pairs.T, axis=1).sum(axis=1)
+        kinds = np.where(choices.is_pick, _PICK, discards)
+        turns = (array.games["lays"] - choices.is_pick) // 2 // players
+        gains = np.zeros((len(job.deals), conditions.rules.hand_size, len(KINDS)))
+        np.add.at(gains, (deals[departs], turns[departs], kinds[departs]), gaps / players)
+        habits = np.zeros((len(job.deals), len(HABITS), 3), np.int32)
+        np.add.at(habits, deals, choices.habits(pairs))
+        worst = [
+            Departure(
+                gap,
+                job.deals[deals[at]],
+                int(array.games["mover"][at]),
+                int(turns[at]) + 1,
+                KINDS[kinds[at]],
+                array.game(at).observe()[0],
+                *map(Card, pairs[:, at]),
+            )
+            for gap, at in sorted(zip(gaps.tolist(), departs.tolist(), strict=True))[: self.worst]
+            if gap < 0
+        ]
+        return Findings(Outcome(outcome.scores, outcome.effort), gains, habits, worst)
+
+    def _gaps(
+        self, agent: Agent, name: str, array: GameArray, pairs: Array, episode_keys: Array
+    ) -> Array:
+        """For each position, what the first of pairs[2, position] gains over the second."""
+        if not len(array.games):
+            return np.zeros(0)
+        rules, rng = array.rules, np.random.default_rng(self.games.global_seed)
+        worlds = array.games.repeat(self.orders)
+        last = rules.stock_size - bool(rules.bottom_card)  # A card that a seat has seen stays.
+        for top in np.unique(worlds["lays"] // 2):
+            rows = worlds["lays"] // 2 == top
+            worlds["deck"][rows, top:last] = rng.permuted(worlds["deck"][rows, top:last], axis=1)
+        copies = GameArray(np.tile(worlds, 2), array.setups, rules)
+        movers = copies.mover
+        copies.apply(copies.all_rows, pairs.repeat(self.orders))
+        keys = np.tile(rng.integers(1 << 63, size=len(worlds), dtype=np.uint64), 2)
+        # With the game's own episodes, a population's seats keep their members.
+        episodes = np.tile(episode_keys.repeat(self.orders), 2)
+        seating = np.zeros((len(keys), rules.players), np.int64)
+        try:
+            play_out(copies, [agent], seating, keys, episode_keys=episodes)
+        except AgentFailure as failure:
+            raise located(failure, agent, name, copies) from failure
+        own, usual = copies.points[copies.all_rows, movers].reshape(2, -1, self.orders).mean(axis=2)
+        return np.asarray(own - usual)
+
+
+class _Decisions:
+    """Notes the agent's decisions. In game n it has seat n % players."""
+
+    def __init__(self, games: int) -> None:
+        self._made = np.zeros(games, np.int64)
+        self._parts: list[tuple[Array, ...]] = []
+
+    def watcher_of(self, array: GameArray) -> Watcher:
+        self._array = array
+        return self._watch
+
+    def _watch(self, rows: Rows, cards: Cards) -> None:
+        games = self._array.games[rows]
+        own = games["mover"] == rows % self._array.players
+        self._parts.append((games[own], rows[own], self._made[rows][own], cards[own]))
+        self._made[rows] += 1
+
+    def finished(self) -> tuple[GameArray, Rows, Array, Cards]:
+        """Each decision's position, its game, its number in that game, and the card chosen."""
+        games, *rest = zip(*self._parts, strict=True)
+        positions = np.concatenate(games, dtype=self._array.games.dtype)
+        rows, numbers, cards = map(np.concatenate, rest)
+        return GameArray(positions, self._array.setups, self._array.rules), rows, numbers, cards
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A job: a departure's cost as `advise` measures it, from only what its player could see."""
+
+    departure: Departure
+    reference: Entrant
+    conditions: Conditions
+    pairing: str
+    samples: int
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.reference.name} on a position of deal {self.departure.deal}."
+
+    def __call__(self) -> Estimate:
+        rules, cards = self.conditions.rules, (self.departure.card, self.departure.reference_card)
+        position = Position(View(self.departure.observation), rules)
+        with seeded_global_rngs(self.seed):
+            agent = self.reference.kept_copy(self.pairing, "costs", range(0))(rules, self.seed)
+            better, worse = value_cards(position, agent, self.samples, self.seed, cards=cards).cards
+        sign = 1 if better.card == self.departure.card else -1
+        return Estimate(sign * worse.gap.mean + 0.0, worse.gap.half_width)

@@ -1,0 +1,172 @@
+"""`analyse`: where an agent loses its points against a reference."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chinese_ten_env import View
+from chinese_ten_env.core.errors import whole_number
+from chinese_ten_env.core.files import write_atomically
+from chinese_ten_env.core.observations import Array
+from chinese_ten_env.core.rules import RulesLike
+from chinese_ten_env.core.seeding import stream
+
+from ..analysis.advice.estimates import MIN_SAMPLES, Estimate
+from ..analysis.advice.typed import typed_options
+from ..analysis.departures import KINDS, Comparison, Cost, Departure, Findings
+from ..analysis.style import HABITS, dear_points
+from ..evaluation.duplicate import Progress, warn_of_different_deals
+from ..evaluation.entrants import Entrant, load_entrant
+from ..evaluation.jobs import Job
+from ..evaluation.pairings import Conditions, Outcome, Pairing
+from ..evaluation.reports import rules_entry
+from ..evaluation.results import swing_between
+from ..evaluation.statistics import estimate, student_half_width
+from ..evaluation.workers import local_workers
+from ..players.factory import default_agent
+from ..players.scripted import ScriptedPlayer
+from ..players.specs import AgentLike, parse_spec
+from ..storage import require_replaceable
+from ..text import shell_line
+from .analysis_report import analysis_page, is_analysis_page
+
+ANALYSIS_VERSION = 1
+DEFAULT_DEALS, MAX_DEALS, MAX_COSTLIEST = 1_000, 1_000_000, 100
+_DEALS_IN_A_JOB = 16
+_CANDIDATES_FOR_EACH = 5
+_SAMPLES_FOR_EACH_ORDER = 8, 64
+"""For choosing among the candidates, and for the final measurement."""
+_SHARE_OF_PLAYING = 0.85
+
+
+def analyse(
+    agent: AgentLike,
+    reference: AgentLike | None = None,
+    *,
+    players: int | None = None,
+    rules: RulesLike | None = None,
+    deals: int = DEFAULT_DEALS,
+    seed: int = 0,
+    auto_capture: bool = False,
+    costliest: int = 10,
+    time_limit: float | None = None,
+    workers: int = 1,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """The agent's margin among copies of `reference`, split by turn and by kind of decision, with
+    its style and its `costliest` decisions.
+
+    The reference is by default `ppo` or, under rules that it does not play, `counter`. `out` is an
+    HTML file to write, or a folder for a report.html.
+    """
+    specs = [parse_spec(agent)] + ([] if reference is None else [parse_spec(reference)])
+    conditions = Conditions.checked(specs, players, rules, seed, auto_capture, 1, time_limit)
+    specs += [parse_spec(default_agent(conditions.rules))] * (reference is None)
+    deals = whole_number("deals", deals, 2, MAX_DEALS)
+    costliest = whole_number("costliest", costliest, 0, MAX_COSTLIEST)
+    page = None if out is None else page_file(out)
+    own, other = (load_entrant(spec, conditions.rules) for spec in specs)
+    flags = own.spec.text, "--against", other.spec.text, *conditions.flags
+    pairing = Pairing.alone(own, other, conditions.players, "evaluate", *flags)
+    show = progress or (lambda _: None)
+
+    orders = 1 if other.searches else 32 if isinstance(other.player, ScriptedPlayer) else 6
+    candidates = costliest * (1 if other.searches else _CANDIDATES_FOR_EACH)
+    jobs = (
+        Comparison(Job(pairing, conditions, part[at : at + _DEALS_IN_A_JOB]), orders, candidates)
+        for part in pairing.split(range(deals))
+        for at in range(0, len(part), _DEALS_IN_A_JOB)
+    )
+    parts, worst = list[Findings](), list[Departure]()
+    with local_workers(workers, conditions.needs_killing([own, other])) as pool:
+        for job, part in pool.in_order(jobs):
+            parts.append(part._replace(worst=[]))
+            worst = sorted(worst + part.worst, key=lambda each: each.gain)[:candidates]
+            show(_SHARE_OF_PLAYING * job.games.deals.stop / deals)
+        # The worst of many estimates is partly bad luck. So the last round, whose costs are
+        # reported, draws new samples and drops no decision.
+        for done, factor in enumerate(_SAMPLES_FOR_EACH_ORDER, 1):
+            seeds = stream(conditions.seed, f"costs {done}", np.arange(len(worst))) >> 32
+            shared = other, conditions, pairing.id, max(factor * orders, MIN_SAMPLES)
+            costs = (Cost(d, *shared, s) for d, s in zip(worst, seeds.tolist(), strict=True))
+            measured = sorted(pool.in_order(costs), key=lambda pair: -pair[1].mean)[:costliest]
+            worst = [job.departure for job, _ in measured]
+            show(1 - (1 - _SHARE_OF_PLAYING) * (1 - done / len(_SAMPLES_FOR_EACH_ORDER)))
+
+    gains = np.concatenate([part.gains for part in parts])
+    swing = swing_between(own, other, conditions)
+    played = Outcome.joined([part.outcome for part in parts]).summary(conditions, swing)
+    result = {
+        "version": ANALYSIS_VERSION,
+        "agent": own.name,
+        "reference": other.name,
+        "players": conditions.players,
+        "rules": rules_entry(conditions.rules),
+        "seed": conditions.seed,
+        "deals": deals,
+        "auto_capture": conditions.auto_capture,
+        **estimate(gains.sum(axis=(1, 2)), swing),
+        "with_luck": {name: played[name] for name in ("margin", "ci95")},
+        "by_turn": _parts("turn", range(1, gains.shape[1] + 1), gains.sum(axis=2), swing),
+        "by_kind": _parts("kind", KINDS, gains.sum(axis=1), swing),
+        "style": _style(np.concatenate([part.habits for part in parts])),
+        "dear_points": dear_points(conditions.rules),
+        "costliest": [_decision(job.departure, cost, other, conditions) for job, cost in measured],
+    }
+    if warn_of_different_deals(pairing.entrants):
+        result["duplicate"] = False
+    if page:
+        write_atomically(page_file(page), analysis_page(result))
+    return result
+
+
+def page_file(out: str | os.PathLike[str]) -> Path:
+    """The file that `out` stands for, if it may be written."""
+    file = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
+    require_replaceable(file, "page of analyse", is_analysis_page)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file
+
+
+def _parts(key: str, names: Iterable[object], gains: Array, swing: float) -> list[dict[str, Any]]:
+    return [{key: name, **estimate(each, swing)} for name, each in zip(names, gains.T, strict=True)]
+
+
+def _style(habits: Array) -> list[dict[str, Any]]:
+    rows = []
+    for name, (chances, own, usual) in zip(HABITS, habits.transpose(1, 2, 0), strict=True):
+        if total := int(chances.sum()):
+            # The delta method, for a ratio of two sums over the deals.
+            gap = float(own.sum() - usual.sum()) / total
+            half_width = float(student_half_width(own - usual - gap * chances) / chances.mean())
+            shares = {"agent": float(own.sum() / total), "reference": float(usual.sum() / total)}
+            difference = {"difference": gap, "ci95": [gap - half_width, gap + half_width]}
+            rows.append({"habit": name, "chances": total, **shares, **difference})
+    return rows
+
+
+def _decision(
+    departure: Departure, cost: Estimate, reference: Entrant, conditions: Conditions
+) -> dict[str, Any]:
+    view = View(departure.observation)
+    words: Sequence[Any] = [
+        *("chinese-ten", "advise", *typed_options(view), *conditions.game_flags),
+        *(["--agent", reference.spec.text] if reference.spec.text else []),
+    ]
+    return {
+        **{name: getattr(departure, name) for name in ("deal", "seat", "turn", "kind")},
+        "position": {
+            "hand": [card.name for card in view.hand],
+            "table": [card.name for card in view.table],
+            "pending": None if view.pending is None else view.pending.name,
+        },
+        "card": departure.card.name,
+        "reference_card": departure.reference_card.name,
+        "cost": cost.mean,
+        "ci95": cost.interval,
+        "command": None if None in words else shell_line(words),
+    }
