@@ -127,13 +127,70 @@ def open_spiel_gin_rummy(reuse_buffer: bool) -> Loop:
     return Loop(_named("open_spiel", way), "`gin_rummy`", observer.tensor, play)
 
 
-def pgx_leduc() -> Loop:
+def _random_cards(key: Any, masks: Any) -> Any:
+    """With one random number for each game. Pgx's `act_randomly` draws one for each action."""
     import jax
-    import pgx
-    from pgx.experimental import act_randomly, auto_reset
+    import jax.numpy as jnp
+
+    legal_so_far = masks.astype(jnp.float32) @ jnp.triu(jnp.ones((52, 52)))
+    chosen = jax.random.uniform(key, (len(masks), 1)) * legal_so_far[:, -1:]
+    return (legal_so_far <= chosen).sum(axis=1)
+
+
+def our_arrays() -> Loop:
+    import jax
+
+    from chinese_ten_env.pgx import ChineseTen
 
     jax.config.update("jax_platforms", "cpu")
-    env = pgx.make("leduc_holdem")
+    env = ChineseTen()
+    game = env.game
+
+    @jax.jit
+    def deal(key: Any) -> tuple[Any, ...]:
+        key, for_cards = jax.random.split(key)
+        state = game.init(jax.vmap(env._shuffled)(jax.random.split(for_cards, BATCH)))
+        return state, *game.observe(state), key
+
+    @jax.jit
+    def advance(state: Any, masks: Any, key: Any) -> tuple[Any, ...]:
+        key, for_actions = jax.random.split(key)
+        state = game.step(state, _random_cards(for_actions, masks))
+        return state, *game.observe(state), key
+
+    _, first, _, key = deal(jax.random.key(0))
+
+    def play() -> int:
+        nonlocal key
+        state, observations, masks, key = deal(key)
+        for _ in range(game.rules.stock_size):  # No deal ends sooner, so every step counts.
+            state, observations, masks, key = advance(state, masks, key)
+        jax.block_until_ready(observations)
+        return game.rules.stock_size * BATCH
+
+    return Loop(f"`ArrayGame`, jitted on the CPU, {BATCH:,} games", "Chinese Ten", first[0], play)
+
+
+def our_pgx() -> Loop:
+    from chinese_ten_env.pgx import ChineseTen
+
+    library = f"`ChineseTen` for Pgx, jitted on the CPU, {BATCH:,} games"
+    return _pgx_loop(library, "Chinese Ten", ChineseTen(), _random_cards)
+
+
+def pgx_leduc() -> Loop:
+    import pgx
+    from pgx.experimental import act_randomly
+
+    library = _named("pgx", f"jitted on the CPU, {BATCH:,} games")
+    return _pgx_loop(library, "`leduc_holdem`", pgx.make("leduc_holdem"), act_randomly)
+
+
+def _pgx_loop(library: str, game: str, env: Any, act_randomly: Callable[..., Any]) -> Loop:
+    import jax
+    from pgx.experimental import auto_reset
+
+    jax.config.update("jax_platforms", "cpu")
     step = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
@@ -152,5 +209,4 @@ def pgx_leduc() -> Loop:
         jax.block_until_ready(states)
         return STEPS_OF_A_BATCH * BATCH
 
-    library = _named("pgx", f"jitted on the CPU, {BATCH:,} games")
-    return Loop(library, "`leduc_holdem`", states.observation[0], play)
+    return Loop(library, game, states.observation[0], play)

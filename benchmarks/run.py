@@ -3,7 +3,7 @@
     make bench                        everything, in about four minutes
     make bench ARGS="peers start"     some parts
 
-Only `peers` needs the other libraries.
+Only `peers` and `arrays` need the other libraries.
 """
 
 import argparse
@@ -93,6 +93,18 @@ def measure_peers(options: argparse.Namespace) -> None:
     show_table(["library", "game", "observation", "steps/s", "ours is", "bar", "goal"], rows)
 
 
+def measure_arrays(options: argparse.Namespace) -> None:
+    entrants = [loops.our_arrays(), loops.our_pgx(), loops.pgx_leduc()]
+    race(entrants, 1)  # Compiles.
+    rates, rows = race(entrants, options.rounds), []
+    for loop, own in zip(entrants, rates, strict=True):
+        ratio = np.median(own / rates[-1])
+        limits = [against(f"{x}x", ratio >= x) if loop is entrants[0] else "" for x in (0.3, 0.6)]
+        size = f"{loop.observation.size:,} {loop.observation.dtype}"
+        rows.append([loop.library, loop.game, size, rounded(np.median(own)), f"{ratio:.2f}x", *limits])
+    show_table(["library", "game", "observation", "steps/s", "to Pgx", "bar", "goal"], rows)
+
+
 def measure_sizes(options: argparse.Namespace) -> None:
     yardsticks = [loops.our_batch(1000, reuse=reuse) for reuse in (True, False)]
     race(yardsticks, 1)  # Compiles.
@@ -159,6 +171,7 @@ def measure_evaluation(options: argparse.Namespace) -> None:
 
 PARTS = {
     "peers": measure_peers,
+    "arrays": measure_arrays,
     "sizes": measure_sizes,
     "start": measure_start,
     "first": measure_first_evaluation,
