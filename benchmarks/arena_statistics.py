@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from chinese_ten_agents import evaluate
 from chinese_ten_agents.arena.standings import Bootstrap
 from chinese_ten_agents.evaluation.duplicate import duplicate_outcome
 from chinese_ten_agents.evaluation.entrants import load_entrant
@@ -62,10 +63,10 @@ def show_coverage(title: str, margins: Margins, swing: float) -> None:
     print(f"{title:42}{'; '.join(cells)}; precision 0.5: {stopped}")
 
 
-def show_verdicts(margins: Margins, rules: Rules, mean: float) -> None:
+def show_verdicts(margins: Margins, rules: Rules, mean: float, paired: bool = False) -> None:
     verdicts, lengths = Counter[str](), []
     for _ in range(SEQUENTIAL_TRIALS):
-        test = SequentialTest(rules, 0.25)
+        test = SequentialTest(rules, 0.25, paired)
         lengths.append(len(play_until(test, margins - margins.mean() + mean, 10**6)))
         verdicts[test.verdict] += 1
     shares = ", ".join(f"{name} {n / SEQUENTIAL_TRIALS:.1%}" for name, n in verdicts.most_common())
@@ -82,9 +83,14 @@ def main() -> None:
     rare = np.where(rng.random(len(close)) < 0.02, close, 0)
     show_coverage("counter on 2% of deals, else greedy", rare, typical_swing(two))
     show_coverage("the same, by the plain formulas", rare, 0)
+    paired = evaluate("ppo", "counter", baseline="ppo-v1", margins=True)
+    gaps = np.subtract(paired["margins"], paired["baseline"]["margins"])
+    show_coverage("ppo less ppo-v1, against counter", gaps, typical_swing(two))
     print("The sequential test with a tolerance of 0.25")
     for mean in (0, 0.25, 1, 3):
         show_verdicts(close, two, mean)
+    print("The same, on the paired differences")
+    show_verdicts(gaps, two, 0, paired=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 SETUPTOOLS = PYPROJECT["tool"]["setuptools"]
+ALL_EXTRAS = "[train,jax,openspiel,ray,web,dev]"
 INTEL_MAC = {
     "sys_platform": "darwin",
     "platform_machine": "x86_64",
@@ -48,7 +49,7 @@ solo = gymnasium.make("chinese_ten/ChineseTen-v0", opponents=make_agent("counter
 solo.reset(seed=0)
 solo.step(solo.action_masks().argmax())
 run("evaluate counter --against random greedy --deals 20 --json result.json")
-print("imported:", [name for name in ("torch", "ray", "fastapi") if sys.modules.get(name)])
+print("imported:", [name for name in ("torch", "jax", "ray", "fastapi") if sys.modules.get(name)])
 """
 
 NEED_THE_EXTRAS = """
@@ -109,7 +110,7 @@ def test_every_data_file_is_shipped():
 @pytest.mark.parametrize(
     ("name", "extras"),
     [
-        ("main", ["train", "openspiel", "ray", "web", "dev"]),
+        ("main", ["train", "jax", "openspiel", "ray", "web", "dev"]),
         ("frameworks", ["train"]),
         ("bench", []),
     ],
@@ -202,7 +203,7 @@ def make(target, folder, python):
         (programs / "pip").touch()
     (programs / "python").write_text(f"#!/bin/sh\n{python}\n")
     (programs / "python").chmod(0o755)
-    return subprocess.run(["make", target], cwd=folder, capture_output=True, text=True)
+    return subprocess.run(["make", *target.split(",")], cwd=folder, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("status", [0, 1])
@@ -210,21 +211,22 @@ def test_make_shows_pips_output_only_if_it_fails(status, tmp_path):
     run = make("setup", tmp_path, f'echo "Collecting $*"; exit {status}')
     output = run.stdout + run.stderr
     assert output.count("Installing into .venv") == 1
-    assert ("-e .[train,openspiel,ray,web,dev]" in output) == bool(status)
+    assert ("-e .[train,jax,openspiel,ray,web,dev]" in output) == bool(status)
     assert (tmp_path / ".venv" / "installed").exists() == (not status) == (not run.returncode)
 
 
 @pytest.mark.parametrize(
     ("targets", "extras"),
     [
-        ("train train test train", ["train", "train,openspiel,ray,web,dev"]),
-        ("test train", ["train,openspiel,ray,web,dev"]),
+        ("train train test train", [" torch matplotlib tensorboard tomli-w", ALL_EXTRAS]),
+        ("train,ARGS=x.toml train", ["[train]"]),
+        ("test train train,ARGS=x.toml", [ALL_EXTRAS]),
     ],
 )
 def test_make_installs_what_each_target_needs_once(targets, extras, tmp_path):
     for target in targets.split():
         assert make(target, tmp_path, 'echo "$*" >>calls').returncode == 0
-    assert re.findall(r"-e \.\[(.*)]", (tmp_path / "calls").read_text()) == extras
+    assert re.findall(r"-e \.(.*)", (tmp_path / "calls").read_text()) == extras
 
 
 def test_make_says_that_an_intel_mac_has_no_torch(tmp_path):

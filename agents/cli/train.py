@@ -96,5 +96,10 @@ def command(
         ]
         console().print(results_table(results))
     finally:  # After Ctrl-C too: the run is complete.
-        note = f"The run is in {shell_line([spec])}. Every command takes it as an agent."
-        console().print(printable(note), soft_wrap=True)
+        name = shell_line([spec])
+        lines = [
+            f"The run is in {name}. Every command takes it as an agent, as in:",
+            f"  chinese-ten play --against {name}",
+            f"  chinese-ten analyse {name}",
+        ]
+        console().print(printable("\n".join(lines)), soft_wrap=True)

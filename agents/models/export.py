@@ -18,6 +18,7 @@ from chinese_ten_env.core.seeding import DealPool, deal_keys
 from chinese_ten_env.core.setups import make_setup
 from chinese_ten_env.sim.array import GameArray
 
+from ..extras import require_extra
 from ..global_rngs import seeded_torch
 from .graph import Graph
 from .inputs import OBSERVATIONS, input_array
@@ -40,6 +41,7 @@ class Policy(torch.nn.Module):
 
 def export_graph(policy: Policy, rules: CompleteRules, external: Collection[str]) -> Any:
     """The tensors named `external` are left out, so that one graph serves all weights of a run."""
+    require_extra("train", "The export to ONNX", "onnxscript", "onnxruntime")
     example, shapes = (
         policy.inputs(sample_observations(rules)[5:8]),
         torch.export.ShapesCollection(),

@@ -9,7 +9,7 @@ try:
     from .ppo import make_ppo
     from .vec_env import ChineseTenVecEnv
 except ModuleNotFoundError:
-    require_extra("train", "chinese_ten_agents.sb3")
+    require_extra("train", "chinese_ten_agents.sb3", "sb3_contrib")
     raise
 
 __all__ = [

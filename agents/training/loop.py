@@ -117,6 +117,9 @@ class Trainer:
             done = self.progress == 1 or stop.is_set() or self._callback_stops
             if (before := self._team.next_update(self.progress, done)) is None:
                 return
+            if self._counted_until is None and self._team.size > 1 and config.evaluation.times:
+                # Meanwhile the others compile the update, which this process then finds cached.
+                self._monitor.warm_up(play.weights())
             figures = play.update(before)
             figures = {name: float(figures[name]) for name in play.learner.figures}
             now = self._now()
@@ -128,18 +131,19 @@ class Trainer:
             times = config.evaluation.times
             evaluation_is_due = int(self.progress * times) > int(before * times)
             checkpoint_is_due = history.seconds - saved_at >= config.checkpoint_seconds
-            if evaluation_is_due or checkpoint_is_due:
-                with self._off_the_clock():
+            with self._off_the_clock():
+                if evaluation_is_due or checkpoint_is_due:
                     play.export_graph()
-            if evaluation_is_due:
-                self._evaluate()
+                if evaluation_is_due:
+                    self._evaluate()
             elapsed = history.seconds - logged_at
             if elapsed >= _SECONDS_BETWEEN_LOGS or self.progress == 1 or self._callback_stops:
                 speed = (play.steps - logged_step) / elapsed if elapsed else 0.0
                 logged_step, logged_at = play.steps, history.seconds
                 self._metrics.log(logged_step, logged_at, {"steps_per_second": speed, **figures})
             if checkpoint_is_due:
-                self._save()
+                with self._off_the_clock():  # It draws the evaluations' plot too.
+                    self._save()
                 saved_at = history.seconds
             self._report(self.progress, self._status())
 
@@ -148,9 +152,8 @@ class Trainer:
         figures = monitor.measure(weights, self._history)
         weights.save(self._folder.snapshot(weights.steps))
         if monitor.finds_exploitability:
-            with self._off_the_clock():
-                self._report(self.progress, "finding the best response")
-                figures["exploitability"] = monitor.exploitability(weights, self._history)
+            self._report(self.progress, "finding the best response")
+            figures["exploitability"] = monitor.exploitability(weights, self._history)
         self._metrics.log_evaluation(weights.steps, figures)
         self._call_back("evaluation", figures)
 
@@ -194,10 +197,10 @@ class Trainer:
 
     @contextmanager
     def _off_the_clock(self) -> Iterator[None]:
-        started = self._now()
+        started, counted_until = self._now(), self._counted_until
         yield
-        if self._counted_until:
-            self._counted_until += self._now() - started
+        if counted_until:
+            self._counted_until = counted_until + self._now() - started
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:

@@ -92,6 +92,11 @@ class Monitor:
             ],
         )
 
+    def warm_up(self, weights: Weights) -> None:
+        """Compile what an evaluation runs."""
+        players = self._entrant("the network", weights), load_entrant("counter", self._rules)
+        duplicate_outcome(*players, self._conditions, range(1))
+
     def measure(self, weights: Weights, history: History) -> dict[str, Any]:
         """Adds a row to `history` for each opponent, and returns the callback's figures."""
         opponents, conditions = dict(self._fixed), self._conditions

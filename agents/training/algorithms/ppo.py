@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from chinese_ten_env.core.observations import Array
 
+from ...extras import require_extra
 from ...models.networks import Network
 from ..compute import Choice, Compute, entropy_of, mean_figures, of_cards
 from ..config import about
@@ -70,6 +71,7 @@ class PPO:
         network.learns_beliefs = settings.belief_weight > 0
         network.flip_samples = settings.flip_samples
         if settings.update == "sb3":
+            require_extra("train", "The update by sb3", "sb3_contrib")
             from ..maskable_ppo import MaskableUpdate
 
             self._sb3 = MaskableUpdate(network, settings, compute, self._optimizer)
