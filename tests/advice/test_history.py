@@ -58,8 +58,8 @@ def test_advice_and_hints_read_the_same_hands_and_a_bare_position_reads_none():
     positions = {"hand": view.hand, "table": view.table, "piles": view.piles}, typed(game)
     bare, told = (value_cards(read_position(p), make_agent("counter"), 1500) for p in positions)
     hint = quick_advice(view, default_guide(view.rules))
-    assert told.threats.held == pytest.approx(hint.threats.held, abs=0.07)
-    assert bare.threats.held != pytest.approx(hint.threats.held, abs=0.2)
+    assert told.threats == pytest.approx(hint.threats, abs=0.07)
+    assert bare.threats != pytest.approx(hint.threats, abs=0.2)
     assert [advise(each, samples=16)["inferred"] for each in positions] == [False, True]
 
 

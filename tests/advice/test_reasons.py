@@ -1,28 +1,146 @@
-"""A reason says what the card does, and its chances are those of the layouts."""
+"""Every statement of a printed reason is true, and every ground favours the advised card."""
 
-import re
+import random
+from collections import Counter
 from math import comb
 
+import numpy as np
 import pytest
 
 from chinese_ten_agents import advise, make_agent
 from chinese_ten_agents.analysis.advice import read_position
-from chinese_ten_agents.analysis.advice.estimates import quick_advice, value_cards
-from chinese_ten_agents.analysis.advice.wording import reason
-from chinese_ten_agents.players.guide import default_guide
-from chinese_ten_env import Game
-from chinese_ten_env.rendering.words import face
+from chinese_ten_agents.analysis.advice.estimates import HINT_WORK, quick_advice, value_cards
+from chinese_ten_agents.analysis.advice.wording import reason, reason_against
+from chinese_ten_agents.players.guide import Guide, default_guide
+from chinese_ten_env import Game, Rules
 
-from ..records.games import recorded
+from ..reference import match, ruleset
+from .reading import FORMS, Reading, matching
+
+TABLES = [
+    (2, "standard", {}),
+    (3, "standard", {}),
+    (4, "standard", {}),
+    (4, "taiwan", {}),
+    (2, "red-frog", {}),
+    (3, "main-merah", {}),
+    (2, "standard", {"must_capture": True}),
+    (3, "standard", {"red_five_bonus": 10, "values": {"5C": 5, "KS": 25}}),
+    (2, "short", {}),
+    (2, "short", {"ranks": "A95", "red_five_bonus": 10}),
+]
 
 
-def test_threats_are_the_chances_of_holding_or_flipping_a_rank():
-    view = Game(4, seed=0).view()
-    threats = value_cards(read_position(view), make_agent("greedy"), 4000).threats
-    for rank in range(13):
-        unseen, wanted = len(view.unseen), sum(card.rank == rank for card in view.unseen)
-        held, laid = (1 - comb(unseen - wanted, n) / comb(unseen, n) for n in (18, 21))
-        assert (threats.held[rank], threats.laid[rank]) == pytest.approx((held, laid), abs=0.025)
+class Reader:
+    """Reads the reasons of whole deals, and keeps count."""
+
+    def __init__(self):
+        self.verdicts, self.forms, self.chances = Counter(), set(), []
+
+    def play(self, table, seed, advice_on):
+        """All seats follow the advice, but for a few cards that lead to odder positions."""
+        players, preset, house_rules = table
+        game, rng = Game(players, Rules(preset, **house_rules), seed=seed), random.Random(seed)
+        rules = ruleset(preset, players, **house_rules)
+        while not game.done:
+            view, advice = advice_on(game)
+            own = self.read(reason(view, advice), view, rules, advice)
+            self.verdicts[own.verdict] += 1
+            check_the_rival(own)
+            chosen = rng.choice(advice.cards).card
+            if chosen.name != own.best:
+                review = self.read(reason_against(view, advice, chosen), view, rules, advice)
+                assert review.rival == chosen.name
+                own.chances |= review.chances
+            self.chances += [(p / 100, *odds(game, own, card)) for card, p in own.chances.items()]
+            game.apply(chosen if rng.random() < 0.1 else advice.cards[0].card)
+
+    def read(self, text, view, rules, advice):
+        try:
+            reading = Reading(text, view, rules, {row.card.name: row for row in advice.cards})
+            assert len(text) <= 230
+        except AssertionError as error:
+            error.add_note(f"{text}\n{view}")
+            raise
+        self.forms |= reading.forms
+        return reading
+
+    def check_the_chances_come_true(self, within):
+        said, happened, _ = np.transpose(self.chances)
+        for group in said < 0.4, (said >= 0.4) & (said < 0.75), said >= 0.75:
+            assert happened[group].mean() == pytest.approx(said[group].mean(), abs=within)
+
+
+def check_the_rival(reading):
+    """It is the next best card of another kind, or the largest capture after a close call."""
+    best, value = reading.best, reading.value
+    if "as_good" in reading.forms:
+        assert reading.now(reading.rival) == max(map(reading.now, reading.rows)) > reading.now(best)
+    elif reading.rival:
+        skipped = list(reading.rows)[: list(reading.rows).index(reading.rival)]
+        assert {(card[0], value(card)) for card in skipped} == {(best[0], value(best))}
+
+
+def odds(game, reading, card):
+    """Whether another player can take `card` this round, and the chance of that by counting."""
+    others = [c for seat, hand in enumerate(game.hands) if seat != game.mover for c in hand]
+    others += game.stock[1 : game.players]
+    unseen, takers = len(reading.unseen), len(matching(card, reading.unseen))
+    by_counting = 1 - comb(unseen - takers, len(others)) / comb(unseen, len(others))
+    return any(match(card, other.name) for other in others), by_counting
+
+
+def cheap_hint(game):
+    return (view := game.view()), quick_advice(view, Guide(), work=0)
+
+
+def test_reasons_are_true_and_favour_the_advised_card():
+    reader = Reader()
+    for seed in range(43):
+        reader.play(TABLES[seed % len(TABLES)], seed, cheap_hint)
+    reader.check_the_chances_come_true(within=0.2)  # So few samples are noisy.
+    assert reader.verdicts.total() > 1000
+    assert reader.verdicts["unexplained"] < 0.05 * reader.verdicts["grounded"]
+
+    counter = make_agent("counter")
+    for seed, aim in enumerate(["par", "highest"]):
+
+        def to_win(game, aim=aim):
+            return (view := game.view()), value_cards(read_position(view), counter, 32, aim=aim)
+
+        reader.play(TABLES[seed], seed, to_win)
+    assert len(reader.forms) > 0.9 * len(FORMS)
+
+
+def test_without_a_history_the_chances_are_those_of_counting():
+    def typed(game):
+        seen = game.view()
+        cards = {"hand": seen.hand, "table": seen.table, "piles": seen.piles}
+        view = read_position(cards | {"pending": seen.pending, "players": game.players}).view
+        return view, quick_advice(view, Guide(), work=4000)
+
+    reader = Reader()
+    for seed in range(3):
+        reader.play(TABLES[seed], seed, typed)
+    said, _, by_counting = np.transpose(reader.chances)
+    assert len(said) > 20
+    assert said == pytest.approx(by_counting, abs=0.12)
+
+
+@pytest.mark.slow
+def test_the_reasons_of_real_hints():
+    """With -s it prints the manual's shares."""
+
+    def hint(game):
+        view = game.view()
+        return view, quick_advice(view, default_guide(view.rules), work=HINT_WORK / 5)
+
+    reader = Reader()
+    for seed in range(90):
+        reader.play(TABLES[seed % len(TABLES)], 100 + seed, hint)
+    print(reader.verdicts)
+    reader.check_the_chances_come_true(within=0.08)
+    assert reader.verdicts["unexplained"] < 0.05 * reader.verdicts["grounded"]
 
 
 def test_a_capture_that_nobody_else_can_make_is_left_for_later():
@@ -33,18 +151,4 @@ def test_a_capture_that_nobody_else_can_make_is_left_for_later():
     )
     text = advise(position, "counter", samples=2000)["reason"]
     assert text.startswith("Play 7♦: it takes 3♥ for 10 points. It is ")
-    assert text.endswith(
-        "ahead of K♥, as K♦ is safe to take later: nobody else can take it this round."
-    )
-
-
-@pytest.mark.parametrize(("players", "rules"), [(2, "standard"), (4, "taiwan")])
-def test_every_position_has_a_short_reason_that_names_no_unseen_card(players, rules):
-    states = recorded(players, rules)[1]
-    policy = default_guide(states[0].rules)
-    for view in (game.view() for game in states[:-1]):
-        advice = quick_advice(view, policy, work=0)
-        text = reason(view, advice)
-        assert re.match(f"(Play|Take) {face(advice.cards[0].card)}", text)
-        assert len(re.findall(r"\.(?: |$)", text)) <= 2
-        assert not set(re.findall(r"\w+[♣♦♥♠]", text)) & set(map(face, view.unseen))
+    assert text.endswith("though K♥ scores 20 now. K♦ can wait: nobody else can take it.")

@@ -71,19 +71,11 @@ class CardAdvice(NamedTuple):
     win_gap: Estimate | None = None
 
 
-class Threats(NamedTuple):
-    """For each rank, the probability that another player..."""
-
-    held: list[float]
-    """...holds it."""
-    laid: list[float]
-    """...holds it, or flips it before the mover's next turn."""
-
-
 class Advice(NamedTuple):
     cards: list[CardAdvice]
     """Best first."""
-    threats: Threats
+    threats: list[float]
+    """By rank: how often another player holds it, or flips it before the mover's next turn."""
     samples: int
     posterior: Posterior
     cut_short: bool = False
@@ -189,14 +181,13 @@ def _ranked(
     return rows
 
 
-def _threats(view: View, worlds: Array) -> Threats:
+def _threats(view: View, worlds: Array) -> list[float]:
     hands = np.bitwise_or.reduce(np.delete(worlds["hands"], worlds["mover"][0], axis=1), axis=1)
     turn = (int(worlds["lays"][0]) - (view.pending is not None)) // 2
     flips = worlds["deck"][:, turn + 1 : min(turn + view.players, view.rules.stock_size), None]
     ranks = np.arange(len(RANKS))
     held = hands[:, None] >> 4 * ranks & 0b1111 != 0
-    laid = held | (flips // 4 == ranks).any(axis=1)
-    return Threats(held.mean(axis=0).tolist(), laid.mean(axis=0).tolist())
+    return list(map(float, (held | (flips // 4 == ranks).any(axis=1)).mean(axis=0)))
 
 
 def _work_of_a_playout(view: View, policy: RolloutPolicy) -> float:
