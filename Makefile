@@ -45,7 +45,7 @@ lint: .venv/installed ## Check style, formatting, types and the direction of imp
 	.venv/bin/lint-imports --no-cache
 
 docs: .venv-docs/installed ## Build the manual as a site, in site/; ARGS=serve shows it on this machine
-	.venv-docs/bin/mkdocs $(or $(ARGS),build) --strict
+	NO_MKDOCS_2_WARNING=1 .venv-docs/bin/mkdocs $(or $(ARGS),build) --strict
 
 bench: .venv-bench/installed ## Measure speed beside PettingZoo, RLCard, OpenSpiel and Pgx
 	@.venv-bench/bin/python benchmarks/run.py $(ARGS)

@@ -83,13 +83,13 @@ def main() -> None:
     rare = np.where(rng.random(len(close)) < 0.02, close, 0)
     show_coverage("counter on 2% of deals, else greedy", rare, typical_swing(two))
     show_coverage("the same, by the plain formulas", rare, 0)
-    paired = evaluate("ppo", "counter", baseline="ppo-v1", margins=True)
-    gaps = np.subtract(paired["margins"], paired["baseline"]["margins"])
-    show_coverage("ppo less ppo-v1, against counter", gaps, typical_swing(two))
     print("The sequential test with a tolerance of 0.25")
     for mean in (0, 0.25, 1, 3):
         show_verdicts(close, two, mean)
-    print("The same, on the paired differences")
+    print("The paired difference from a baseline")
+    paired = evaluate("ppo", "counter", baseline="ppo-v1", margins=True)
+    gaps = np.subtract(paired["margins"], paired["baseline"]["margins"])
+    show_coverage("ppo less ppo-v1, against counter", gaps, typical_swing(two))
     show_verdicts(gaps, two, 0, paired=True)
 
 

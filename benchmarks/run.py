@@ -101,7 +101,9 @@ def measure_arrays(options: argparse.Namespace) -> None:
         ratio = np.median(own / rates[-1])
         limits = [against(f"{x}x", ratio >= x) if loop is entrants[0] else "" for x in (0.3, 0.6)]
         size = f"{loop.observation.size:,} {loop.observation.dtype}"
-        rows.append([loop.library, loop.game, size, rounded(np.median(own)), f"{ratio:.2f}x", *limits])
+        rows.append(
+            [loop.library, loop.game, size, rounded(np.median(own)), f"{ratio:.2f}x", *limits]
+        )
     show_table(["library", "game", "observation", "steps/s", "to Pgx", "bar", "goal"], rows)
 
 

@@ -14,6 +14,8 @@ from .core.errors import InputError, flag
 from .core.rules import MAX_PLAYERS, RulesLike, resolve_rules
 from .engine import layout
 
+__all__ = ["ArrayGame", "State"]
+
 Array: TypeAlias = Any
 
 # A card's place. A hand and a pile add their seat, and the stock the card's position in it.
@@ -185,7 +187,9 @@ class ArrayGame:
         bottom = (places == STOCK + rules.stock_size - 1) & sees_bottom
         is_over = self._is_played_out(state)[..., None]
         above_par = is_over & (self.points(state) * self.players > rules.total)
-        won = xp.any(above_par[..., None, :] & (around[..., None] == positions[: self.players]), axis=-1)
+        won = xp.any(
+            above_par[..., None, :] & (around[..., None] == positions[: self.players]), axis=-1
+        )
 
         def marks(mask: Array, mark: int = 1) -> Array:
             return xp.astype(mask, xp.int8) * mark
@@ -234,7 +238,9 @@ class ArrayGame:
         places = xp.where(captured, (PILE + state.mover)[..., None], places)
 
         suit_taken = xp.max(xp.where(taken, 1 + cards.suit, 0), axis=-1, keepdims=True)
-        wins_bonus = (_count(xp, captured & cards.is_red_five) == 2) & bool(self.rules.red_five_bonus)
+        wins_bonus = (_count(xp, captured & cards.is_red_five) == 2) & bool(
+            self.rules.red_five_bonus
+        )
         return state._replace(
             places=places,
             laid_at=xp.where(laid, lays[..., None], state.laid_at),
@@ -265,7 +271,10 @@ class ArrayGame:
         """Each card's place. A card that the deck lacks is ABSENT."""
         xp, cards = self._constants(decks)
         size = len(self.rules.deck)
-        if not xp.isdtype(decks.dtype, "integral") or decks.shape[-1:] not in ((size,), (DECK_SIZE,)):
+        if not xp.isdtype(decks.dtype, "integral") or decks.shape[-1:] not in (
+            (size,),
+            (DECK_SIZE,),
+        ):
             raise InputError(
                 f"Decks are whole numbers of shape [games, {size}], not {decks.dtype} of shape "
                 f"{tuple(decks.shape)}."

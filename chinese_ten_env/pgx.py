@@ -24,6 +24,8 @@ from .core.view import View
 from .engine.layout import OBSERVATION_SIZE
 from .rendering import notebook_bundle
 
+__all__ = ["ChineseTen", "State"]
+
 ENV_ID: Any = "chinese_ten"
 
 # Pgx has no registry, and its test accepts only its own games' names, so ours is added there.

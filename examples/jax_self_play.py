@@ -86,7 +86,9 @@ def position_of(xp: Any, observations: Array, players: int) -> Position:
     # Ace to nine match in reverse order, and the rest match themselves.
     partners = xp.concat([xp.flip(own[:, :9, :], axis=1), own[:, 9:, :]], axis=1)
     zeros = own[:, :, :1] * 0
-    matches_itself = zeros + xp.asarray(np.isin(range(13), [4, 9, 10, 11, 12]).astype("f4")[:, None])
+    matches_itself = zeros + xp.asarray(
+        np.isin(range(13), [4, 9, 10, 11, 12]).astype("f4")[:, None]
+    )
     progress = zeros + xp.max(laid_at, axis=1)[:, None, None] / 48
     return Position(xp.concat([own, partners, matches_itself, progress], axis=2), values)
 
@@ -110,7 +112,7 @@ def network(xp: Any, weights: Weights, position: Position) -> tuple[Array, Array
 
 
 def new_weights(key: Array) -> Weights:
-    shapes = {name: (WIDTH, WIDTH) for name in ("own", "pooled", "critic")}
+    shapes = dict.fromkeys(("own", "pooled", "critic"), (WIDTH, WIDTH))
     shapes |= {"first": (34, WIDTH), "policy": (WIDTH, 2), "value": (WIDTH, 1)}
     weights = {}
     for (name, shape), own_key in zip(shapes.items(), jax.random.split(key, 6), strict=True):
@@ -158,7 +160,9 @@ def play(game: ArrayGame, games: int, weights: Weights, key: Array) -> tuple[Dec
     turns, players = game.rules.stock_size, game.players
     for_decks, for_turns = jax.random.split(key)
     decks = jax.random.uniform(for_decks, (games, 52)).argsort(axis=1)
-    end, (decisions, points) = jax.lax.scan(turn, game.init(decks), jax.random.split(for_turns, turns))
+    end, (decisions, points) = jax.lax.scan(
+        turn, game.init(decks), jax.random.split(for_turns, turns)
+    )
 
     # A decision's reward is what its seat's lead grows by, until that seat's next turn.
     points = jnp.concat([points, jnp.repeat(game.points(end)[None], players, axis=0)])

@@ -26,7 +26,7 @@ def curves_figure(curves: Mapping[str, Sequence[Array]], xlabel: str, ylabel: st
     """
     from matplotlib.figure import Figure
 
-    short = short_names(curves, 48)
+    short = short_names(curves, 64)
     listed = list(short.values())[:_MOST_IN_THE_LEGEND]
     columns = min(max(72 // (max(map(len, listed)) + 8), 1), 4)
     height = 4.6 + 0.2 * -(-len(listed) // columns)

@@ -13,12 +13,12 @@ from chinese_ten_env.core.observations import Array
 from ..evaluation.reports import picture_of, write_csv, write_json
 from ..text import distinct, short_names, some_of
 from .comparison import Result
-from .pages import render
+from .pages import by_name_or_place, render
 from .runs import curve_points
 from .sweep_figures import curves_figure, effects_figure
 
 FIGURE_FORMATS = {"margin": "+.2f", "win_share": ".1%", "exploitability": ".3f"}
-_LONGEST_NAME = 44
+_LONGEST_NAME = 64
 _PHRASES = {
     "margin": "a margin of {}",
     "win_share": "a win share of {}",
@@ -159,6 +159,7 @@ def _section(
         "configs": [
             {**e, "seconds": mean(e, "seconds"), "steps": mean(e, "steps")} for e in entries
         ],
+        "close_to": lambda entry: by_name_or_place(entry["not_separated_from"], names),
         "is_exact": any("exploitability" in entry for entry in entries),
         "effects": effects,
         "pictures": pictures,

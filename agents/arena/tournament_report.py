@@ -11,11 +11,11 @@ from chinese_ten_env.core.files import write_atomically
 
 from ..evaluation.reports import write_csv, write_json
 from ..text import short_names, some_of
-from .pages import render, scale
+from .pages import by_name_or_place, render, scale
 
 Entry = Mapping[str, Any]
 
-_LONGEST_NAME, _LONGEST_LIST = 28, 20
+_LONGEST_NAME = 28
 _NASH_ROUNDING = 0.005
 _MOST_IN_FULL = 32
 """More agents get a cross table without intervals."""
@@ -60,22 +60,12 @@ def page(results: Mapping[str, Any]) -> str:
         **results,
         cells=cells,
         order=order,
-        close_to=lambda entry: _by_name_or_place(entry["not_separated_from"], list(ladder)),
+        close_to=lambda entry: by_name_or_place(entry["not_separated_from"], list(ladder)),
         compact=compact,
         charts=[_chart(run, snapshots, ladder) for run, snapshots in runs.items()],
         widest=max(abs(pair["margin"]) for pair in results["pairs"]),
         along=scale([end for entry in ladder.values() for end in entry["ci95"]]),
     )
-
-
-def _by_name_or_place(names: Sequence[str], ladder: Sequence[str]) -> str:
-    """A long list of names is given as places on the ladder: "places 1-3, 7"."""
-    if len(joined := ", ".join(names)) <= _LONGEST_LIST:
-        return joined
-    places = np.sort([ladder.index(name) + 1 for name in names])
-    runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
-    spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"place{'s' * (len(places) > 1)} {some_of(spans, 4)}"
 
 
 def _chart(

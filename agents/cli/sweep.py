@@ -120,6 +120,7 @@ def _grid(options: Sequence[str] | None) -> dict[str, list[Any]]:
 
 def _show(report: Mapping[str, Any], folder: Path) -> None:
     from ..arena import sweep_report
+    from ..arena.pages import by_name_or_place
 
     out, against = console(), report["settings"]["against"]
     for entries in sweep_report.configs_by_game(report):
@@ -129,16 +130,16 @@ def _show(report: Mapping[str, Any], folder: Path) -> None:
         title = f"{sweep_report.game_title(entries[0])}: margins per deal against {against}"
         table = plain_table(["config"], [each.replace("_", " ") for each in figures], title)
         table.add_column("not separated from", overflow="fold")
-        places = {entry["config"]: str(place) for place, entry in enumerate(entries, 1)}
-        for entry in entries:
+        ranking = [entry["config"] for entry in entries]
+        for place, entry in enumerate(entries, 1):
             add_row(
                 table,
-                f"{places[entry['config']]}. {entry['config']}",
+                f"{place}. {entry['config']}",
                 entry["seeds"],
                 entry["failed"],
                 *(format(entry[f], sweep_report.FIGURE_FORMATS[f]) for f in [*further, "margin"]),
                 interval_text(entry["ci95"]),
-                ", ".join(places[name] for name in entry["not_separated_from"]),
+                by_name_or_place(entry["not_separated_from"], ranking),
             )
         out.print(table)
         if effects := sweep_report.effects_among(report, entries):

@@ -98,7 +98,9 @@ def test_every_preset_and_house_rule_in_jax_too(variant, auto_capture):
 def test_rare_openings_and_illegal_actions(players, auto_capture):
     house_rules = EVERY_HOUSE_RULE | {"redeal": False, "dealer_leads": auto_capture}
     variant = standard(players, **house_rules | {"values": {"5C": 9}})
-    games = rare_openings(players, variant.rules, auto_capture) + games_of(variant, auto_capture, 24)
+    games = rare_openings(players, variant.rules, auto_capture) + games_of(
+        variant, auto_capture, 24
+    )
     assert_agreement(games, auto_capture, LIBRARIES, illegal=0.01)
 
 
@@ -142,7 +144,9 @@ def test_whole_deals_run_under_scan_and_vmap_with_no_transfer():
     with jax.transfer_guard("disallow"):
         points = compiled(on_device)
     assert (points == expected).all()
-    assert (torch.vmap(lambda deck: play(deck, loop))(torch.asarray(decks)).numpy() == expected).all()
+    assert (
+        torch.vmap(lambda deck: play(deck, loop))(torch.asarray(decks)).numpy() == expected
+    ).all()
     # The device "meta" holds no numbers, so reading one would fail.
     assert play(torch.asarray(decks, device="meta"), loop).shape == expected.shape
 

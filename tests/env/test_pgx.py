@@ -10,7 +10,12 @@ from chinese_ten_env.pgx import ChineseTen
 
 
 @pytest.mark.parametrize(
-    "game", [(2, "standard"), *(pytest.param(g, marks=pytest.mark.slow) for g in [(3, "short"), (4, "taiwan")])], ids=str
+    "game",
+    [
+        (2, "standard"),
+        *(pytest.param(g, marks=pytest.mark.slow) for g in [(3, "short"), (4, "taiwan")]),
+    ],
+    ids=str,
 )
 def test_it_passes_the_api_test(game):
     env = ChineseTen(*game)
@@ -29,7 +34,9 @@ def test_under_auto_reset_each_player_gets_the_margin_of_its_own_seat():
     for turn in range(21):
         before, actions = state, act_randomly(keys[turn], state.legal_action_mask)
         assert (state.current_player == (first.current_player + turn) % 3).all()
-        assert View(np.asarray(state.observation[0])).legal == tuple(np.flatnonzero(state.legal_action_mask[0]))
+        assert View(np.asarray(state.observation[0])).legal == tuple(
+            np.flatnonzero(state.legal_action_mask[0])
+        )
         state = step(state, actions, jax.random.split(keys[turn], games))
         assert (state.terminated == (turn == 20)).all()
     ended = env.game.step(jax.tree.map(np.asarray, before._game), np.asarray(actions))
