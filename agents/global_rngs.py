@@ -44,6 +44,6 @@ def seeded_global_rngs(seed: int) -> Iterator[None]:
 
 def seed_global_rngs(seed: int) -> None:
     random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+    np.random.seed(seed % 2**32)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)

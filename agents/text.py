@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w./:\\=+~-]+")
-_WORD = re.compile(r"(?s)(?:\d{1,6}\.\d{1,6}|[^\W_]{1,10})[\W_]?|.")
+_WORD = re.compile(r"(?s)(?:\d{1,6}(?:\.\d{1,6})?e-\d\d|\d{1,6}\.\d{1,6}|[^\W_]{1,10})[\W_]?|.")
 
 
 def printable(text: object) -> str:

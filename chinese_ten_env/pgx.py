@@ -54,7 +54,7 @@ class State(pgx.State):
         image = f'<image {size} href="data:image/png;base64,{picture}"/>'
         return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{image}</svg>'
 
-    def save_svg(self, filename: str | os.PathLike[str], **options: Any) -> None:  # type: ignore[override]
+    def save_svg(self, filename: str | os.PathLike[str], **options: Any) -> None:
         write_atomically(filename, self.to_svg(**options))
 
 
@@ -99,7 +99,7 @@ class ChineseTen(pgx.Env):
         return self.game.observe(state._game, (player_id - state._leader) % self.num_players)[0]
 
     def _state(self, game: arrays.State, leader: Array, steps: Array) -> State:
-        return State(  # type: ignore[call-arg]
+        return State(
             current_player=(leader + jnp.maximum(game.mover, 0)) % self.num_players,
             observation=jnp.zeros(OBSERVATION_SIZE, jnp.uint8),  # Pgx fills it in.
             rewards=jnp.roll(self.game.rewards(game), leader),

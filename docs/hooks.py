@@ -1,4 +1,4 @@
-"""MkDocs hooks. The pages are written to be read in the repository, and these fit them to a site."""
+"""MkDocs hooks. The pages are written to be read as files, and these fit them to a site."""
 
 import re
 from pathlib import Path

@@ -11,6 +11,7 @@ The features and the network use only the Array API, so ndonnx can trace them in
 import argparse
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -208,7 +209,7 @@ def make_update(game: ArrayGame, games: int) -> Callable[..., Any]:
             return (weights, memory), entropy
 
         def in_batches(by_turn: Array) -> Array:
-            """Each batch takes some of the games whole. They are in no order, so none is shuffled."""
+            """Each batch takes some games whole. The games are random, so they need no shuffle."""
             return by_turn.swapaxes(0, 1).reshape(BATCHES, -1, *by_turn.shape[2:])
 
         key, for_play = jax.random.split(key)
@@ -245,25 +246,29 @@ def main() -> None:
     given = parser.parse_args()
     if given.out.exists() or given.out.suffix != ".onnx":
         parser.error(f"--out takes a new file that ends in .onnx, not {given.out}.")
+    if not (given.minutes > 0 and given.games > 0 and given.deals > 1):
+        parser.error("--minutes and --games must be above 0, and --deals above 1.")
     given.out.parent.mkdir(parents=True, exist_ok=True)
 
     game, games = ArrayGame(given.players, auto_capture=True), BATCHES * given.games
     key, for_weights = jax.random.split(jax.random.key(given.seed))
     weights, update = new_weights(for_weights), make_update(game, games)
     memory, started, steps, progress, tenths = new_optimizer().init(weights), time.time(), 0, 0.0, 0
-    while progress < 1:
-        weights, memory, key, entropy = update(weights, memory, key, progress)
-        entropy.block_until_ready()  # Or the clock would run ahead of the device.
-        steps, seconds = steps + games * game.rules.stock_size, time.time() - started
-        progress = seconds / 60 / given.minutes
-        if int(10 * progress) > tenths:
-            tenths, speed = int(10 * progress), steps / seconds
-            print(f"{seconds:.0f} s: {steps:,} steps, {speed:,.0f} a second, entropy {entropy:.2f}")
+    with suppress(KeyboardInterrupt):  # Ctrl-C keeps what has been learnt.
+        while progress < 1:
+            weights, memory, key, entropy = update(weights, memory, key, progress)
+            entropy.block_until_ready()  # Or the clock would run ahead of the device.
+            steps, seconds = steps + games * game.rules.stock_size, time.time() - started
+            progress = seconds / 60 / given.minutes
+            if int(10 * progress) > tenths:
+                tenths, speed = int(10 * progress), steps / seconds
+                print(f"{steps:,} steps, {speed:,.0f} a second, entropy {entropy:.2f}")
 
     export(weights, given.players, given.out)
     result = evaluate(given.out, "greedy", players=given.players, deals=given.deals)
     low, high = result["ci95"]
-    print(f"{given.out}: {result['margin']:+.2f} ({low:+.2f} to {high:+.2f}) against greedy")
+    print(f"{result['margin']:+.2f} ({low:+.2f} to {high:+.2f}) against greedy. To play more:")
+    print(f"chinese-ten evaluate {given.out} --players {given.players}")
 
 
 if __name__ == "__main__":

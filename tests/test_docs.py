@@ -31,7 +31,11 @@ def parse(arguments):
     typer.main.get_command(build_app()).commands[name].make_context(name, rest)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+# test_tutorial.py runs the tutorial.
+WITH_EXAMPLES = [page for page in PAGES if blocks(page, "python") and page.stem != "tutorial"]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "configs", tmp_path / "configs")
     monkeypatch.chdir(tmp_path)

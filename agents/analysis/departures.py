@@ -23,8 +23,9 @@ from chinese_ten_env.sim.array import Cards, GameArray, Rows
 from ..evaluation.entrants import Entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Conditions, Outcome
-from ..global_rngs import seeded_global_rngs
+from ..global_rngs import seed_global_rngs, seeded_global_rngs
 from ..players.asking import chosen_cards, located
+from ..players.user import ANNOUNCE_MOVE
 from .advice.estimates import Estimate, value_cards
 from .advice.position import Position
 from .style import HABITS, Choices
@@ -80,7 +81,12 @@ class Comparison:
         with seeded_global_rngs(job.global_seed):
             make = reference.kept_copy(job.pairing.id, "playouts", job.deals)
             agent, name = make(conditions.rules, job.global_seed), reference.name
-            usual = chosen_cards(agent, name, array, seeds, episode_ids(keys, array.mover))
+            before = ANNOUNCE_MOVE.set(lambda seed: seed_global_rngs(seed or 0))
+            try:
+                usual = chosen_cards(agent, name, array, seeds, episode_ids(keys, array.mover))
+            finally:
+                ANNOUNCE_MOVE.reset(before)
+            seed_global_rngs(job.global_seed)
             departs, pairs = np.flatnonzero(cards != usual), np.stack([cards, usual])
             gaps = self._gaps(agent, name, array.take(departs), pairs[:, departs], keys[departs])
 

@@ -24,7 +24,7 @@ from ..evaluation.jobs import Job
 from ..evaluation.pairings import Conditions, Outcome, Pairing
 from ..evaluation.reports import rules_entry
 from ..evaluation.results import swing_between
-from ..evaluation.statistics import estimate, student_half_width
+from ..evaluation.statistics import estimate
 from ..evaluation.workers import local_workers
 from ..players.factory import default_agent
 from ..players.scripted import ScriptedPlayer
@@ -77,7 +77,7 @@ def analyse(
     orders = 1 if other.searches else 32 if isinstance(other.player, ScriptedPlayer) else 6
     candidates = costliest * (1 if other.searches else _CANDIDATES_FOR_EACH)
     jobs = (
-        Comparison(Job(pairing, conditions, part[at : at + _DEALS_IN_A_JOB]), orders, candidates)
+        Comparison(Job(pairing, conditions, part[at:][:_DEALS_IN_A_JOB], True), orders, candidates)
         for part in pairing.split(range(deals))
         for at in range(0, len(part), _DEALS_IN_A_JOB)
     )
@@ -142,7 +142,7 @@ def _style(habits: Array) -> list[dict[str, Any]]:
         if total := int(chances.sum()):
             # The delta method, for a ratio of two sums over the deals.
             gap = float(own.sum() - usual.sum()) / total
-            half_width = float(student_half_width(own - usual - gap * chances) / chances.mean())
+            half_width = float(estimate(own - usual - gap * chances, 1)["ci95"][1] / chances.mean())
             shares = {"agent": float(own.sum() / total), "reference": float(usual.sum() / total)}
             difference = {"difference": gap, "ci95": [gap - half_width, gap + half_width]}
             rows.append({"habit": name, "chances": total, **shares, **difference})

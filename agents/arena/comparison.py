@@ -13,7 +13,7 @@ from chinese_ten_env.core.observations import Array
 from ..evaluation.entrants import load_entrant
 from ..evaluation.pairings import Conditions
 from ..evaluation.reports import rules_entry
-from ..evaluation.statistics import student_half_width, welch_interval
+from ..evaluation.statistics import student_half_width, t_value
 from ..text import distinct
 from ..training.run import trained_agent
 from ..user_code.inputs import digest
@@ -64,7 +64,7 @@ def _figures(by_seed: Mapping[int, Result], figure: str) -> list[float]:
 def _scores_by_game(
     results: Results, games: Mapping[str, Conditions]
 ) -> Iterator[tuple[str, dict[str, list[float]]]]:
-    """For each game, the figure that ranks its configs, and each one's values of it by seed."""
+    """For each game, the figure that ranks its configs, and each one's values of it."""
     finished = [name for name in results if _figures(results[name], "margin")]
     for game in dict.fromkeys(games[name] for name in finished):
         own = {name: results[name] for name in finished if games[name] == game}
@@ -110,21 +110,31 @@ def effects(
             (first, before), *others = by_value.items()
             for value, after in others:
                 if pairs := [[after[rest], before[rest]] for rest in after if rest in before]:
-                    samples = [scores[name] for pair in pairs for name in pair]
-                    change = _contrast(samples, [1 / len(pairs), -1 / len(pairs)] * len(pairs))
+                    effect, interval = _mean_and_interval(_gaps_by_seed(results, pairs, figure))
                     about = {"setting": setting, "value": value, "instead_of": first}
-                    rows.append(about | {"figure": figure, **change, "pairs": pairs})
+                    found = {"figure": figure, "effect": effect, "ci95": interval, "pairs": pairs}
+                    rows += [about | found] * (effect is not None)
     return rows
 
 
-def _contrast(samples: Sequence[Sequence[float]], weights: Sequence[float]) -> dict[str, Any]:
-    interval = welch_interval(samples, weights) if min(map(len, samples)) > 1 else None
-    return {"effect": float(np.dot(weights, [np.mean(s) for s in samples])), "ci95": interval}
+def _gaps_by_seed(results: Results, pairs: Sequence[Sequence[str]], figure: str) -> list[float]:
+    """The runs of one seed share their first weights and their deals, so they are one sample."""
+    runs = [[results[name] for name in pair] for pair in pairs]
+    return [
+        float(np.mean([after[seed][figure] - before[seed][figure] for after, before in runs]))
+        for seed in runs[0][0]
+        if all(figure in each.get(seed, ()) for pair in runs for each in pair)
+    ]
 
 
 def _separated(one: Sequence[float], other: Sequence[float]) -> bool:
-    interval = _contrast([one, other], [1, -1])["ci95"]
-    return bool(interval and interval[0] * interval[1] > 0)
+    """Welch's test."""
+    if min(len(one), len(other)) < 2:
+        return False
+    sizes = np.array([len(one), len(other)])
+    variances = np.array([np.var(one, ddof=1), np.var(other, ddof=1)]) / sizes + 1e-18
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
+    return bool(abs(np.mean(one) - np.mean(other)) > t_value(freedom + 1) * variances.sum() ** 0.5)
 
 
 def _mean_and_interval(by_seed: Sequence[float]) -> tuple[float | None, list[float] | None]:

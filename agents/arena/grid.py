@@ -42,14 +42,15 @@ class Variant(NamedTuple):
         differs from its base in the grid's settings alone.
         """
         held = {}
-        if self.point and "algorithm" not in self.point and (base := self.loaded_base(overrides)):
+        if self.point and (base := self.loaded_base(overrides)):
             section = section_of(base.algorithm)
-            held = {section: base.learner | self.point.get(section, {})}
+            if isinstance(given := self.point.get(section, {}), dict):
+                held = {section: base.learner | given}
         return load_config(self.source, begun, **{**overrides, **self.point, **held})
 
     def loaded_base(self, overrides: Mapping[str, Any]) -> Config | None:
         try:
-            return load_config(self.source, **overrides)
+            return load_config(self.source, algorithm=self.point.get("algorithm"), **overrides)
         except InputError:
             return None
 
@@ -72,7 +73,7 @@ def variants_of(configs: Any, grid: Any, overrides: Mapping[str, Any]) -> dict[s
     variants = [Variant(*base, point) for base in bases.items() for point in points]
     named = dict(zip(distinct(map(_variant_name, variants)), variants, strict=True))
     for name, variant in named.items():
-        if variant.point and variant.loaded_base(overrides):
+        if variant.point and variant._replace(point={}).loaded_base(overrides):
             with naming(name):
                 variant.load((), overrides)
     return named

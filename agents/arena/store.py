@@ -46,12 +46,7 @@ _OUTPUTS = {
     "results.json": rb'(?s).*"(settings|ladder|configs)"',
     "results.csv": rb"\W*(agent|config)\b",
     "report.html": rb"(?i)\W*doctype html",
-    "curves.csv": rb"\W*config\b",
-} | {
-    f"{figure}{game}.{kind}": start
-    for figure in ("curves", "curves-by-time", "exploitability", "effects")
-    for game in ("", "-[0-9]", "-[0-9][0-9]")
-    for kind, start in {"png": rb"\WPNG", "svg": rb"\W*(xml|svg)", "pdf": rb"%PDF"}.items()
+    "curves.png": rb"\WPNG",
 }
 _SAMPLE_DEALS = 4
 PAIRING_VERSION = 2
@@ -133,9 +128,8 @@ def claimed_folder(
         raise InputError(f"{folder} is a file. Choose a folder for the results.")
     with locked(folder, f"Another command is at work in {folder}. Choose another folder."):
         _check(folder / f"{kind}.json", kind, {"version": FOLDER_VERSION, **settings})
-        for pattern, start in _OUTPUTS.items():
-            for file in folder.glob(pattern):
-                require_replaceable(file, f"report of a {kind}", partial(_starts_with, start))
+        for name, start in _OUTPUTS.items():
+            require_replaceable(folder / name, f"report of a {kind}", partial(_starts_with, start))
         yield folder
 
 
@@ -147,7 +141,7 @@ def _starts_with(pattern: bytes, file: Path) -> bool:
 def _check(file: Path, kind: str, settings: Mapping[str, Any]) -> None:
     folder = file.parent
     if not file.exists():
-        if taken := [file.name for pattern in _OUTPUTS for file in folder.glob(pattern)]:
+        if taken := [name for name in _OUTPUTS if (folder / name).exists()]:
             raise InputError(
                 f"{folder} holds a {taken[0]} that is no {kind}'s. Choose another folder."
             )

@@ -27,7 +27,7 @@ from .comparison import compare, cross_tables, effects, require_room
 from .grid import MAX_RUNS, variants_of, varying_settings
 from .runs import ONE_CORE, Finished, Run, curve_points, portable_settings
 from .store import agent_key, claimed_folder, objects_key, training_key
-from .sweep_report import write_sweep_reports
+from .sweep_report import earlier_outputs, write_sweep_reports
 
 RESULTS_VERSION = 1
 
@@ -111,6 +111,7 @@ def sweep(
     with ExitStack() as claim:
         with local_workers(workers) if ray is None else Cluster(ray, bundle) as pool:
             folder = claim.enter_context(claimed_folder(out, "sweep", settings))
+            earlier_outputs(folder)
             for run in runs:
                 run.set_aside_if_stale(folder / "replaced")
             for number, (name, message) in itertools.product(seed_list, errors.items()):

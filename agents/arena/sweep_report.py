@@ -1,6 +1,7 @@
 """A sweep's verdict, and its files: JSON, CSV, figures and a page."""
 
 import base64
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 
-from ..evaluation.reports import picture_of, write_csv, write_json
+from ..evaluation.reports import PICTURE_MARK, picture_of, write_csv, write_json
+from ..storage import require_replaceable
 from ..text import distinct, short_names, some_of
 from .comparison import Result
 from .pages import by_name_or_place, render
@@ -19,6 +21,10 @@ from .sweep_figures import curves_figure, effects_figure
 
 FIGURE_FORMATS = {"margin": "+.2f", "win_share": ".1%", "exploitability": ".3f"}
 _LONGEST_NAME = 64
+_OUTPUT = re.compile(
+    r"curves\.csv|(curves|curves-by-time|exploitability|effects)(-\d+)?\.(png|svg|pdf)"
+)
+_CURVES_HEADER = re.compile(rb"\W*config\W+seed\W.*seconds\W+margin\W+exploitability")
 _PHRASES = {
     "margin": "a margin of {}",
     "win_share": "a win share of {}",
@@ -26,12 +32,27 @@ _PHRASES = {
 }
 
 
+def earlier_outputs(folder: Path) -> list[Path]:
+    """The figures and curves that a sweep replaces. A user's own file of such a name is refused."""
+
+    def is_ours(file: Path) -> bool:
+        if file.suffix == ".csv":
+            return bool(_CURVES_HEADER.match(file.read_bytes()))
+        # Earlier releases' only figure has no mark.
+        return file.name == "curves.png" or PICTURE_MARK.encode() in file.read_bytes()
+
+    files = [file for file in folder.iterdir() if _OUTPUT.fullmatch(file.name)]
+    for file in files:
+        require_replaceable(file, "figure or table of a sweep", is_ours)
+    return files
+
+
 def write_sweep_reports(folder: Path, report: Mapping[str, Any]) -> None:
     write_json(folder / "results.json", report)
+    for file in earlier_outputs(folder):  # Some may not be written again, and would mislead.
+        file.unlink()
     _write_tables(folder, report)
     names = [entry["config"] for entry in report["configs"]]
-    if by_step := _curves(report, names, "step", "margin", unit=1e6):
-        _saved(curves_figure(by_step, "million steps", _label(report, "margin")), folder / "curves")
     runs = (name for table in report.get("cross_play", ()) for name in table["agents"])
     short = short_names(runs, _LONGEST_NAME) | short_names(names, _LONGEST_NAME)
     games = [
@@ -139,6 +160,9 @@ def _section(
 ) -> dict[str, Any]:
     """All that the page shows of one game. It writes the game's figures too."""
     names, pictures = [entry["config"] for entry in entries], {}
+    by_step = _curves(report, names, "step", "margin", unit=1e6)
+    drawn = curves_figure(by_step, "million steps", _label(report, "margin"))
+    _saved(drawn, folder / f"curves{suffix}")
     for figure, stem in ("exploitability", "exploitability"), ("margin", "curves-by-time"):
         if curves := _curves(report, names, "seconds", figure):
             drawn = curves_figure(curves, "seconds of training", _label(report, figure))
@@ -172,6 +196,8 @@ def sweep_verdicts(report: Mapping[str, Any], names: Mapping[str, str]) -> Itera
     games = configs_by_game(report)
     for entries in games:
         yield f"{game_title(entries[0])}: " * (len(games) > 1) + _verdict(entries, names)
+    if len(games) > 1:
+        yield "Each game is ranked by itself: margins in different games can't be compared."
     failing = [entry for entry in report["configs"] if entry["failed"]]
     if lost := [names[entry["config"]] for entry in failing if not entry["seeds"]]:
         yield f"Not ranked, since every run failed: {some_of(lost)}."

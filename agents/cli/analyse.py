@@ -101,7 +101,7 @@ def _show(result: Mapping[str, Any]) -> None:
         print_cards(
             out,
             f" {each['cost']:.1f} points ({low:.1f} to {high:.1f}) in deal {each['deal']}, turn "
-            f"{each['turn']}: {verb} {card}, not {other}\n"
+            f"{each['turn']}: {verb} {card}, not {other}{'; maybe no mistake' * (low <= 0)}\n"
             f"   hand {_faces(position['hand'])}; table {_faces(position['table'])}",
         )
         if each["command"]:

@@ -30,7 +30,7 @@ _VERDICTS = {
     "better": "{agent} is better than {rival}.",
     "worse": "{agent} is worse than {rival}.",
     "equal": "{agent} and {rival} are within {tolerance:g} points per deal of each other.",
-    "undecided": "Between {agent} and {rival} it is undecided after {deals:,} deals. Play more.",
+    "undecided": "Between {agent} and {rival} it is undecided after {deals:,} deals.",
 }
 
 
@@ -159,7 +159,10 @@ def _show(results: list[dict[str, Any]], precision: float | None, sequential: bo
             verdict = _VERDICTS[result["verdict"]].format(
                 **result, rival=rival, tolerance=tolerance
             )
-            lines.append(f"{_difference(result)} {verdict}" if "baseline" in result else verdict)
+            if result["verdict"] == "undecided":
+                is_precise = precision and not sequential and high - low <= 2 * precision
+                verdict += " Lower --precision." if is_precise else " Raise --deals."
+            lines += _differences(result, verdict) if "baseline" in result else [verdict]
         if precision and not sequential and (high - low) / 2 > precision * (1 + 1e-9):
             lines.append(
                 f"Against {result['against']} the limit of {result['deals']:,} deals "
@@ -173,10 +176,16 @@ def _show(results: list[dict[str, Any]], precision: float | None, sequential: bo
         out.print(printable(line), soft_wrap=True)
 
 
-def _difference(result: dict[str, Any]) -> str:
+def _differences(result: dict[str, Any], verdict: str) -> list[str]:
     gap = result["difference"]
-    text = f"{gap['margin']:+.2f} ({interval_text(gap['ci95'])})"
+    lines = [
+        f"Against {result['against']}, the paired difference in points is {gap['margin']:+.2f} "
+        f"({interval_text(gap['ci95'])}). {verdict}"
+    ]
     if "win_share" in gap:
         low, high = gap["win_share_ci95"]
-        text += f", and in win share {gap['win_share']:+.1%} ({low:+.1%} to {high:+.1%})"
-    return f"Against {result['against']}, the paired difference is {text}."
+        lines.append(
+            f"In win share it is {gap['win_share']:+.1%} ({low:+.1%} to {high:+.1%}). "
+            f"At winning matches, the verdict on {result['agent']} is: {gap['win_share_verdict']}."
+        )
+    return lines

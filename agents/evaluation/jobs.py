@@ -51,6 +51,8 @@ class Job:
     pairing: Pairing
     conditions: Conditions
     deals: range
+    reseeds: bool = False
+    """Whether each move of a user's agent seeds the global generators, as beside a baseline."""
 
     def __str__(self) -> str:
         names = " against ".join(entrant.name for entrant in self.pairing.entrants)
@@ -93,7 +95,7 @@ class Job:
         """A key for each game. Users' agents may remember, so their keys also differ by pairing."""
         entrants, streams = self.pairing.entrants, self.pairing.streams
         if self.pairing.has_baseline and self.pairing.is_duplicate:
-            entrants = entrants[:2]  # So that a baseline changes nothing in the agent's games.
+            entrants = entrants[:2]  # The agent's episodes are then as without a baseline.
         names = [] if all(each.player for each in entrants) else [each.name for each in entrants]
         games = np.add.outer(np.array(self.deals) * (streams.max() + 1), streams).ravel()
         return stream(self.conditions.seed, f"episodes {names!a}", games)
@@ -191,8 +193,8 @@ class Job:
             deals = f"{conditions.unit} {deal}"
             if deal is None:
                 deals = f"a batch from {conditions.unit} {first} to {last}"
-            if self.pairing.has_baseline:  # Both sets of games then draw the same numbers.
-                seed_global_rngs((int(seeds[0]) if seed is None else seed) % 2**32)
+            if self.reseeds or self.pairing.has_baseline:  # Paired games draw the same numbers.
+                seed_global_rngs(int(seeds[0]) if seed is None else seed)
             rows = len(numbers) if seed is None else 1
             clock.start(name, f"{deals} of seed {conditions.seed}", rows, conditions.time_limit)
 

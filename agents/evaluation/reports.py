@@ -13,6 +13,7 @@ from chinese_ten_env.core.rules import CompleteRules
 
 from ..text import as_cell, printable, short_names
 
+PICTURE_MARK = "chinese-ten figure"
 _CHINESE_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans GB", "Microsoft YaHei"}
 
 
@@ -48,5 +49,5 @@ def set_label(label: Any, text: str, longest: int = 200) -> None:
 
 def picture_of(figure: Any, kind: str = "png") -> bytes:
     picture = io.BytesIO()
-    figure.savefig(picture, format=kind)
+    figure.savefig(picture, format=kind, metadata={"Creator": PICTURE_MARK})
     return picture.getvalue()

@@ -14,6 +14,8 @@ from .statistics import (
     verdict_of,
 )
 
+_WIN_SHARE_TOLERANCE = 0.01
+
 
 def swing_between(agent: Entrant, other: Entrant, conditions: Conditions) -> float:
     """Between an agent and itself the true gap is 0, so no unseen deal can move it."""
@@ -63,6 +65,7 @@ def result_of(
             shares = [own(each.win_shares(conditions)).mean(axis=1) for each in games]
             lead = estimate(shares[0] - shares[1], bool(swing) / players)
             difference |= {"win_share": lead["margin"], "win_share_ci95": lead["ci95"]}
+            difference["win_share_verdict"] = verdict_of(lead["ci95"], _WIN_SHARE_TOLERANCE)
         result |= {"baseline": alone(baseline[0], games[1]), "difference": difference}
         result["verdict"] = verdict_of(difference["ci95"])
     return result | ({"verdict": test.verdict} if test else {})

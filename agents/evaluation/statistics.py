@@ -58,12 +58,12 @@ def estimate(by_deal: NDArray[np.float64], swing: float) -> dict[str, Any]:
     return {"margin": mean, "ci95": [mean - float(half_width), mean + float(half_width)]}
 
 
-def verdict_of(interval: Sequence[float]) -> str:
+def verdict_of(interval: Sequence[float], tolerance: float = DEFAULT_TOLERANCE) -> str:
     """What a 95% interval says of its mean, in the words of `SequentialTest`."""
     low, high = interval
     if low > 0 or high < 0:
         return "better" if low > 0 else "worse"
-    return "equal" if max(-low, high) <= DEFAULT_TOLERANCE else "undecided"
+    return "equal" if max(-low, high) <= tolerance else "undecided"
 
 
 def summarise(margins: NDArray[np.float64], swing: float = LARGEST_SWING) -> dict[str, Any]:
@@ -81,16 +81,6 @@ def summarise(margins: NDArray[np.float64], swing: float = LARGEST_SWING) -> dic
 def student_half_width(samples: NDArray[np.number]) -> Any:
     """Half the width of Student's interval for the mean across the first axis."""
     return t_value(len(samples)) * samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
-
-
-def welch_interval(samples: Sequence[Sequence[float]], weights: Sequence[float]) -> list[float]:
-    """For a weighted sum of the means of independent samples, each of at least two numbers."""
-    sizes = np.array([len(each) for each in samples])
-    variances = np.square(weights) * [np.var(each, ddof=1) for each in samples] / sizes + 1e-18
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    mean = np.dot(weights, [np.mean(each) for each in samples])
-    half_width = t_value(freedom + 1) * variances.sum() ** 0.5
-    return [float(mean - half_width), float(mean + half_width)]
 
 
 def win_shares(scores: NDArray[np.integer]) -> NDArray[np.float64]:

@@ -104,9 +104,10 @@ def test_the_parts_add_up_to_the_true_margin(folder, agent, reference, game):
     assert result["with_luck"]["ci95"] == evaluate(agent, reference, deals=300, **game)["ci95"]
 
 
-def test_an_agent_does_not_depart_from_itself(folder):
+@pytest.mark.parametrize("agent", ["league.toml", "mine.py:dice"])
+def test_an_agent_does_not_depart_from_itself(folder, agent):
     (folder / "league.toml").write_text('agents = ["greedy", "random"]')
-    result = analyse("league.toml", "league.toml", deals=20)
+    result = analyse(agent, agent, deals=8)
     assert (result["margin"], result["ci95"], result["costliest"]) == (0, [0, 0], [])
     assert all(row["agent"] == row["reference"] for row in result["style"])
 

@@ -11,7 +11,7 @@ from chinese_ten_agents.arena.sweep_report import sweep_verdicts
 from chinese_ten_agents.cli.sweep import _grid
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_agents.training.settings import load_config
-from chinese_ten_env import Rules
+from chinese_ten_env import InputError, Rules
 
 QUICK = {
     "steps": 600,
@@ -57,6 +57,23 @@ def test_only_the_grids_settings_change(swept):
     assert config.network.width == 16
 
 
+def test_each_learner_keeps_its_own_settings_across_the_grid():
+    variants = variants_of(None, {"algorithm": ["ppo", "dmc"], "network.depth": [1, 2]}, {})
+    for config in (variant.load((), {}) for variant in variants.values()):
+        assert config.learner == load_config(algorithm=config.algorithm).learner
+
+
+@pytest.mark.parametrize("name", ["curves.csv", "effects.pdf", "curves-2.png"])
+def test_a_users_own_table_or_figure_is_never_replaced(swept, name):
+    (file := swept[0] / name).touch()
+    ours = file.read_bytes()
+    file.write_bytes(own := b"config,seed,mine\n%PDF PNG")
+    with pytest.raises(InputError, match=name):
+        sweep([QUICK], grid=GRID, seeds=1, deals=20, out=swept[0])
+    assert file.read_bytes() == own
+    file.write_bytes(ours)
+
+
 def test_each_figure_comes_in_three_formats(swept):
     for name in ("curves", "curves-by-time", "effects"):
         for kind, mark in ("png", b"PNG"), ("svg", b"<svg"), ("pdf", b"%PDF"):
@@ -77,6 +94,7 @@ def test_the_callback_gets_each_runs_figures_in_order(swept):
     again, grid = [], {"network.width": [16], "ppo.entropy": [0.1]}
     sweep([QUICK], grid=grid, seeds=1, deals=20, out=out, callback=again.append)
     assert {event["reused"] for event in again} == {True}
+    assert not list(out.glob("effects.*"))  # They would be stale.
 
 
 def test_the_command_needs_no_config(cli, folder):
@@ -110,6 +128,7 @@ def test_grid_values_are_read_as_people_type_them():
         (["--grid", "ppo.entrpy=1,2"], "Did you mean 'ppo.entropy'"),
         (["--grid", "network.width=32,33"], "network.width=33: Bad value"),
         (["--grid", "ppo.entropy=0.1,1e-1"], "each only once"),
+        (["--grid", "ppo=1,2"], "Bad value for ppo"),
         (["--grid", "seed=1,2"], "--seeds"),
         (["--grid", "minutes=1,2", "--steps", 5], "leave out --steps"),
         ([f"--grid=ppo.{n}=1,2,3,4,5,6,7,8,9" for n in "abcdefghij"], "up to 10,000 runs"),
@@ -144,13 +163,15 @@ def test_configs_without_a_grid_show_the_settings_in_which_they_differ():
     }
 
 
-def test_an_effects_interval_covers_a_planted_one():
+@pytest.mark.parametrize("shared", [0, 5], ids=["independent runs", "a seed's runs move together"])
+def test_an_effects_interval_covers_a_planted_one(shared):
     rng, points = np.random.default_rng(0), [(a, b) for a in (0, 1) for b in (0, 1, 2)]
     factors = {str(point): ("", dict(zip("ab", point, strict=True))) for point in points}
     covered = []
     for _ in range(400):
+        luck = rng.normal(0, shared, (2, 3))
         results = {
-            str((a, b)): {seed: {"margin": rng.normal(2 * a + 5 * b, 1 + b)} for seed in range(3)}
+            str((a, b)): {s: {"margin": rng.normal(2 * a + 5 * b + luck[a, s])} for s in range(3)}
             for a, b in points
         }
         del results["(1, 2)"]  # Its partner must then be left out too.

@@ -45,6 +45,8 @@ def test_both_play_as_they_would_alone_and_the_difference_is_paired(options):
     if "match" in options:
         gap = own["win_share"] - other["win_share"]
         assert result["difference"]["win_share"] == pytest.approx(gap)
+        low, _ = result["difference"]["win_share_ci95"]
+        assert result["difference"]["win_share_verdict"] == ("better" if low > 0 else "undecided")
 
 
 @pytest.mark.parametrize("against", ["random", "ppo~1", "league.toml", "mine.py:dice"])
@@ -131,7 +133,7 @@ def test_the_command_prints_the_difference_and_writes_every_game(cli, folder):
     flags = "--baseline", "mine.py:hoarder", "--against", "greedy", "--deals", 20
     run = cli("evaluate", "counter", *flags, "--margins", "--json", "r.json", "--record", "g.jsonl")
     (result,) = json.loads((folder / "r.json").read_text())["results"]
-    assert f"paired difference is {result['difference']['margin']:+.2f} (" in run.out
+    assert f"paired difference in points is {result['difference']['margin']:+.2f} (" in run.out
     assert "counter is better than mine.py:hoarder." in run.out
     assert len(result["baseline"]["margins"]) == 20
     assert len(list(read_records("g.jsonl"))) == 80
