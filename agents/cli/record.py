@@ -16,6 +16,7 @@ from .options import (
     RulesName,
     Seed,
     TimeLimit,
+    WinBy,
     json_output,
     playing,
 )
@@ -34,6 +35,7 @@ def command(
     rules: RulesName = None,
     seed: Seed = 0,
     match: Match = 1,
+    win_by: WinBy = "points",
     auto_capture: AutoCapture = False,
     time_limit: TimeLimit = None,
     workers: Annotated[int, typer.Option(metavar="N", help="Processes to play in.")] = 1,
@@ -55,6 +57,7 @@ def command(
             rules=rules,
             seed=seed,
             match=match,
+            win_by=win_by,
             auto_capture=auto_capture,
             time_limit=time_limit,
             workers=workers,

@@ -30,6 +30,7 @@ def record_games(
     rules: RulesLike | None = None,
     seed: int = 0,
     match: int = 1,
+    win_by: str = "points",
     auto_capture: bool = False,
     time_limit: float | None = None,
     workers: int = 1,
@@ -43,7 +44,9 @@ def record_games(
     listed: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
     specs = list(map(parse_spec, listed))
     players = len(specs) if players is None and len(specs) > 1 else players
-    conditions = Conditions.checked(specs, players, rules, seed, auto_capture, match, time_limit)
+    conditions = Conditions.checked(
+        specs, players, rules, seed, auto_capture, match, time_limit, win_by
+    )
     conditions = dataclasses.replace(conditions, pool=DealPool.PLAY, record=True)
     if len(specs) not in (1, players := conditions.players):
         raise InputError(f"Give one agent for all seats, or {players}: one for each.")

@@ -145,13 +145,14 @@ class Job:
             _settle_forfeits(array, scores)
         shape = (len(self.deals), -1, conditions.players)
         names = [entrant.name for entrant in entrants]
+        seated = ([names[index] for index in seats] for seats in seating)
         effort = np.zeros((len(entrants), 2))
         for agent in agents:
             effort[agent.entrant] += agent.seconds, agent.moves
         return Outcome(
             {name: array.reshape(shape) for name, array in scores.items()},
             effort,
-            log.lines([[names[i] for i in seats] for seats in seating.tolist()]) if log else b"",
+            log.lines(seated, conditions.win_by) if log else b"",
             inputs_of(scopes),
         )
 

@@ -17,6 +17,7 @@ from ..core.setups import OPTIONS, deal_option, fixed_options, forfeits
 from ..engine import calls
 from ..engine.calls import step_and_write_standings, write_standings
 from ..engine.state import NOBODY
+from ..records.record import checked_win_by
 from ..records.writing import Recorder, RecordWriter, agent_names
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
 from ..sim.game import Game, card_number, why_illegal
@@ -98,12 +99,14 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         deal, options = deal_option(options), options or {}
         names: Sequence[str] = self.possible_agents
+        win_by = options.get("win_by", "points")
         if self._writer is not None:
             names = agent_names(options.get("names", names), len(names))
+            checked_win_by(win_by, 1)  # Before the reset, so that a mistake changes nothing.
         # The first seed is drawn here, not in __init__, so that copies of a new environment differ.
         self._game.reset(seed if self._started else checked_seed(seed), deal)
         if self._writer is not None:
-            self._recorder = Recorder(self._game, names)
+            self._recorder = Recorder(self._game, names, win_by)
         self._started = True
         self.agents = list(self.possible_agents)
         self.agent_selection = self.agents[0]

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.cards import DECK, Card, card_names, parse_cards
-from ..core.errors import InputError, check_version, naming, whole_number
+from ..core.errors import InputError, check_version, naming, one_of, whole_number
 from ..core.rules import CompleteRules, Rules
 from ..core.setups import MAX_MATCH, deal_deck, deck_of, make_setup
 from ..engine import calls
 from ..engine.state import NOBODY
 from ..sim.game import Game
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 
 _BY_NAME = {card.name: card for card in DECK}
 
@@ -47,10 +47,22 @@ class Record:
     auto_capture: bool = False
     match_length: int = 1
     """The deals that the episode was to have."""
+    win_by: str = "points"
+    """What wins a match: the most "points", or the most "deals" above par."""
 
     @property
     def players(self) -> int:
         return self.rules.players
+
+    @property
+    def winners(self) -> tuple[int, ...]:
+        """The seats above par in a single deal, or first in a match. Empty if unfinished."""
+        if self.result is None:
+            return ()
+        if self.match_length == 1:
+            return tuple(seat for seat, margin in enumerate(self.result.margins) if margin > 0)
+        scores = final_scores(self, self.result)
+        return tuple(seat for seat, score in enumerate(scores) if score == max(scores))
 
     def game_at(self, decision: int) -> Game:
         """The game after `decision` actions: 0 is the first deal, `len(actions)` the end."""
@@ -62,6 +74,28 @@ class Record:
         """Each decision in turn: a copy of the game before it, and the card chosen."""
         for card, (game, _) in zip(self.actions, replay(self), strict=False):
             yield game.clone(), card
+
+
+def checked_win_by(win_by: str, match_length: int) -> str:
+    """A single deal is no match, so it always gets the default."""
+    win_by = one_of("way to win", win_by, ("points", "deals"))
+    return win_by if match_length > 1 else "points"
+
+
+def final_scores(record: Record, result: Result) -> Sequence[float]:
+    """What ranks the seats: their margins, or the deals that they won."""
+    if record.win_by == "points":
+        return result.margins
+    view = record.game_at(len(record.actions)).view(0)
+    # A forfeit gives its deal, and every later one, to the other seats.
+    left = record.match_length - view.deals_done
+    return [won + left * (seat != result.forfeit) for seat, won in enumerate(view.deals_won)]
+
+
+def stops_between_deals(record: Record) -> bool:
+    """Whether it is an unfinished match that does not show the deal to come."""
+    has_more = record.result is None and len(record.deals) < record.match_length
+    return has_more and record.game_at(len(record.actions)).done
 
 
 def replay(record: Record, reward: str = "points") -> Iterator[tuple[Game, NDArray[np.float64]]]:
@@ -82,8 +116,9 @@ def replay(record: Record, reward: str = "points") -> Iterator[tuple[Game, NDArr
         if card is None:
             break
         yield game, rewards
+        is_last = (number, begun) == (len(record.actions), len(record.deals))
         try:
-            rewards = game.apply(card)
+            rewards = game.apply(card, stop_at_deal_end=is_last and record.result is None)
         except InputError as error:
             reason = "The game is already over." if game.done else error
             raise InputError(f"Action {number}: {reason}") from None
@@ -115,6 +150,8 @@ def _check(record: Record) -> None:
         raise InputError(f"It names {len(record.agents)} agents for {record.players} players.")
     *_, (game, _) = replay(record)
     stated, found = record.result, result_of(game)
+    if stated is None and len(record.deals) < record.match_length:
+        return  # It may stop between two deals, where the game looks done.
     if found is None and stated is not None:
         raise InputError(f"It has a result, but is not over after {len(record.actions)} actions.")
     if found is not None and (stated is None or not _same_result(stated, found)):
@@ -149,10 +186,11 @@ class _ResultJson(msgspec.Struct):
 
 
 class _RecordJson(msgspec.Struct, kw_only=True):
-    version: int = RECORD_VERSION
+    version: int
     rules: dict[str, Any]
     auto_capture: bool = False
     match_length: int = 1
+    win_by: Any = msgspec.UNSET
     agents: tuple[str, ...]
     deals: list[_DealJson]
     actions: _Cards
@@ -162,10 +200,15 @@ class _RecordJson(msgspec.Struct, kw_only=True):
 def encode(record: Record) -> bytes:
     """The record's line, with its line end."""
     text = " ".join
+    # Earlier releases must refuse what they would misread. All else stays version 1, byte for
+    # byte, so that they still read it, and a writer knows the games that a file already has.
+    is_new = record.win_by != "points" or stops_between_deals(record)
     line = _RecordJson(
+        version=RECORD_VERSION if is_new else 1,
         rules=_rules_json(record.rules),
         auto_capture=record.auto_capture,
         match_length=record.match_length,
+        win_by=record.win_by if is_new else msgspec.UNSET,
         agents=record.agents,
         deals=[
             _DealJson(list(map(text, deal["hands"])), text(deal["table"]), text(deal["stock"]))
@@ -209,6 +252,9 @@ def decode(line: str) -> Record:
     except (msgspec.DecodeError, RecursionError) as error:
         fault = "cut off" if "truncated" in str(error) else f"not valid JSON ({error})"
         raise InputError(f"It is {fault}. A game is one whole line of JSON.") from None
+    match_length = whole_number("match_length", game.match_length, 1, MAX_MATCH)
+    # Version 1 left the key free for users' notes, and a data frame fills a missing one with null.
+    is_given = game.win_by == "deals" or (game.version > 1 and game.win_by)
     record = Record(
         rules=_rules(msgspec.json.encode(game.rules)),
         deals=tuple(map(_deal, game.deals)),
@@ -216,7 +262,8 @@ def decode(line: str) -> Record:
         actions=_cards(game.actions),
         result=Result(*msgspec.structs.astuple(game.result)) if game.result else None,
         auto_capture=game.auto_capture,
-        match_length=whole_number("match_length", game.match_length, 1, MAX_MATCH),
+        match_length=match_length,
+        win_by=checked_win_by(game.win_by if is_given else "points", match_length),
     )
     _check(record)
     return record

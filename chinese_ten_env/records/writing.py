@@ -19,10 +19,13 @@ from ..engine.state import NOBODY
 from ..sim.array import Cards, GameArray, Rows
 from ..sim.game import Game
 from .reading import MAX_LINE_LENGTH, FilePath, game_texts, joined_lines
-from .record import Record, Result, encode, result_of
+from .record import RECORD_VERSION, Record, Result, checked_win_by, encode, result_of
 
 MAX_NAME_LENGTH = 500
-_START_OF_OUR_LINES = '{"version":1,"rules":{"version":1,"preset":"'
+_STARTS_OF_OUR_LINES = [
+    f'{{"version":{version},"rules":{{"version":1,"preset":"'
+    for version in range(1, RECORD_VERSION + 1)
+]
 
 
 def agent_names(agents: Iterable[object], players: int) -> tuple[str, ...]:
@@ -35,14 +38,15 @@ def agent_names(agents: Iterable[object], players: int) -> tuple[str, ...]:
 
 
 class Recorder:
-    """Builds the `Record` of a `Game`, from its first decision on."""
+    """Builds the `Record` of a `Game`, from its first decision on. `win_by` is for a match."""
 
-    def __init__(self, game: Game, agents: Iterable[object]) -> None:
+    def __init__(self, game: Game, agents: Iterable[object], win_by: str = "points") -> None:
         if game._games["lays"][0] or game._games["deals_done"][0]:
             raise InputError("This game has begun. Make the Recorder before the first move.")
         self._game, self._agents = game, agent_names(agents, game.players)
         self._deals = [deal_of(game._games["deck"][0].tolist(), game.rules)]
         self._actions: list[Card] = []
+        self._win_by = checked_win_by(win_by, int(game._setups["deals"][0]))
 
     def note(self, action: int) -> None:
         """Call this after each `game.apply(action)` that succeeds."""
@@ -62,6 +66,7 @@ class Recorder:
             result=result_of(game),
             auto_capture=bool(game._setups["auto_capture"][0]),
             match_length=int(game._setups["deals"][0]),
+            win_by=self._win_by,
         )
 
 
@@ -81,13 +86,13 @@ class BatchRecorder:
         self._actions[rows, self._action_counts[rows]] = cards
         self._action_counts[rows] += 1
 
-    def lines(self, agents: Iterable[Sequence[str]]) -> bytes:
+    def lines(self, agents: Iterable[Sequence[str]], win_by: str = "points") -> bytes:
         """The finished games, for `RecordWriter.write_encoded`. `agents` has each game's names."""
         array, rules, lines = self._array, self._array.rules, []
         points, margins = array.points.tolist(), array.margins.tolist()
         forfeited = (array.games["forfeiter"] != NOBODY).tolist()
         counts = (self._action_counts - forfeited).tolist()  # A record omits the illegal card.
-        options = array.setups["auto_capture"].item(), array.setups["deals"].item()
+        options = array.setups["auto_capture"].item(), array.setups["deals"].item(), win_by
         checked_names = cache(agent_names)
         for row, names in enumerate(agents):
             decks = self._decks[row, : self._deal_counts[row]].tolist()
@@ -199,7 +204,7 @@ def _is_record_file(path: FilePath) -> bool:
         try:
             first = msgspec.json.decode(text)
         except (ValueError, RecursionError):
-            is_ours = _START_OF_OUR_LINES.startswith(text[: len(_START_OF_OUR_LINES)])
+            is_ours = any(start.startswith(text[: len(start)]) for start in _STARTS_OF_OUR_LINES)
             if len(text) > MAX_LINE_LENGTH or not is_ours:  # Ours may be cut off by a crash.
                 return False
         else:

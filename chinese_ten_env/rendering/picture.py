@@ -183,11 +183,14 @@ def _draw_result(painter: Painter, margins: tuple[float, ...], box: Box) -> None
     painter.plate(plate, 14, SHADE, GOLD)
     heading = scene.status.partition(":")[0]
     painter.text(heading, plate.centre, plate.y + 32, 24, GOLD, align=0.5, bold=True)
-    for place, seat in enumerate(sorted(range(len(margins)), key=lambda seat: -margins[seat])):
-        y, margin = plate.y + 80 + 38 * place, margins[seat]
+    scores = scene.deals_won or margins
+    for place, seat in enumerate(sorted(range(len(scores)), key=lambda seat: -scores[seat])):
+        y, score = plate.y + 80 + 38 * place, scores[seat]
         painter.text(scene.seats[seat].name, plate.x + 32, y, 20, limit=plate.width - 170)
-        text = points_text(margin, signed=True)
-        painter.text(text, plate.right - 32, y, 24, _margin_colour(margin), align=1, bold=True)
+        text, colour = points_text(score, signed=True), _margin_colour(score)
+        if scene.deals_won:
+            text, colour = f"won {score}", GREEN if score == max(scores) else WHITE
+        painter.text(text, plate.right - 32, y, 24, colour, align=1, bold=True)
 
 
 def _draw_turns(painter: Painter, box: Box) -> None:

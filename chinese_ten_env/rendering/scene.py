@@ -49,9 +49,13 @@ class Scene:
     values: tuple[int, ...]
     margins: tuple[float, ...] | None
     """Once the deal is played out: this deal's or, at the end of a match, the match's."""
+    deals_won: tuple[int, ...] | None
+    """At the end of a match that is won by deals."""
 
 
-def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = None) -> Scene:
+def scene_of(
+    game: Game, seat: int | None = None, names: Sequence[str] | None = None, win_by: str = "points"
+) -> Scene:
     """The game as `seat` sees it, or with all cards shown."""
     players, state = game.players, game._games[0]
     if seat is not None:
@@ -76,9 +80,8 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
     )
 
     played_out = game.done and state["forfeiter"] == NOBODY
-    margins = None
+    margins, last_deal = None, public.deals_done == public.deals
     if played_out:
-        last_deal = public.deals_done == public.deals
         margins = game.result() if last_deal else tuple(map(game.rules.margin, public.points))
     deal = public.deals_done + (not played_out)
     progress = f", deal {deal} of {public.deals}" if is_match else ""
@@ -99,6 +102,7 @@ def scene_of(game: Game, seat: int | None = None, names: Sequence[str] | None = 
         par=game.rules.par,
         values=values,
         margins=margins,
+        deals_won=public.deals_won if last_deal and win_by == "deals" else None,
     )
 
 

@@ -14,10 +14,20 @@ SETTINGS = [
 ]
 
 
-def recorded(players=2, rules="standard", deals=1, *, seed=0, moves=None, names=None, **options):
+def recorded(
+    players=2,
+    rules="standard",
+    deals=1,
+    *,
+    seed=0,
+    moves=None,
+    names=None,
+    win_by="points",
+    **options,
+):
     """A record of random play, and a copy of the game after each number of moves."""
     game, chance = Game(players, rules, deals=deals, seed=seed, **options), random.Random(seed)
-    recorder = Recorder(game, names or ["ann", "bo", "cy", "di"][:players])
+    recorder = Recorder(game, names or ["ann", "bo", "cy", "di"][:players], win_by)
     states = [game.clone()]
     while not game.done and len(states) - 1 != moves:
         card = chance.choice(game.legal_actions())
