@@ -3,31 +3,23 @@
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 720}
 SCREENS = [{"width": w, "height": h} for w, h in ((390, 720), (720, 390), (1366, 650), (650, 1366))]
+SIZES = [(320, 320), (320, 568), (375, 553), (360, 640), (568, 320), (750, 342)]
+# With both sides of each of the stylesheets' limits.
+ALL_SIZES = [
+    *SIZES,
+    *[(320, 480), (320, 540), (320, 541), (390, 664), (412, 915), (480, 320), (500, 401)],
+    *[(667, 375), (844, 390), (700, 541), (768, 1024), (999, 700), (1000, 320), (1000, 541)],
+    *[(1280, 800), (1366, 650), (1920, 1080)],
+]
 
-_UNSEEN = """([selector, steps]) => {
-  const faults = [];
-  scrollTo(0, 0);
-  for (let step = 0; step < steps; step++) {
-    if (step) document.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
-    if (document.documentElement.scrollWidth > innerWidth) faults.push(`${step}: too wide`);
-    const parts = [...document.querySelectorAll(selector)].filter((part) => part.offsetHeight);
-    const boxes = parts.map((part) => part.getBoundingClientRect());
-    const inside = (box) => box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth;
-    const apart = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) < 4 || Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) < 4;
-    parts.forEach((part, n) => {
-      const cut = part.id === "result" && part.scrollHeight > part.clientHeight + 1;
-      const covers = parts.some((other, m) => m < n && ![part.id, other.id].includes("result") && !apart(boxes[n], boxes[m]));
-      if (!inside(boxes[n]) || cut || covers) faults.push(`${step}: ${part.id || part.dataset.card || part.className}`);
-    });
-  }
-  return faults;
-}"""  # noqa: E501
+_LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text("utf-8")
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _OFFLINE_FLAGS = [
@@ -80,6 +72,12 @@ def open_page(browser, url, viewport=DESKTOP, **options):
     assert not errors, errors
 
 
-def unseen_parts(page, selector, steps=1):
-    """Those that are off the screen, cut or overlapping, at each of so many presses of →."""
-    return page.evaluate(_UNSEEN, [selector, steps])
+def layout_faults(page, sizes=(), steps=1):
+    """What layout_faults.js finds at each size, or as the page is, in so many steps of a replay."""
+    if not sizes:
+        return page.evaluate(_LAYOUT_FAULTS, steps)
+    faults = []
+    for width, height in sizes:
+        page.set_viewport_size({"width": width, "height": height})
+        faults += [f"{width}x{height}: {fault}" for fault in page.evaluate(_LAYOUT_FAULTS, steps)]
+    return faults

@@ -3,8 +3,19 @@ from contextlib import contextmanager
 
 import pytest
 
+from chinese_ten_agents.ui.play import page_state
+from chinese_ten_env import Rules
 from chinese_ten_env.records import read_records
-from tests.browser import DESKTOP, PHONE, SCREENS, chromium, open_page, unseen_parts
+from tests.browser import (
+    ALL_SIZES,
+    DESKTOP,
+    PHONE,
+    SCREENS,
+    SIZES,
+    chromium,
+    layout_faults,
+    open_page,
+)
 
 from .games import finish_deal, seed_with_a_pick, sit
 
@@ -84,10 +95,10 @@ def test_a_whole_game_by_clicks(browser, serve, players, viewport):
     with table_page(browser, serve(session), viewport) as page:
         while not session.over:
             assert_shows(page, session.view)
-            assert unseen_parts(page, "#hand .card, #table .card, #status, .seat, #hint") == []
+            assert layout_faults(page) == []
             click(page, f'[data-card="{session.view.legal[0]}"]')
         assert_shows(page, session.view)
-        assert unseen_parts(page, "#result") == []
+        assert layout_faults(page) == []
         assert f"{session.view.points[0]} points" in page.inner_text("#outcome")
         assert page.locator("#log li").count() == 48
         click(page, "#go-on")
@@ -121,7 +132,7 @@ def test_the_page_adds_up_the_red_five_bonus(browser, serve):
     with table_page(browser, serve(session)) as page:
         assert_shows(page, view)
         assert "for the red fives" in page.inner_text("#log")
-        click(page, "#own .pile")
+        click(page, "#own button")
         in_cards = sum(map(view.value, view.piles[0]))
         assert f"You: {view.points[0]} points\n\n{in_cards} in cards" in page.inner_text("#piles")
 
@@ -186,7 +197,7 @@ def test_a_name_stays_text(browser, serve):
     with table_page(browser, serve(sit(against=[agent], seat=1)), PHONE) as page:
         assert "<i>run</i>" in page.text_content("#opponents .name")
         assert page.evaluate(SHOWN)["fits"]
-        click(page, "#opponents .pile")
+        click(page, "#opponents button")
         assert "<i>run</i>" in page.inner_text("#piles")
         assert page.locator("i").count() == 0
 
@@ -231,16 +242,16 @@ def test_a_click_during_a_hint_is_played(browser, serve, monkeypatch):
         assert page.locator("[data-cost]").count() == 0
 
 
-@pytest.mark.parametrize("screen", SCREENS[:2], ids=str)
-def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve, screen):
+def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve):
     session = sit()
-    with table_page(browser, serve(session), screen) as page:
-        click(page, "text=New? Read the rules")
+    with table_page(browser, serve(session), PHONE) as page:
+        click(page, "#show-rules.primary")
+        assert page.inner_text("#how-to-play").startswith("The aim is")
         assert "is 105" in page.inner_text("#rules")
         assert "red fives" not in page.inner_text("#rules")
         page.reload()
         settle(page)
-        assert page.inner_text("#show-rules") == "Rules"
+        assert page.locator("#show-rules.primary").count() == 0
 
         click(page, "#new-game")
         page.select_option("#choose-rules", "taiwan")
@@ -248,6 +259,8 @@ def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve, screen):
         assert opponents.count() == 3
         assert "ppo" in opponents.first.inner_text()
         opponents.last.select_option("random")
+        for about in ("From Taiwan", "it takes the most points", "it plays any card"):
+            assert page.inner_text("#menu").count(about) == 1
         page.fill("#choose-deals", "3")
         page.select_option("#choose-win-by", "deals")
         page.click("#leave-game")
@@ -259,21 +272,118 @@ def test_the_page_sets_up_a_game_and_tells_its_rules(browser, serve, screen):
             assert fact in page.inner_text("#rules")
 
 
-def test_a_deal_is_reviewed_and_downloaded_without_a_record_file(browser, serve):
-    finish_deal(session := sit(4, deals=2, seat=1))
+def test_a_match_is_reviewed_and_downloaded_as_far_as_it_has_gone(browser, serve):
+    finish_deal(session := sit(4, deals=3, seat=1))
     with table_page(browser, serve(session), PHONE) as page:
         with page.expect_download() as download:
             page.click("#download")
         (record,) = read_records(download.value.path())
-        assert (len(record.deals), record.result.points[1]) == (1, session.view.points[0])
+        assert (len(record.deals), record.match_length, record.result) == (1, 3, None)
         page.click("#review")
-        assert page.inner_text("#verdict[open] #headline").startswith("Costliest: move")
-        with page.expect_popup() as replay:
-            page.click("#costliest a")
-        assert "human" in replay.value.inner_text("#status:has(.cost)")
+        first = page.inner_text("#verdict[open] #costliest")
+        session.next_deal()
+        finish_deal(session)
+        page.reload()
+        settle(page)
 
+        page.focus("#review")
+        page.keyboard.press("Enter")
+        assert page.inner_text("#verdict[open] #headline").startswith("Costliest: move")
+        assert page.locator("#costliest h3").all_inner_texts() == ["Deal 2", "Deal 1"]
+        assert page.inner_text("#costliest").endswith(first)
+        for fact in ("≈ means too close to call", "At most 3 moves"):
+            assert fact in page.inner_text("#review-note")
+        assert layout_faults(page) == []
+        with page.expect_popup() as replay:
+            page.locator("#costliest a").last.click()
+        assert "human" in replay.value.inner_text("#status:has(.cost)")
+        assert "deal 1 of 3" in replay.value.inner_text("#about")
+        replay.value.keyboard.press("End")
+        assert "after 2 of 3 deals" in replay.value.inner_text("#outcome")
         page.keyboard.press("Escape")
-        click(page, "#own .pile")
-        assert unseen_parts(page, "#all-piles h2:first-child") == []
+        assert page.evaluate("document.activeElement.id") == "review"
+
+        click(page, "#own button")
+        assert layout_faults(page) == []
         size = page.eval_on_selector("#piles .value", "value => getComputedStyle(value).fontSize")
         assert float(size.removesuffix("px")) >= 12
+
+
+def test_a_stale_tab_and_a_lost_server_are_reported(browser, serve):
+    session = sit(rules="short")
+    address = serve(session)
+    with table_page(browser, address) as page:
+
+        def play_in_another_tab():
+            state = page.request.get(f"{address}api/state").json()
+            command = {"version": state["version"], "do": "play", "card": state["legal"][0]}
+            assert page.request.post(f"{address}api/command", data=command).ok
+
+        play_in_another_tab()
+        page.click("#hint")
+        assert "moved on" in page.inner_text("#status.problem")
+        play_in_another_tab()
+        click(page, "#new-game")
+        page.select_option("#choose-rules", "mini")
+        page.click("#leave-game")
+        page.wait_for_selector("#menu[open] :text('no new game was dealt')")
+        assert session.setup.rules.name == "short"
+        page.click("#leave-game")
+        page.wait_for_selector("#about:text('mini')")
+
+        finish_deal(session)
+        page.reload()
+        settle(page)
+        page.route("**/api/command", lambda route: route.abort())
+        click(page, "#go-on")
+        assert "doesn't answer" in page.inner_text("#status")
+        assert page.eval_on_selector("#status", "part => getComputedStyle(part).opacity") == "1"
+        assert layout_faults(page) == []
+
+
+LONGEST_REASON = (
+    "Play 10♥: it takes 10♦ for 20 points, and the 9♣ that you keep can take A♥ later. "
+)
+FULLEST_TABLE = Rules(table_size=20, redeal=True)
+
+
+@pytest.mark.parametrize(
+    ("players", "rules", "sizes"),
+    [
+        (2, "standard", SIZES[1::3]),
+        (4, FULLEST_TABLE, SIZES[::2]),
+        *(
+            pytest.param(players, rules, ALL_SIZES, marks=pytest.mark.slow)
+            for players, rules in [
+                *((players, "standard") for players in (2, 3, 4)),
+                *((players, "main-merah") for players in (2, 3)),
+                *((players, FULLEST_TABLE) for players in (2, 4)),
+            ]
+        ),
+    ],
+    ids=lambda value: str(len(value) if isinstance(value, list) else value),
+)
+def test_nothing_is_covered_or_off_the_screen(browser, serve, monkeypatch, players, rules, sizes):
+    monkeypatch.setattr(page_state, "reason", lambda *_: (LONGEST_REASON * 4)[:260])
+    session = sit(players, rules, deals=2, seed=seed_with_a_pick(players, rules=rules))
+    with table_page(browser, serve(session), PHONE) as page:
+
+        def faults_after(selector, then):
+            page.click(selector)
+            page.wait_for_selector(then)
+            return layout_faults(page, sizes)
+
+        assert faults_after("#hint", ".advised") == []
+        assert (
+            page.inner_text("#status").count("too close to call")
+            == page.locator('[data-cost^="≈"]').first.count()
+        )
+        while session.view.pending is None:
+            session.play(session.view.legal[0])
+        page.reload()
+        assert faults_after("#hint", ".advised") == []
+        finish_deal(session)
+        page.reload()
+        page.wait_for_selector("#result")
+        assert layout_faults(page, sizes) == []
+        assert faults_after("#new-game", "#menu") == []

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from chinese_ten_agents.ui.play.page_state import Menu
 from chinese_ten_agents.ui.play.rules_text import rules_text
 from chinese_ten_agents.ui.play.session import Setup
 from chinese_ten_agents.ui.table.scores import Scores
@@ -91,7 +92,7 @@ def test_a_hint_is_the_same_whatever_the_hidden_cards():
     sessions = sit(4), sit(4)
     hands = sessions[1]._game._games["hands"][0]
     hands[[1, 2]] = hands[[2, 1]]
-    assert sessions[0].hint() == sessions[1].hint()
+    assert sessions[0].hint().cards == sessions[1].hint().cards
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ def test_a_record_folder_that_vanishes_blocks_nothing_and_loses_nothing(tmp_path
 @pytest.mark.parametrize(
     ("win_by", "outcome"),
     [
-        ("points", "b wins the match, with 200 points. You are 2nd of 3, with 170."),
+        ("points", "b wins the match, with 200 points. You are 2nd of 3 in the match, with 170."),
         ("deals", "You win the match, with 2 won deals."),
     ],
 )
@@ -133,14 +134,49 @@ def test_the_winner_is_named_by_the_rule_in_force(win_by, outcome):
     by_deal = [(85, 125, 30), (85, 75, 80)]
     scores = Scores(("You", "b", "c"), by_deal, Rules().for_players(3), 2, win_by, for_you=True)
     assert scores.deal_result()["outcomes"] == [
-        "You win the deal: 85 points, 5 above par. You are 1st of 3.",
+        "You win the deal: 85 points, 5 above par.",
         outcome,
     ]
     assert scores.deal_result()["rows"][0]["name"] == outcome.split()[0]
-    first = scores._replace(by_deal=by_deal[:1]).deal_result()["outcomes"]
+    first = scores._replace(by_deal=by_deal[:1], deals=1).deal_result()["outcomes"]
     assert first == [
         "You win the deal: 85 points, 5 above par. You are 2nd of 3; b is highest, with 125."
     ]
+
+
+def test_a_place_in_a_match_is_always_the_standing():
+    by_deal = [(30, 180), (115, 95)]
+    scores = Scores(("You", "b"), by_deal, Rules().for_players(2), 3, for_you=True)
+    result = scores.deal_result()
+    assert result["outcomes"] == [
+        "You win the deal: 115 points, 10 above par.",
+        "b is ahead after 2 of 3 deals, with 275 points. You are 2nd of 2 in the match, with 145.",
+    ]
+    for table in result, scores.match_table():
+        assert [(row["place"], row["name"]) for row in table["rows"]] == [
+            ("1st", "b"),
+            ("2nd", "You"),
+        ]
+    level = scores._replace(win_by="deals").deal_result()["outcomes"][1]
+    assert level == "The match is level after 2 of 3 deals, with 1 won deal each."
+
+
+def test_a_match_is_recorded_with_its_way_to_win_and_without_the_next_deal(tmp_path):
+    session = sit(rules="short", record=tmp_path / "games.jsonl")
+    session.new_game(session.setup._replace(deals=2, win_by="deals"))
+    finish_deal(session)
+    record, _ = session.finished_deals()
+    assert (len(record.deals), record.match_length, record.result) == (1, 2, None)
+    session.next_deal()
+    finish_deal(session)
+    (written,) = read_records(tmp_path / "games.jsonl")
+    assert (written, written.win_by) == (session.finished_deals()[0], "deals")
+
+
+def test_the_menu_says_what_every_preset_is():
+    setup = sit(rules=Rules(must_capture=True)).setup
+    about = Menu(setup).state(setup)["about"]["rules"]
+    assert [name for name in about if about[name] == "Your house rules."] == [setup.rules.name]
 
 
 def test_the_rules_text_follows_the_rules():

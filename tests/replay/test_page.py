@@ -2,8 +2,9 @@ import pytest
 
 from chinese_ten_agents.ui.replay.export import page_of
 from chinese_ten_agents.ui.replay.frames import replay_of
+from chinese_ten_env import Rules
 
-from ..browser import SCREENS, chromium, open_page, unseen_parts
+from ..browser import ALL_SIZES, SIZES, chromium, layout_faults, open_page
 from ..records.games import recorded
 
 HOSTILE = "</script><img src=x>"
@@ -37,7 +38,7 @@ def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games,
             assert caption(page).startswith(frames[index].caption)
         page.reload()
         frame = frames[costly]
-        assert caption(page) == f"{frame.caption} −{frame.cost:.1f}"
+        assert caption(page) == f"{frame.caption} −{frame.cost:.1f}{frame.opinion.verdict}"
         shown = page.eval_on_selector_all("[data-cost]", "all => all.map((c) => c.dataset.cost)")
         assert sorted(shown) == sorted(frame.opinion.labels.values())
         assert page.locator("#table .card").count() == len(frame.scene.table)
@@ -60,26 +61,30 @@ def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games,
         assert caption(page).startswith(frames[13].caption)
 
 
-@pytest.mark.parametrize("screen", SCREENS, ids=str)
+GAMES = [(2, "main-merah", None), (4, Rules(table_size=20, redeal=True), None), (3, "standard", 0)]
+
+
 @pytest.mark.parametrize(
-    ("players", "rules", "seat"), [(2, "standard", None), (4, "taiwan", None), (3, "main-merah", 0)]
+    ("players", "rules", "seat", "sizes"),
+    [
+        *((*game, SIZES[start::3]) for start, game in zip((2, 1, 0), GAMES, strict=True)),
+        *(
+            pytest.param(*game, ALL_SIZES, marks=pytest.mark.slow)
+            for game in [*GAMES, (2, "standard", None), (4, "taiwan", None)]
+        ),
+    ],
+    ids=lambda value: str(len(value) if isinstance(value, list) else value),
 )
-def test_every_frame_fits_and_names_stay_text(browser, tmp_path, screen, players, rules, seat):
+def test_every_frame_fits_and_names_stay_text(browser, tmp_path, players, rules, seat, sizes):
     names = [HOSTILE, "w" * 300 + "/seed-1", "w" * 300 + "/seed-2", "撿紅點"][:players]
-    story, file = (
-        replay_of(recorded(players, rules, names=names)[0], seat=seat),
-        tmp_path / "a.html",
-    )
+    record, file = recorded(players, rules, names=names)[0], tmp_path / "a.html"
+    remarks = {"agent": "greedy", "beliefs": True} if seat == 0 or sizes == ALL_SIZES else {}
+    story = replay_of(record, seat=seat, **remarks)
     file.write_text(page_of(story), "utf-8")
-    with open_page(browser, file.as_uri(), screen) as page:
-        assert page.locator("#opponents .card.back").count() == (0 if seat is None else 14)
-        assert (
-            unseen_parts(
-                page, "#hand .card, #table .card, #status, .seat, #result", steps=len(story.frames)
-            )
-            == []
-        )
+    with open_page(browser, file.as_uri()) as page:
+        assert page.locator("#opponents .card.back").count() == (0 if seat is None else 16)
+        assert layout_faults(page, sizes, steps=len(story.frames)) == []
         assert page.text_content("#own .name") == HOSTILE
-        assert page.text_content("#opponents .name").endswith("w/seed-1")
+        assert page.text_content("#opponents .name").endswith("1")
         assert page.locator("#result tbody tr").count() == players
         assert page.locator("img").count() == 0

@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -50,19 +51,19 @@ def decisions(story):
 def test_every_legal_card_has_a_figure_and_the_worst_moves_are_marked(record):
     story = replay_of(record, agent=InPoints())
     assert "in points" in story.explanation
-    losses = [[], [], []]
+    losses = defaultdict(list)
     for frame, (game, card) in zip(decisions(story), record.positions(), strict=True):
         legal = game.legal_actions()
         assert list(frame.opinion.labels.items()) == [
             (c, f"−{max(legal) - c}.0" if c < max(legal) else "best") for c in legal[::-1]
         ]
-        losses[game.mover].append((max(legal) - card, bool(frame.cost)))
+        losses[game.mover, frame.deal].append((max(legal) - card, bool(frame.cost)))
         if card != max(legal):
             assert (
                 f"prefers {face(max(legal))}, by {max(legal) - card}.0 points"
                 in frame.opinion.verdict
             )
-    for own in losses:
+    for own in losses.values():
         assert [costly for _, costly in sorted(own, reverse=True)[:4]] == [True] * 3 + [False]
 
 

@@ -1,12 +1,12 @@
 // Talking to the server, and showing each new state move by move.
 
 import { cardElement, drawScene, labelCards, markMover, say, setTable } from "./board.js";
-import { byId } from "./cards.js";
+import { byId, element } from "./cards.js";
 import * as choices from "./choices.js";
 import { chosenSetup, showMenu } from "./menu.js";
 import { drawAbout, drawLog, drawScores, showReview, showRules } from "./panels.js";
 import { scenesOf } from "./scenes.js";
-import { showPiles } from "./scores.js";
+import { drawResult, showPiles } from "./scores.js";
 
 const FLIGHT_MILLISECONDS = 400;
 const PATIENCE_MILLISECONDS = 200;
@@ -28,28 +28,35 @@ async function send(command) {
   if (busy || (command && !state)) return;
   setBusy(true);
   skipping = false;
-  const slow = setTimeout(() => command && say("Thinking…"), PATIENCE_MILLISECONDS);
+  const slow = setTimeout(() => command && say("Thinking…", "waiting"), PATIENCE_MILLISECONDS);
   const next = await request(command);
   clearTimeout(slow);
   if (next && (command || next.version !== state?.version)) await show(next);
   setBusy(false);
-  if (!next) say(NO_SERVER, true);
+  if (!next) say(NO_SERVER, "problem");
+  else if (command?.setup && next.problem) showMenu(next, command.setup);
   else if (command && (usingKeys || next.dealOver)) focusNext(next);
 }
 
 /** Ask about the position. Play goes on meanwhile, and an answer that comes too late is dropped. */
-async function ask(question, button, use) {
-  if (busy || button.disabled) return;
-  button.disabled = true;
-  say("Thinking…");
+async function ask(question, use) {
+  const button = byId(question);
+  if (busy || button.disabled || button.getAttribute("aria-disabled") === "true") return;
+  button.setAttribute("aria-disabled", true); // A disabled button would lose the focus.
+  say("Thinking…", "waiting");
+  const { version } = state;
   const answer = await request({ do: question });
-  byId("review").disabled = false;
-  setBusy(busy);
-  if (!answer) say(NO_SERVER, true);
-  else if (busy) return;
-  else if (answer.version !== state.version) send();
-  else if (answer.problem) say(answer.problem, true);
+  button.removeAttribute("aria-disabled");
+  if (!answer) say(NO_SERVER, "problem");
+  else if (busy || state.version !== version) return;
+  else if (answer.version !== version) catchUp(answer.problem);
+  else if (answer.problem) say(answer.problem, "problem");
   else use(answer);
+}
+
+async function catchUp(problem) {
+  await send();
+  if (problem) say(problem, "problem");
 }
 
 async function request(command) {
@@ -77,7 +84,7 @@ async function show(next) {
   scenes = scenesOf(state);
   if (!sameDeal) {
     setTable(state, state.opening.hand.length);
-    byId("result").hidden = true;
+    drawResult(null);
     drawAbout(state);
     if (!state.dealOver) drawScores(state);
     shown = -1;
@@ -87,7 +94,7 @@ async function show(next) {
   drawScores(state);
   choices.offerChoices(state);
   const problem = state.problem ?? (state.moves.length < state.names.length * 2 || state.over ? state.warning : null);
-  say(problem ?? choices.prompt(state), Boolean(problem));
+  say(problem ?? choices.prompt(state), problem ? "problem" : "");
 }
 
 async function showScene(scene, last) {
@@ -121,15 +128,15 @@ function skip() {
 }
 
 function askForHint() {
-  ask("hint", byId("hint"), ({ hint }) => {
+  ask("hint", ({ hint }) => {
     labelCards(hint.labels, hint.best);
-    say(`${hint.text} Figures are costs in points.`);
+    say(hint.text, "", element("small", "", hint.legend));
     if (usingKeys) cardElement(hint.best).focus();
   });
 }
 
 function askForReview() {
-  ask("review", byId("review"), ({ review }) => {
+  ask("review", ({ review }) => {
     say(choices.prompt(state));
     showReview(review);
   });
@@ -152,7 +159,7 @@ byId("felt").addEventListener("click", (event) => {
   const { target } = event;
   const inHand = target.closest("#hand");
   if (event.detail > 1 && !(touching && inHand)) return;
-  if (target.closest(".pile")) showPiles(state, scenes[shown]);
+  if (target.closest(".seat")) showPiles(state, scenes[shown]);
   else if (busy) skip();
   else if (target.closest("#hint")) askForHint();
   else if (target.closest("#review")) askForReview();
@@ -196,9 +203,7 @@ async function newGame() {
 }
 
 byId("new-game").addEventListener("click", (event) => {
-  if (event.detail > 1 || !state) return;
-  const begun = state.deal > 1 || state.moves.some((move) => move.seat === 0);
-  showMenu(state, begun && !state.over);
+  if (event.detail <= 1 && state) showMenu(state);
 });
 byId("menu-form").addEventListener("submit", newGame);
 byId("show-rules").addEventListener("click", () => {
@@ -209,7 +214,6 @@ byId("show-rules").addEventListener("click", () => {
 
 byId("pace").addEventListener("change", () => remember("pace", byId("pace").value));
 function offerRules(now) {
-  byId("show-rules").textContent = now ? "New? Read the rules" : "Rules";
   byId("show-rules").classList.toggle("primary", now);
 }
 

@@ -3,15 +3,19 @@
 import { byId, element } from "./cards.js";
 
 let games = {};
+let about = {};
 
-export function showMenu(state, begun) {
-  const { rules, against, deals, win_by } = state.menu.chosen;
-  games = state.menu.games;
+/** `refused` is a setup that was not dealt, for the reason in `state.problem`. */
+export function showMenu(state, refused) {
+  const { rules, against, deals, win_by } = refused ?? state.menu.chosen;
+  const begun = !state.over && (state.deal > 1 || state.moves.some((move) => move.seat === 0));
+  ({ games, about } = state.menu);
   fill(byId("choose-rules"), Object.keys(games), rules);
   byId("choose-deals").value = deals;
   byId("choose-win-by").value = win_by;
   redraw(String(against.length + 1), against);
-  byId("leaving").hidden = !begun;
+  const warnings = [refused && state.problem, begun && "A new game leaves the one in progress unfinished."];
+  byId("menu-warning").textContent = warnings.filter(Boolean).join(" ");
   byId("keep").textContent = begun ? "Keep playing" : "Cancel";
   byId("menu").showModal();
 }
@@ -25,15 +29,25 @@ export const chosenSetup = () => ({
 
 function redraw(players, against) {
   const byPlayers = games[byId("choose-rules").value];
+  byId("about-rules").textContent = about.rules[byId("choose-rules").value];
   fill(byId("choose-players"), Object.keys(byPlayers), players);
   const seats = byId("choose-players").value - 1;
   const labels = Array.from({ length: seats }, (_, seat) => {
     const select = element("select");
     fill(select, byPlayers[seats + 1], against[seat] ?? against[0]);
-    return element("label", "", seats > 1 ? `Opponent ${seat + 1} ` : "Opponent ", select);
+    const title = seats > 1 ? `Opponent ${seat + 1} ` : "Opponent ";
+    return element("label", "", title, select, element("small", "note"));
   });
   byId("choose-opponents").replaceChildren(...labels);
+  describeOpponents();
   showWinBy();
+}
+
+function describeOpponents() {
+  const { against } = chosenSetup();
+  byId("choose-opponents").querySelectorAll("small").forEach((note, seat) => {
+    note.textContent = against.indexOf(against[seat]) === seat ? about.agents[against[seat]] : "";
+  });
 }
 
 function fill(select, names, wanted) {
@@ -46,5 +60,6 @@ const showWinBy = () => (byId("win-by").hidden = byId("choose-deals").value <= 1
 for (const id of ["choose-rules", "choose-players"]) {
   byId(id).addEventListener("change", () => redraw(byId("choose-players").value, chosenSetup().against));
 }
+byId("choose-opponents").addEventListener("change", describeOpponents);
 byId("choose-deals").addEventListener("input", showWinBy);
 byId("keep").addEventListener("click", () => byId("menu").close());

@@ -17,7 +17,23 @@ from ..table import names_of
 from .rules_text import rules_text
 from .session import Session, Setup
 
-_BUILT_IN = ("expert", "ppo", "search", "counter", "greedy", "random")
+_BUILT_IN = {
+    "expert": "The strongest: a trained network that also looks ahead.",
+    "ppo": "Strong and quick: a network that learned by playing itself.",
+    "search": "Strong under any rules: it plays each card out on guesses of the hidden cards.",
+    "counter": "Fair: it counts cards, and takes first what you might take.",
+    "greedy": "Easy: it takes the most points that it can right now.",
+    "random": "The easiest: it plays any card.",
+}
+_PRESETS = {
+    "standard": "The usual game. Red cards score, with A♠ for three players and A♣ too for four.",
+    "taiwan": "From Taiwan, for four. Red cards and A♠ score, and the two red fives pay a bonus.",
+    "taiwan-280": "As taiwan, but A♣ scores too and the bonus is doubled.",
+    "red-frog": "From Thailand. Only black cards score, and A♠ is worth 50.",
+    "main-merah": "From Indonesia. Only red cards score, and the table opens with 10 or 12 cards.",
+    "mini": "A toy game of 8 cards: the aces and nines.",
+    "short": "A toy game of 12 cards: the aces, nines and kings.",
+}
 
 
 class Menu:
@@ -63,7 +79,11 @@ class Menu:
     def state(self, setup: Setup) -> dict[str, Any]:
         against = [printable(spec.name) for spec in setup.against]
         chosen = setup._asdict() | {"rules": setup.rules.name, "against": against}
-        return {"games": self.games, "chosen": chosen}
+        about = {
+            "rules": {name: _PRESETS.get(name, "Your house rules.") for name in self._rules},
+            "agents": {name: _BUILT_IN.get(name, "From your command.") for name in self._agents},
+        }
+        return {"games": self.games, "chosen": chosen, "about": about}
 
 
 def page_state(session: Session) -> dict[str, Any]:
@@ -111,16 +131,22 @@ def page_state(session: Session) -> dict[str, Any]:
 
 def page_hint(session: Session) -> dict[str, Any]:
     view, advice = session.view, session.hint()
+    labels = {card.name: label for card, label in cost_labels(advice).items()}
+    close = "; ≈ means too close to call" * any("≈" in label for label in labels.values())
     return {
         "text": reason(view, advice),
+        "legend": f"Figures are costs in points{close}.",
         "best": advice.cards[0].card.name,
-        "labels": {card.name: label for card, label in cost_labels(advice).items()},
+        "labels": labels,
     }
 
 
-def page_review(replay: Replay) -> dict[str, Any]:
+def page_review(replay: Replay, is_match: bool) -> dict[str, Any]:
+    """The costly moves of each deal, the latest deal first."""
+    first, last = replay.frames[0].deal, replay.frames[-1].deal
     moves = [
         {
+            "deal": frame.deal,
             "move": frame.move,
             "title": frame.costly_title,
             "text": f"You chose {face(frame.chosen)}. {frame.opinion.verdict}",
@@ -128,4 +154,9 @@ def page_review(replay: Replay) -> dict[str, Any]:
         for frame in replay.costliest
         if frame.chosen is not None
     ]
-    return {"headline": replay.headline, "moves": moves}
+    deals = [
+        {"title": f"Deal {deal}" * is_match, "moves": [m for m in moves if m["deal"] == deal]}
+        for deal in range(last, first - 1, -1)
+    ]
+    note = f"Only the last {len(deals)} deals are reviewed. " * (first > 1) + replay.explanation
+    return {"headline": replay.headline, "deals": deals, "note": note}

@@ -5,8 +5,8 @@ import { describe } from "./scenes.js";
 import { drawResult, fillTable } from "./scores.js";
 
 export function drawAbout(state) {
-  const rules = element("span", "wide", `${state.rules} rules${state.deals > 1 ? " · " : ""}`);
-  byId("about").replaceChildren(rules, state.deals > 1 ? `Deal ${state.deal}/${state.deals}` : "");
+  const deal = state.deals > 1 ? `Deal ${state.deal}/${state.deals} · ` : "";
+  byId("about").textContent = `${deal}${state.rules} rules`;
 }
 
 export function drawLog(state, scene) {
@@ -34,12 +34,18 @@ export function showRules(state) {
   byId("rules").showModal();
 }
 
-export function showReview({ headline, moves }) {
-  const items = moves.map(({ move, title, text }) => {
-    const link = Object.assign(element("a", "", title), { href: `replay.html#${move}`, target: "_blank" });
-    return element("li", "", link, element("p", "", ...withChips(text)));
-  });
+export function showReview({ headline, deals, note }) {
+  const entry = ({ move, title, text }) => [
+    Object.assign(element("a", "", title), { href: `replay.html#${move}`, target: "_blank" }),
+    element("p", "", ...withChips(text)),
+  ];
+  const parts = deals.flatMap(({ title, moves }) => [
+    element("h3", "", title),
+    ...(title && !moves.length ? [element("p", "", "No move was clearly costly.")] : moves.flatMap(entry)),
+  ]);
   byId("headline").textContent = headline;
-  byId("costliest").replaceChildren(...items);
+  byId("costliest").replaceChildren(...parts);
+  byId("review-note").textContent = note;
+  byId("review").focus(); // Closing a dialog returns to what had the focus, and a tap may give none.
   byId("verdict").showModal();
 }

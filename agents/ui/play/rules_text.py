@@ -18,14 +18,15 @@ def rules_text(setup: Setup) -> list[str]:
     short = f"The deck has only the ranks {_ranks(ranks, 'and')}. " * rules.is_short
     forced = " If a card in your hand can take, you must play such a card." * rules.must_capture
     paragraphs = [
+        "The aim is to take scoring cards from the table, by matching them with your own. You win "
+        "the deal with more points than par. Par is an equal share of all the points, and here it "
+        f"is {points_text(rules.par)}.",
         f"{short}Each player gets {rules.hand_size} cards. On your turn, play one. Then the top of "
         "the stock is flipped for you. Each of the two takes a matching card from the table, and "
         f"both go to your pile; with no match it stays there.{forced}",
         _matching(ranks, own),
         f"Cards that score: {_values(rules)}. They add up to {rules.total}.",
-        "The deal ends when the hands are empty. Par, an equal share, is "
-        f"{points_text(rules.par)}. Your margin is your points less par, "
-        "and above par you win the deal.",
+        "The deal ends when the hands are empty. Your margin is your points less par.",
     ]
     if rules.red_five_bonus:
         paragraphs.append(

@@ -15,7 +15,6 @@ from chinese_ten_env.core.errors import one_of, whole_number
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import agent_seeds, checked_seed, episode_ids, stream
 from chinese_ten_env.records import Record, Recorder, RecordWriter
-from chinese_ten_env.records.record import Result
 from chinese_ten_env.rendering.words import face, faces
 from chinese_ten_env.sim.agents import AgentFailure, Seeds, ask
 from chinese_ten_env.sim.array import GameArray
@@ -152,11 +151,8 @@ class Session:
         """The record up to this deal's end, without the next deal; and the person's seat."""
         if not self.deal_over:
             raise InputError("The deal is not over yet.")
-        record, deals = self._recorder.record(), len(self.points)
-        points = tuple(np.roll(np.sum(self.points, axis=0), self._seat).tolist())
-        result = Result(points, tuple(self.setup.rules.margin(own, deals) for own in points))
-        record = replace(record, deals=record.deals[:deals], match_length=deals, result=result)
-        return record, self._seat
+        record = self._recorder.record()
+        return replace(record, deals=record.deals[: len(self.points)]), self._seat
 
     def save(self) -> None:
         """Add the game to the record file, unless it is there or the person has not moved."""
@@ -182,7 +178,7 @@ class Session:
         self.names = ("You", *names[seat + 1 :], *names[:seat])
 
     def _begin(self) -> None:
-        self._recorder = Recorder(self._game, self._agent_names)
+        self._recorder = Recorder(self._game, self._agent_names, self.setup.win_by)
         self._episode_key, self._unsaved = self._seeds().view(np.uint64), False
         self._deal_end = None
         self.points: list[tuple[int, ...]] = []

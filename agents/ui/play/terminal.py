@@ -160,7 +160,7 @@ class _Terminal:
 
     def _show_result(self) -> None:
         result = self._session.scores.deal_result()
-        table = plain_table(["place", "player"], result["headings"])
+        table = plain_table([result["ranking"], "player"], result["headings"])
         for row in result["rows"]:
             add_row(table, row["place"], row["name"], *row["cells"])
         self._out.print(table)

@@ -26,6 +26,7 @@ from ...players.factory import default_agent
 from ...players.guide import default_guide
 from .. import table as shared_table
 from ..console import console
+from ..replay import MAX_DEALS
 from ..replay.export import page_of
 from ..replay.frames import Replay, replay_of
 from .page_state import Menu, page_hint, page_review, page_state
@@ -62,7 +63,7 @@ class SharedTable:
 
     def __init__(self, session: Session) -> None:
         self._session, self._menu = session, Menu(session.setup)
-        self._reviewed: tuple[str, Replay] | None = None
+        self._reviewed: Replay | None = None
         self._lock = threading.Lock()
         # Random, so that a page left over from an earlier server can't match by chance.
         self._game = self._version = secrets.token_hex(8)
@@ -75,7 +76,9 @@ class SharedTable:
         """An HTTP status, and the state afterwards with any hint or problem."""
         with self._lock:
             if command.version != self._version:
-                return 409, self._state(problem="The game had moved on. This is how it stands.")
+                dropped = ", so no new game was dealt" * (command.do == "new-game")
+                problem = f"The game had moved on in another tab{dropped}."
+                return 409, self._state(problem=problem)
             try:
                 status, news = 200, self._run(command)
             except Exception as error:
@@ -87,7 +90,7 @@ class SharedTable:
             if command.do not in ("hint", "review"):
                 self._version = secrets.token_hex(8)
             if command.do == "new-game":
-                self._game = self._version
+                self._game, self._reviewed = self._version, None
             return status, self._state(**news)
 
     def replay_page(self) -> str:
@@ -99,12 +102,15 @@ class SharedTable:
             return encode(self._session.finished_deals()[0])
 
     def _replay(self) -> Replay:
-        """The deal that has just ended, as the person saw it, with their moves judged."""
-        if self._reviewed is None or self._reviewed[0] != self._version:
-            record, seat = self._session.finished_deals()
-            replay = replay_of(record, len(record.deals), seat, default_agent(record.rules))
-            self._reviewed = self._version, replay
-        return self._reviewed[1]
+        """The finished deals, as the person saw them. Each one's moves are judged only once."""
+        record, seat = self._session.finished_deals()
+        deals = range(1, len(record.deals) + 1)[-MAX_DEALS:]
+        kept = [f for f in self._reviewed.frames if f.deal in deals] if self._reviewed else []
+        new = range(kept[-1].deal + 1, deals.stop) if kept else deals
+        if new or self._reviewed is None:
+            replay = replay_of(record, new, seat, default_agent(record.rules))
+            self._reviewed = replay._replace(frames=kept + replay.frames)
+        return self._reviewed
 
     def _run(self, command: Command) -> dict[str, Any]:
         """Returns what the page needs besides the state."""
@@ -112,7 +118,7 @@ class SharedTable:
         if command.do == "hint":
             return {"hint": page_hint(session)}
         if command.do == "review":
-            return {"review": page_review(self._replay())}
+            return {"review": page_review(self._replay(), session.setup.deals > 1)}
         if command.do == "new-game":
             chosen = command.setup
             session.new_game(self._menu.setup(**chosen.model_dump()) if chosen else None)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from chinese_ten_env import InputError
-from chinese_ten_env.core.errors import flag
+from chinese_ten_env.core.errors import flag, whole_number
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.records import read_record
 from chinese_ten_env.rendering.scene import scene_text
@@ -50,7 +50,13 @@ def replay(
             f"This match has {len(record.deals):,} deals, and at most {limit} are shown at once. "
             "Choose one with --deal N."
         )
-    shown = replay_of(record, deal, seat, agent, seed, flag("beliefs", beliefs))
+    deals = None
+    if deal is not None:
+        deal = whole_number("--deal", deal, 1, len(record.deals))
+        deals = range(deal, deal + 1)
+    if seat is not None:
+        whole_number("--seat", seat, 0, record.players - 1)
+    shown = replay_of(record, deals, seat, agent, seed, flag("beliefs", beliefs))
     if gif is not None:
         write_atomically(gif, gif_of(shown))
     if html is not None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from chinese_ten_env import Card, Game, Move, View
-from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.view import opening_piles
 from chinese_ten_env.records import Record
+from chinese_ten_env.records.record import final_scores, stops_between_deals
 from chinese_ten_env.rendering.scene import Scene, scene_of
 from chinese_ten_env.rendering.words import OTHER, face, faces, lay_text, points_text, take_text
 
@@ -14,11 +14,13 @@ from ...analysis.advice.wording import holding_text
 from ...analysis.beliefs import infer_hands
 from ...players.specs import AgentLike, parse_spec
 from ..table import seat_names
-from ..table.scores import Scores, gain_text, ranked_table
+from ..table.scores import Scores, gain_text, match_winners_text, ranked_table
 from .review import Judge, Opinion
 
 
 class Frame(NamedTuple):
+    deal: int
+    """From 1."""
     scene: Scene
     caption: str
     dealers_four: Sequence[Card]
@@ -58,19 +60,16 @@ class Replay(NamedTuple):
 
 def replay_of(
     record: Record,
-    deal: int | None = None,
+    deals: range | None = None,
     seat: int | None = None,
     agent: AgentLike | None = None,
     seed: int = 0,
     beliefs: bool = False,
 ) -> Replay:
-    """The whole game or one deal, with all cards or as `seat` saw it, judged by `agent`."""
-    if deal is not None:
-        whole_number("--deal", deal, 1, len(record.deals))
-    if seat is not None:
-        whole_number("--seat", seat, 0, record.players - 1)
+    """The whole game or some deals, with all cards or as `seat` saw it, judged by `agent`."""
+    deals = deals or range(1, len(record.deals) + 1)
     moves = [(move, game, card) for move, (game, card) in enumerate(record.positions(), 1)]
-    shown = {move for move, game, _ in moves if deal in (None, game.view().deals_done + 1)}
+    shown = {move for move, game, _ in moves if game.view().deals_done + 1 in deals}
     opinions, explanation = {}, ""
     if agent is not None:
         judge = Judge(parse_spec(agent), record.rules, seed)
@@ -86,19 +85,20 @@ def replay_of(
             by_deal.append(after.view(0).points)
         if move not in shown:
             continue
-        four, note = _dealers_four(game.view(0), names)
+        deal, (four, note) = game.view().deals_done + 1, _dealers_four(game.view(0), names)
         caption = f"Move {move}: {note}{names[game.mover or 0]} {_move_text(game, after)}."
         opinion = opinions.get(move, Opinion({}))
         guesses = _beliefs(game, seat, names, seed) if beliefs else []
         scene = scene_of(game, seat, names)
-        frames.append(Frame(scene, caption, four, move, card, opinion, None, guesses))
+        frames.append(Frame(deal, scene, caption, four, move, card, opinion, None, guesses))
         if after.done:
-            scores = Scores(names, by_deal, record.rules, record.match_length)
+            scores = Scores(names, by_deal, record.rules, record.match_length, record.win_by)
             result, ended = scores.deal_result(), "Match" if scores.match_is_over else "Deal"
             caption = " ".join([f"{ended} over.", *result["outcomes"]])
-            frames.append(Frame(scene_of(after, seat, names), caption, four, result=result))
+            scene = scene_of(after, seat, names, record.win_by)
+            frames.append(Frame(deal, scene, caption, four, result=result))
     cut_short = record.result is None or record.result.forfeit is not None
-    if cut_short and deal in (None, len(record.deals)):
+    if cut_short and len(record.deals) in deals and not stops_between_deals(record):
         frames.append(_early_end(record, seat, names))
     return Replay(" vs ".join(names), frames, explanation)
 
@@ -149,12 +149,12 @@ def _dealers_four(view: View, names: list[str]) -> tuple[list[Card], str]:
 
 
 def _early_end(record: Record, seat: int | None, names: list[str]) -> Frame:
-    game = record.game_at(len(record.actions))
+    deal, game = len(record.deals), record.game_at(len(record.actions))
     scene, four = scene_of(game, seat, names), _dealers_four(game.view(0), names)[0]
     if record.result is None or record.result.forfeit is None:
-        return Frame(scene, "The game was left here.", four)
+        return Frame(deal, scene, "The game was left here.", four)
     points, margins, offender = record.result
-    unplayed = " and of each one to come" * (len(record.deals) < record.match_length)
+    unplayed = " and of each one to come" * (deal < record.match_length)
     outcome = (
         f"{names[offender or 0]} forfeits with an illegal card, and gets the worst margin of this "
         f"deal{unplayed}, whatever its pile. The others share the opposite."
@@ -163,7 +163,10 @@ def _early_end(record: Record, seat: int | None, names: list[str]) -> Frame:
         [str(own), points_text(margin, signed=True)]
         for own, margin in zip(points, margins, strict=True)
     ]
-    table = ranked_table(["points taken", "margin"], names, rows, margins)
-    result = {"outcomes": [outcome], **table}
+    if record.match_length > 1:
+        outcome += f" {match_winners_text(record, names)}."
+    order = final_scores(record, record.result)
+    table = ranked_table(["points taken", "margin"], names, rows, order)
+    result = {"outcomes": [outcome], "ranking": "place", **table}
     listed = ", ".join(f"{name} {row[1]}" for name, row in zip(names, rows, strict=True))
-    return Frame(scene, f"{outcome} Margins: {listed}.", four, result=result)
+    return Frame(deal, scene, f"{outcome} Margins: {listed}.", four, result=result)

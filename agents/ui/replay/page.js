@@ -1,4 +1,4 @@
-// Stepping through a game. page.py joins this to the table's scripts.
+// Stepping through a game. export.py joins this to the table's scripts.
 
 import { cardElement, chipsOf, drawScene, labelCards, markMover, say, setTable } from "./board.js";
 import { byId, element, withChips } from "./cards.js";
@@ -7,6 +7,7 @@ import { drawResult, showPiles } from "./scores.js";
 const game = JSON.parse(byId("game").textContent);
 const { frames } = game;
 const highestCost = Math.max(...frames.map((frame) => frame.cost));
+const judged = frames.some((frame) => frame.verdict);
 let at = 0;
 
 /** `follow` is false for a click in the list of moves, which must stay still under the pointer. */
@@ -21,14 +22,16 @@ function show(index, follow = true) {
   cardElement(frame.chosen)?.classList.add("chosen");
   byId("hand").dataset.owner = frame.scene.hand.length ? `${game.names[frame.holder]}'s hand` : "";
   byId("hand").setAttribute("aria-label", byId("hand").dataset.owner);
-  say(frame.caption);
-  if (frame.cost) byId("status").append(" ", costMark(frame.cost));
+  const mark = frame.cost ? [" ", costMark(frame.cost)] : [];
+  const verdict = judged ? [element("small", "", ...withChips(frame.verdict))] : [];
+  say(frame.caption, "", ...mark, ...verdict);
   drawResult(frame.result);
   drawRemarks(frame);
 
   byId("slider").value = at;
-  byId("back").disabled = at === 0;
-  byId("next").disabled = at === frames.length - 1;
+  // A disabled button would lose the focus.
+  byId("back").setAttribute("aria-disabled", at === 0);
+  byId("next").setAttribute("aria-disabled", at === frames.length - 1);
   moveButtons[at].setAttribute("aria-current", "step");
   if (follow && !byId("moves").matches(":hover")) {
     byId("moves").scrollTop = moveButtons[at].offsetTop - byId("moves").clientHeight / 2;
@@ -36,9 +39,8 @@ function show(index, follow = true) {
   history.replaceState(null, "", `#${placeOf(at)}`);
 }
 
-function drawRemarks({ title, verdict, beliefs, stockOrder, bottom }) {
+function drawRemarks({ title, beliefs, stockOrder, bottom }) {
   byId("about").textContent = title;
-  byId("verdict").replaceChildren(...withChips(verdict));
   byId("beliefs").replaceChildren(...beliefs.map((text) => element("p", "", ...withChips(text))));
   let stock = [];
   if (stockOrder?.length) stock = ["The stock, top first: ", ...chipsOf(stockOrder)];
@@ -84,7 +86,7 @@ document.addEventListener("keydown", (event) => {
   show(destination());
 });
 byId("felt").addEventListener("click", ({ target }) => {
-  if (target.closest(".pile")) showPiles(game, frames[at].scene);
+  if (target.closest(".seat")) showPiles(game, frames[at].scene);
 });
 byId("headline").addEventListener("click", () => {
   if (highestCost) show(frames.findIndex((frame) => frame.cost === highestCost));

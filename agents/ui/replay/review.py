@@ -1,6 +1,7 @@
 """What each move of a game cost, in points."""
 
 import inspect
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from ...players.guide import default_guide
 from ...players.specs import AgentSpec
 from ..table import LONGEST_NAME, seat_names
 
-_MARKS_FOR_A_SEAT = 3
+_MARKS_IN_A_DEAL = 3
 # The best of a dozen cards leads a little by luck alone, so a mark needs more than 95%.
 _HALF_WIDTHS_TO_BE_SURE = 1.5
 _SMALLEST_COST = 0.05  # A smaller one would read "0.0 points".
@@ -56,11 +57,14 @@ class Judge:
         self._has_points = not own and in_points and hasattr(self._agent, "preferences")
         method = (
             f"from what the mover could see, with {self._name if own else default_agent(rules)} "
-            "playing on. ≈ is within the noise, and is never marked"
+            "playing on. ≈ means too close to call: such a cost is within the noise"
         )
         if self._has_points:
             method = f"by {self._name}'s own estimates, whose noise is unknown"
-        self.explanation = f"Figures are costs in points against the best card, {method}."
+        self.explanation = (
+            f"Figures are costs in points against the best card, {method}. "
+            f"At most {_MARKS_IN_A_DEAL} moves of a player are marked in each deal: the costliest."
+        )
 
     def review(self, moves: Sequence[tuple[int, Game, Card]]) -> dict[int, Opinion]:
         """Each of `moves` is its number, the game before it and the card chosen."""
@@ -76,9 +80,11 @@ class Judge:
             work = min(HINT_WORK / 2, _WORK_FOR_A_GAME / len(games))
             rows = zip(games, cards, seeds.tolist(), quotes, strict=True)
             opinions = [self._by_playouts(*row, work) for row in rows]
-        by_cost = sorted(range(len(opinions)), key=lambda row: -opinions[row].cost)
-        for seat in range(array.players):
-            for row in [row for row in by_cost if games[row].mover == seat][_MARKS_FOR_A_SEAT:]:
+        marks = Counter[tuple[int | None, int]]()
+        for row in sorted(range(len(opinions)), key=lambda row: -opinions[row].cost):
+            seat_and_deal = games[row].mover, games[row].view().deals_done
+            marks[seat_and_deal] += 1
+            if marks[seat_and_deal] > _MARKS_IN_A_DEAL:
                 opinions[row] = opinions[row]._replace(cost=0.0)
         return dict(zip(numbers, opinions, strict=True))
 

@@ -17,6 +17,7 @@ from chinese_ten_env.rendering.words import face, points_text
 from ...text import printable
 from ..console import console, print_cards, show_error
 from ..table import seat_names
+from ..table.scores import match_winners_text
 from .frames import belief_text
 
 HELP = "Enter: next, b: back, a number: that move, c: next costly move, e: end, q: quit."
@@ -96,7 +97,7 @@ def _show(out: Console, frame: dict[str, Any]) -> None:
 
 
 def list_games(path: Path) -> None:
-    """Print each game's number and margins, and each bad line's fault."""
+    """Print each game's number, margins and any match's winner, and each bad line's fault."""
     out, good, bad = console(), 0, 0
 
     def report(error: RecordError) -> None:
@@ -120,4 +121,6 @@ def _outcome(record: Record) -> str:
         return f"{', '.join(names)}; unfinished"
     margins = (points_text(margin, signed=True) for margin in result.margins)
     text = ", ".join(f"{name} {margin}" for name, margin in zip(names, margins, strict=True))
-    return text if result.forfeit is None else f"{text}; {names[result.forfeit]} forfeited"
+    if result.forfeit is not None:
+        text += f"; {names[result.forfeit]} forfeited"
+    return f"{text}; {match_winners_text(record, names)}" if record.match_length > 1 else text

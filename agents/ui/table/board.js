@@ -14,14 +14,26 @@ export function setTable(state, handSize) {
   seats.forEach((seat) => seat.remove());
   seats = state.names.map((name) => {
     const seat = byId("seat").content.firstElementChild.cloneNode(true);
-    Object.assign(seat.querySelector(".name bdi"), { textContent: name, title: name });
+    seat.querySelector(".name bdi").textContent = name;
     seat.querySelector(".par").textContent = `/ par ${figure(state.par)}`;
     return seat;
   });
   byId("own").prepend(seats[0]);
   byId("opponents").append(...seats.slice(1));
-  byId("opponents").classList.toggle("crowded", seats.length > 2);
+  byId("felt").style.setProperty("--opponents", `${seats.length - 1}fr`);
   byId("hand").classList.toggle("long", handSize > 6);
+  fitCards(byId("hand"), handSize);
+}
+
+/** Give the cards in `box` the largest width at which `count` fit, in any number of rows. */
+function fitCards(box, count) {
+  const share = (length, parts, gap) => `(${length} - ${parts - 1} * var(${gap})) / ${parts}`;
+  const widths = Array.from({ length: Math.max(count, 1) }, (_, row) => {
+    const across = share("100cqw", Math.ceil(count / (row + 1)) || 1, "--column-gap");
+    return `min(${across}, ${share("100cqh", row + 1, "--row-gap")} / 1.4)`;
+  });
+  // The browser works it out again whenever the box changes. Rounding must not cause a new row.
+  box.style.setProperty("--card", `min(var(--largest-card), max(${widths.join(", ")}) - 0.1px)`);
 }
 
 export function drawScene(state, scene, milliseconds) {
@@ -53,15 +65,17 @@ function place(state, scene) {
   };
   byId("hand").replaceChildren(...scene.hand.map(card));
   byId("table").replaceChildren(...scene.table.map(slot));
+  byId("middle").style.setProperty("--cards", scene.table.length);
+  fitCards(byId("table"), scene.table.length);
   byId("spot").replaceChildren(...(scene.spot ? [card(scene.spot)] : []));
   byId("stock").replaceChildren(...(scene.stock ? [cardBack()] : []));
   byId("stock-size").textContent = `Stock ${scene.stock}`;
   seats.forEach((seat, number) => {
     const points = scene.points[number];
-    const pile = seat.querySelector(".pile");
-    pile.replaceChildren(...scene.piles[number].map(card));
-    pile.title = `${state.names[number]}: ${scene.piles[number].length} cards taken`;
-    pile.setAttribute("aria-label", `${pile.title}. Show the piles.`);
+    seat.querySelector(".pile").replaceChildren(...scene.piles[number].map(card));
+    const button = seat.querySelector("button");
+    button.title = `${state.names[number]}: ${scene.piles[number].length} cards taken`;
+    button.setAttribute("aria-label", `${button.title}. Show the piles.`);
     // A replay may know the other hands too.
     const held = scene.held?.[number];
     const backs = Array.from({ length: held ? 0 : scene.handSizes[number] }, cardBack);
@@ -85,9 +99,11 @@ export function labelCards(labels, best) {
   }
 }
 
-export function say(text, problem = false) {
-  byId("status").replaceChildren(...withChips(text));
-  byId("status").classList.toggle("problem", problem);
+/** `kind` is "problem", "waiting" or nothing. The elements of `more` follow the text. */
+export function say(text, kind = "", ...more) {
+  byId("status").replaceChildren(element("p", "", ...withChips(text), ...more));
+  byId("status").className = kind;
+  byId("status").scrollTop = 0;
 }
 
 export function markMover(mover) {

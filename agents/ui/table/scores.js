@@ -4,13 +4,14 @@ import { byId, cardFront, element, face, withChips } from "./cards.js";
 
 export function drawResult(result) {
   byId("result").hidden = !result;
+  byId("felt").classList.toggle("over", Boolean(result));
   if (!result) return;
   byId("outcome").textContent = result.outcomes.join("\n");
   fillTable(byId("result-scores"), result);
 }
 
-export function fillTable(table, { headings, rows }) {
-  const head = element("tr", "", ...["", ...headings].map((text) => element("th", "", text)));
+export function fillTable(table, { ranking = "", headings, rows }) {
+  const head = element("tr", "", ...[ranking, ...headings].map((text) => element("th", "", text)));
   const body = rows.map(({ place, name, cells, you }) => {
     const who = element("th", "", element("span", "rank-in-table", place), " ", name);
     return element("tr", you ? "you" : "", who, ...cells.map((cell) => element("td", "", cell)));
@@ -36,5 +37,5 @@ export function showPiles(state, scene) {
   });
   byId("all-piles").replaceChildren(...parts);
   byId("piles").showModal();
-  byId("piles").scrollTop = 0;
+  byId("all-piles").scrollTop = 0;
 }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from chinese_ten_env import Move, View
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.setups import bonus
+from chinese_ten_env.records import Record
 from chinese_ten_env.rendering.words import listed, points_text
 
 _PLACES = ("1st", "2nd", "3rd", "4th")
@@ -34,17 +35,20 @@ class Scores(NamedTuple):
         return 1 < self.deals == len(self.by_deal)
 
     def deal_result(self) -> dict[str, Any]:
-        """The last deal as a table, with sentences on it and on a match that it ends."""
+        """The last deal as a table and in sentences. In a match, a place is always the match's."""
         points, headings = self.by_deal[-1], ["points", "margin"]
         rows = [[str(own), points_text(self.rules.margin(own), signed=True)] for own in points]
+        order, outcomes = points, [self._deal_outcome()]
         if self.deals > 1:
             headings += ["match points", "match margin", "deals won"]
             rows = [row + more for row, more in zip(rows, self._match_rows(), strict=True)]
-        order, outcomes = points, [self._deal_outcome()]
-        if self.match_is_over:
             order, outcomes = self._tallies(self.win_by), [*outcomes, self._match_outcome()]
         table = ranked_table(headings, self.names, rows, order, self.for_you)
-        return {"outcomes": outcomes, **table}
+        return {
+            "outcomes": outcomes,
+            "ranking": "match place" if self.deals > 1 else "place",
+            **table,
+        }
 
     def match_table(self) -> dict[str, Any]:
         headings, order = ["points", "margin", "deals won"], self._tallies(self.win_by)
@@ -81,6 +85,8 @@ class Scores(NamedTuple):
             verb, side = ("win", "above") if margins[0] > 0 else ("lose", "below")
             gap = points_text(abs(margins[0]))
             own = f"You {verb} the deal: {points[0]} points, {gap} {side} par."
+        if self.deals > 1:
+            return own
         rival = "" if points[0] == max(points) else f"; {top}"
         return f"{own} {_your_place(points)}{rival}."
 
@@ -89,8 +95,13 @@ class Scores(NamedTuple):
         unit = "point" if self.win_by == "points" else "won deal"
         best = f"{max(tallies)} {unit}{'s' * (max(tallies) != 1)}"
         outcome = f"{self._leaders(tallies, 'wins', 'win', 'share')} the match, with {best}."
+        if not self.match_is_over:
+            standing = f"{self._leaders(tallies, 'is', 'are')} ahead"
+            if min(tallies) == max(tallies):
+                standing, best = "The match is level", f"{best} each"
+            outcome = f"{standing} after {len(self.by_deal)} of {self.deals} deals, with {best}."
         if self.for_you and tallies[0] < max(tallies):
-            outcome += f" {_your_place(tallies)}, with {tallies[0]}."
+            outcome += f" {_your_place(tallies)} in the match, with {tallies[0]}."
         return outcome
 
     def _leaders(self, tallies: Sequence[int], one: str, you: str, several: str = "") -> str:
@@ -98,6 +109,13 @@ class Scores(NamedTuple):
         seats = [seat for seat, own in enumerate(tallies) if own == max(tallies)]
         verb = (several or you) if len(seats) > 1 else you if self.for_you and seats == [0] else one
         return f"{listed([self.names[seat] for seat in seats])} {verb}"
+
+
+def match_winners_text(record: Record, names: Sequence[str]) -> str:
+    """Of a match that has ended."""
+    winners = [names[seat] for seat in record.winners]
+    verb = "wins" if len(winners) == 1 else "share"
+    return f"{listed(winners)} {verb} the match by {record.win_by}"
 
 
 def ranked_table(
