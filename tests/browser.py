@@ -15,7 +15,16 @@ SIZES = [(320, 320), (320, 568), (375, 553), (360, 640), (568, 320), (750, 342)]
 ALL_SIZES = [
     *SIZES,
     *[(320, 480), (320, 540), (320, 541), (390, 664), (412, 915), (480, 320), (500, 401)],
-    *[(667, 375), (844, 390), (700, 541), (768, 1024), (999, 700), (1000, 320), (1000, 541)],
+    *[
+        (667, 375),
+        (844, 390),
+        (800, 620),
+        (800, 621),
+        (768, 1024),
+        (999, 700),
+        (1000, 320),
+        (1000, 621),
+    ],
     *[(1280, 800), (1366, 650), (1920, 1080)],
 ]
 
@@ -72,12 +81,12 @@ def open_page(browser, url, viewport=DESKTOP, **options):
     assert not errors, errors
 
 
-def layout_faults(page, sizes=(), steps=1):
-    """What layout_faults.js finds at each size, or as the page is, in so many steps of a replay."""
+def layout_faults(page, sizes=(), frames=(None,)):
+    """What layout_faults.js finds at each size, or as the page is, and at each of a replay's `frames`."""
     if not sizes:
-        return page.evaluate(_LAYOUT_FAULTS, steps)
+        return page.evaluate(_LAYOUT_FAULTS, list(frames))
     faults = []
     for width, height in sizes:
         page.set_viewport_size({"width": width, "height": height})
-        faults += [f"{width}x{height}: {fault}" for fault in page.evaluate(_LAYOUT_FAULTS, steps)]
+        faults += [f"{width}x{height}: {fault}" for fault in layout_faults(page, (), frames)]
     return faults

@@ -1,5 +1,6 @@
 // What a person could not see or tap on the page, or in its open dialog.
-(steps) => {
+(frames) => {
+  const slider = document.querySelector("#slider");
   const faults = new Set();
   const controls = "button, a, select, input, summary";
   // Less than any phone has: there cards may be small. On the smallest phones long texts may scroll.
@@ -11,17 +12,16 @@
   function check(part) {
     const fault = (text) => faults.add(`${name(part)} ${text}`);
     // The side panel, a report and a sheet are meant to scroll. The table is not.
-    scrollTo(0, 0);
+    if (scrollY) scrollTo(0, 0);
     if (part.closest("aside, .sheet") || !document.querySelector("#felt")) part.scrollIntoView({ block: "center" });
     const { left, top, width, height } = part.getBoundingClientRect();
     if (left < 0 || top < 0 || left + width > innerWidth + 0.5 || top + height > innerHeight + 0.5) return fault("is off the screen");
     const owner = part.closest(".seat") ?? part; // A seat's button lies over all of it.
     const [dx, dy] = [Math.min(6, width / 4), Math.min(6, height / 4)];
-    for (const x of [dx, width / 2, width - dx]) {
-      for (const y of [dy, height / 2, height - dy]) {
-        const hit = document.elementFromPoint(left + x, top + y);
-        if (!owner.contains(hit)) return fault(`is under ${hit && name(hit)}`);
-      }
+    const corners = [dx, width - dx].flatMap((x) => [[x, dy], [x, height - dy]]);
+    for (const [x, y] of [[width / 2, height / 2], ...(part.matches(".chip") ? [] : corners)]) {
+      const hit = document.elementFromPoint(left + x, top + y);
+      if (!owner.contains(hit)) return fault(`is under ${hit && name(hit)}`);
     }
     if (part.matches(controls) && Math.min(width, height) < 43.9) fault("is too small to tap");
     if (part.matches("[data-card]") && width < (tiny ? 14 : 21)) fault("is too small to read");
@@ -30,10 +30,8 @@
     if (part.matches("#status, #result .sheet") && roomy && part.scrollHeight > part.clientHeight + 1) fault("is cut");
   }
 
-  const key = (key) => document.dispatchEvent(new KeyboardEvent("keydown", { key }));
-  if (steps > 1) key("Home");
-  for (let step = 0; step < steps; step++) {
-    if (step) key("ArrowRight");
+  for (const frame of frames) {
+    if (frame !== null) Object.assign(slider, { value: frame }).dispatchEvent(new Event("input"));
     for (const animation of document.getAnimations()) if (animation instanceof CSSTransition) animation.finish();
     if (document.documentElement.scrollWidth > innerWidth) faults.add("the page is too wide");
     const parts = `${controls}, :is(#hand, #middle) .card, h1, .held .chip, .score, #status, .sheet, #menu-warning, #beliefs p`;

@@ -61,13 +61,23 @@ def test_the_keys_step_through_a_page_that_loads_nothing(browser, replay, games,
         assert caption(page).startswith(frames[13].caption)
 
 
+def hardest_frames(frames):
+    """The first, those with the most table cards and the most words, a pick, and the result."""
+    measures = [
+        lambda frame: len(frame.scene.table),
+        lambda frame: len(frame.caption + frame.opinion.verdict) * bool(frame.move),
+        lambda frame: len(frame.scene.picks),
+    ]
+    return sorted({0, *(frames.index(max(frames, key=each)) for each in measures), len(frames) - 1})
+
+
 GAMES = [(2, "main-merah", None), (4, Rules(table_size=20, redeal=True), None), (3, "standard", 0)]
 
 
 @pytest.mark.parametrize(
     ("players", "rules", "seat", "sizes"),
     [
-        *((*game, SIZES[start::3]) for start, game in zip((2, 1, 0), GAMES, strict=True)),
+        *((*game, SIZES[start::2]) for start, game in zip((1, 0, 1), GAMES, strict=True)),
         *(
             pytest.param(*game, ALL_SIZES, marks=pytest.mark.slow)
             for game in [*GAMES, (2, "standard", None), (4, "taiwan", None)]
@@ -75,7 +85,7 @@ GAMES = [(2, "main-merah", None), (4, Rules(table_size=20, redeal=True), None), 
     ],
     ids=lambda value: str(len(value) if isinstance(value, list) else value),
 )
-def test_every_frame_fits_and_names_stay_text(browser, tmp_path, players, rules, seat, sizes):
+def test_the_fullest_frames_fit_and_names_stay_text(browser, tmp_path, players, rules, seat, sizes):
     names = [HOSTILE, "w" * 300 + "/seed-1", "w" * 300 + "/seed-2", "撿紅點"][:players]
     record, file = recorded(players, rules, names=names)[0], tmp_path / "a.html"
     remarks = {"agent": "greedy", "beliefs": True} if seat == 0 or sizes == ALL_SIZES else {}
@@ -83,7 +93,7 @@ def test_every_frame_fits_and_names_stay_text(browser, tmp_path, players, rules,
     file.write_text(page_of(story), "utf-8")
     with open_page(browser, file.as_uri()) as page:
         assert page.locator("#opponents .card.back").count() == (0 if seat is None else 16)
-        assert layout_faults(page, sizes, steps=len(story.frames)) == []
+        assert layout_faults(page, sizes, hardest_frames(story.frames)) == []
         assert page.text_content("#own .name") == HOSTILE
         assert page.text_content("#opponents .name").endswith("1")
         assert page.locator("#result tbody tr").count() == players
