@@ -82,7 +82,7 @@ def open_page(browser, url, viewport=DESKTOP, **options):
 
 
 def layout_faults(page, sizes=(), frames=(None,)):
-    """What layout_faults.js finds at each size, or as the page is, and at each of a replay's `frames`."""
+    """What layout_faults.js finds at each size, or as the page is, in a replay's `frames`."""
     if not sizes:
         return page.evaluate(_LAYOUT_FAULTS, list(frames))
     faults = []
