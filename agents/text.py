@@ -54,6 +54,7 @@ def _cut(name: str, names: Sequence[str], longest: int) -> str:
     ends = list(accumulate(map(len, words)))
     places = {len(os.path.commonprefix([name, other])) for other in names if other != name}  # noqa: RUF071
     telling = {min(bisect(ends, place), len(words) - 1) for place in places}
+    telling |= {word - 1 for word in telling if word and words[word][0].isdigit()}  # Its key.
 
     def distance(word: int) -> float:
         # A value follows its key, so the word before counts as nearer than the word after.
