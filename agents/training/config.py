@@ -8,6 +8,8 @@ from chinese_ten_env.core.rules import CompleteRules, resolve_rules
 from chinese_ten_env.core.setups import MAX_MATCH
 
 CONFIG_VERSION = 1
+RELEASE = 3
+"""Counts the releases whose defaults differ. A sweep goes on with those that it began with."""
 DEFAULT_MINUTES = 2.0
 MAX_PROCESSES = 256
 BUILT_IN_NETWORKS = ("ranks", "mlp")
@@ -20,7 +22,7 @@ def about(description: str, **limits: Any) -> Meta:
 
 class NetworkConfig(Struct, frozen=True):
     kind: Annotated[str, about("`ranks`, `mlp`, or your own class as `file.py:Name`")] = "ranks"
-    width: Annotated[int, about("units in a layer", ge=16, le=1024, multiple_of=16)] = 48
+    width: Annotated[int, about("units in a layer; see below", ge=16, le=1024, multiple_of=16)] = 48
     depth: Annotated[int, about("`ranks`: pooling blocks; `mlp`: hidden layers", ge=1, le=8)] = 1
     critic: Annotated[
         Literal["hidden", "observation", "cards"],
@@ -29,7 +31,7 @@ class NetworkConfig(Struct, frozen=True):
         ),
     ] = "hidden"
     history: Annotated[
-        bool, about("add to `rank_features` what each earlier play says of the hands")
+        bool, about("add to `rank_features` what each earlier play says of the hands; see below")
     ] = False
 
 

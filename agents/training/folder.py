@@ -22,7 +22,7 @@ from chinese_ten_env.core.observations import OBSERVATION_VERSION
 
 from ..evaluation.reports import write_json
 from ..models.weights import LAST_WEIGHTS
-from .config import Config
+from .config import RELEASE, Config
 from .settings import load_stored_config, plain_settings
 
 RUN_VERSION = 1
@@ -90,6 +90,7 @@ class RunFolder:
     def write_about(self, config: Config, **facts: Any) -> None:
         about = {
             "version": RUN_VERSION,
+            "release": RELEASE,
             "seed": config.seed,
             "command": sys.argv,
             "folder": os.path.realpath(self.path),

@@ -31,6 +31,7 @@ from .config import (
     BUILT_IN_REWARDS,
     CONFIG_VERSION,
     DEFAULT_MINUTES,
+    RELEASE,
     Config,
     NetworkConfig,
 )
@@ -41,6 +42,8 @@ Settings = dict[str, Any]
 """A config as TOML holds it: nested, not yet checked, and perhaps incomplete."""
 
 _MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
+# What PPO trains from scratch on the full deck. It is the best that two minutes can afford.
+_PPO_NETWORK = {"width": 80, "history": True}
 # PPO's defaults for fine-tuning, other networks and Adam, and for the first release's runs.
 _CONSERVATIVE_PPO = {
     "batch_size": 1024,
@@ -56,7 +59,7 @@ def load_config(
 ) -> Config:
     """A config with `overrides` on top, such as `ppo={"entropy": 0.1}`. Those of None are ignored.
 
-    `begun` are the folders of earlier runs from `source`, as in a sweep. If the first
+    `begun` are the folders of earlier runs from `source`, as in a sweep. If an earlier
     release started any of them, that release's defaults are used.
     """
     settings: Settings = {}
@@ -72,7 +75,7 @@ def load_config(
         raise InputError(f"A config is a TOML file or a dict, not {brief(source)}.")
     with naming(file) if file else nullcontext():
         _override(settings, overrides)
-        _migrated(settings, any(map(_begun_by_first_release, begun)))
+        _migrated(settings, min(map(_release_of, begun), default=RELEASE))
         if isinstance(settings.get("start_from"), str):
             _take_game_and_network_from_start(settings)
         return checked_config(settings, name_objects(settings))
@@ -81,6 +84,7 @@ def load_config(
 def load_stored_config(file: Path, /, **overrides: Any) -> Config:
     """A run's own config. It is complete, so the weights that it started from aren't read."""
     stored = _read(file)
+    _table(stored, "network").setdefault("history", False)  # The first release had none.
     with suppress(OSError, ValueError, KeyError, TypeError):
         home = json.loads(file.with_name("run.json").read_bytes())["folder"]
         _with_paths(stored, partial(_moved, home, file.parent))
@@ -146,16 +150,19 @@ def without_numpy(value: Any) -> Any:
 
 
 def _read(file: Path) -> Settings:
-    is_old = file.name == "config.toml" and _begun_by_first_release(file.parent)
-    return _migrated(read_toml(file), is_old)
+    is_a_runs = file.name == "config.toml"
+    return _migrated(read_toml(file), _release_of(file.parent) if is_a_runs else RELEASE)
 
 
-def _migrated(settings: Settings, is_first_release: bool) -> Settings:
+def _migrated(settings: Settings, release: int) -> Settings:
     """Bring a config of an earlier release up to date, in place."""
-    if is_first_release and str(settings.get("start_from")).strip().lower() == "ppo":
+    if release == 1 and str(settings.get("start_from")).strip().lower() == "ppo":
         settings["start_from"] = "ppo-v1"
-    if is_first_release and settings.get("algorithm", "ppo") == "ppo":
+    if release == 1 and settings.get("algorithm", "ppo") == "ppo":
         settings["ppo"] = _CONSERVATIVE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
+    if release < RELEASE and "start_from" not in settings:
+        plain = {name: getattr(NetworkConfig(), name) for name in _PPO_NETWORK}
+        settings["network"] = plain | _table(settings, "network")
     qpg = _table(settings, "qpg")
     if "other_rules" in qpg:
         settings["other_rules"] = qpg.pop("other_rules")
@@ -165,10 +172,13 @@ def _migrated(settings: Settings, is_first_release: bool) -> Settings:
     return settings
 
 
-def _begun_by_first_release(run: Path) -> bool:
-    """A run writes run.json only once, and later releases note the processes there."""
+def _release_of(run: Path) -> int:
+    """The release that began a run. run.json is written only once, and each added a key to it."""
     about = run / "run.json"
-    return about.is_file() and b'"processes"' not in about.read_bytes()
+    content = about.read_bytes() if about.is_file() else None
+    if content is None or b'"release"' in content:
+        return RELEASE
+    return 2 if b'"processes"' in content else 1
 
 
 def _table(settings: Settings, name: str) -> Settings:
@@ -346,8 +356,13 @@ def _with_dependent_defaults(config: Config, given: Settings) -> Config:
     if config.algorithm == "qpg" and "critic" not in _table(given, "network"):
         changes["network"] = msgspec.structs.replace(network, critic="cards")
     if config.algorithm == "ppo":
-        is_default = network == NetworkConfig(critic=network.critic, history=network.history)
-        if not is_default or config.start_from or config.learner["optimizer"] != "muon":
+        is_new = network.kind == "ranks" and not config.start_from
+        if is_new and not config.rules.is_short:
+            left_out = {k: v for k, v in _PPO_NETWORK.items() if k not in _table(given, "network")}
+            changes["network"] = msgspec.structs.replace(network, **left_out)
+        widths = NetworkConfig().width, _PPO_NETWORK["width"]
+        is_tuned = is_new and network.depth == 1 and network.width in widths
+        if not is_tuned or config.learner["optimizer"] != "muon":
             conservative = {
                 k: v for k, v in _CONSERVATIVE_PPO.items() if k not in _table(given, "ppo")
             }

@@ -107,6 +107,25 @@ def test_the_default_config_is_the_defaults():
     assert load_config(ROOT / "configs" / "default.toml") == load_config()
 
 
+@pytest.mark.parametrize(
+    ("settings", "network", "rate"),
+    [
+        ({"players": 3}, (80, True), 0.01),
+        ({"network": {"width": 48, "history": False}}, (48, False), 0.01),
+        ({"network": {"depth": 2}}, (80, True), 0.003),
+        ({"network": {"kind": "mlp"}}, (48, False), 0.003),
+        ({"start_from": "ppo-v1"}, (96, False), 0.003),
+        ({"rules": "short"}, (48, False), 0.01),
+        ({"algorithm": "dmc"}, (48, False), 0.006),
+    ],
+    ids=str,
+)
+def test_ppos_defaults_follow_the_network_and_the_deck(settings, network, rate):
+    config = load_config(settings)
+    assert (config.network.width, config.network.history) == network
+    assert config.learner["learning_rate"] == rate
+
+
 def test_flags_go_on_top_of_the_file(tmp_path):
     path = tmp_path / "run.toml"
     path.write_text("minutes = 9\nseed = 4\n[ppo]\ngames = 64\nentropy = 0.5\n")
