@@ -26,6 +26,7 @@ BatchSize = Annotated[int, about("decisions in a process's gradient step", ge=16
 Epochs = Annotated[int, about("passes over each update's decisions", ge=1, le=100)]
 LearningRate = Annotated[float, about("Adam's; falls linearly to 0", gt=0, le=1e6)]
 MuonRate = Annotated[float, about("Muon's; falls linearly to 0", gt=0, le=1e6)]
+WeightDecay = Annotated[float, about("of the matrices, times Muon's rate", ge=0, le=1)]
 GaeLambda = Annotated[float, about("λ of the advantages", ge=0, le=1)]
 Entropy = Annotated[float, about("weight of the entropy bonus", ge=0, le=10)]
 ValueWeight = Annotated[float, about("weight of the critic's loss", ge=0, le=100)]

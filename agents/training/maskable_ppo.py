@@ -34,7 +34,6 @@ class MaskableUpdate:
             batch_size=settings.batch_size,
             n_epochs=settings.epochs,
             clip_range=FloatSchedule(settings.clip_range),
-            ent_coef=settings.entropy,
             vf_coef=settings.value_weight,
             max_grad_norm=settings.max_grad_norm,
             device=compute.device,
@@ -51,11 +50,13 @@ class MaskableUpdate:
         trajectories: Trajectories,
         advantages: Array,
         progress: float,
+        entropy_weight: float,
         rng: np.random.Generator,
     ) -> dict[str, float]:
         buffer = _Buffer(trajectories, advantages, self._compute, rng)
         self._model.rollout_buffer = buffer  # type: ignore[assignment]
         self._model._current_progress_remaining = 1 - progress
+        self._model.ent_coef = entropy_weight
         self._model.train()
         logged = {k.removeprefix("train/"): n for k, n in self._model.logger.name_to_value.items()}
         return logged | {"entropy": -logged["entropy_loss"]}

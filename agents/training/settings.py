@@ -42,8 +42,15 @@ Settings = dict[str, Any]
 """A config as TOML holds it: nested, not yet checked, and perhaps incomplete."""
 
 _MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
-# What PPO trains from scratch on the full deck. It is the best that two minutes can afford.
+# What PPO trains from scratch on the full deck, and its defaults there: tuned for two minutes.
 _PPO_NETWORK = {"width": 80, "history": True}
+_WIDE_PPO = {
+    "gae_lambda": 0.75,
+    "entropy": 0.2,
+    "entropy_decay": 0.25,
+    "weight_decay": 0.03,
+    "value_weight": 1.5,
+}
 # PPO's defaults for fine-tuning, other networks and Adam, and for the first release's runs.
 _CONSERVATIVE_PPO = {
     "batch_size": 1024,
@@ -162,7 +169,10 @@ def _migrated(settings: Settings, release: int) -> Settings:
         settings["ppo"] = _CONSERVATIVE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
     if release < RELEASE and "start_from" not in settings:
         plain = {name: getattr(NetworkConfig(), name) for name in _PPO_NETWORK}
-        settings["network"] = plain | _table(settings, "network")
+        settings["network"] = network = plain | _table(settings, "network")
+        if network["width"] == _PPO_NETWORK["width"] and settings.get("algorithm", "ppo") == "ppo":
+            then = {"entropy_decay": 1, "weight_decay": 0, "value_weight": 0.5}
+            settings["ppo"] = _CONSERVATIVE_PPO | then | _table(settings, "ppo")
     qpg = _table(settings, "qpg")
     if "other_rules" in qpg:
         settings["other_rules"] = qpg.pop("other_rules")
@@ -356,17 +366,17 @@ def _with_dependent_defaults(config: Config, given: Settings) -> Config:
     if config.algorithm == "qpg" and "critic" not in _table(given, "network"):
         changes["network"] = msgspec.structs.replace(network, critic="cards")
     if config.algorithm == "ppo":
+
+        def left_out(section: str, defaults: Settings) -> Settings:
+            return {k: v for k, v in defaults.items() if k not in _table(given, section)}
+
         is_new = network.kind == "ranks" and not config.start_from
         if is_new and not config.rules.is_short:
-            left_out = {k: v for k, v in _PPO_NETWORK.items() if k not in _table(given, "network")}
-            changes["network"] = msgspec.structs.replace(network, **left_out)
-        widths = NetworkConfig().width, _PPO_NETWORK["width"]
-        is_tuned = is_new and network.depth == 1 and network.width in widths
-        if not is_tuned or config.learner["optimizer"] != "muon":
-            conservative = {
-                k: v for k, v in _CONSERVATIVE_PPO.items() if k not in _table(given, "ppo")
-            }
-            changes["learner"] = config.learner | conservative
+            network = msgspec.structs.replace(network, **left_out("network", _PPO_NETWORK))
+        by_width: Any = {NetworkConfig().width: {}, _PPO_NETWORK["width"]: _WIDE_PPO}
+        is_tuned = is_new and network.depth == 1 and config.learner["optimizer"] == "muon"
+        rates = by_width.get(network.width, _CONSERVATIVE_PPO) if is_tuned else _CONSERVATIVE_PPO
+        changes |= {"network": network, "learner": config.learner | left_out("ppo", rates)}
     return msgspec.structs.replace(config, **changes)
 
 

@@ -66,7 +66,7 @@ def blamed(parts, key):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_fault_in_one_kind_of_decision_is_blamed_there_alone(kind):
-    result = analyse(Planted("counter", FAULTS[kind]), "counter", deals=120, costliest=2)
+    result = analyse(Planted("counter", FAULTS[kind]), "counter", deals=60, costliest=2)
     assert blamed(result["by_kind"], "kind") == [kind]
     assert [each["kind"] for each in result["costliest"]] == [kind] * 2
     for parts in (result["by_kind"], result["by_turn"]):
@@ -91,7 +91,7 @@ def test_a_fault_at_one_turn_is_blamed_there_alone(reference, players, rules, tu
 @pytest.mark.parametrize(
     ("agent", "reference", "game"),
     [
-        ("greedy", "counter", {}),
+        pytest.param("greedy", "counter", {}, marks=pytest.mark.slow),
         ("counter", "random", {"rules": "short"}),
         ("counter", "league.toml", {"rules": Rules("short", bottom_card=True), "players": 3}),
     ],

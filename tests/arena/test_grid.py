@@ -156,7 +156,10 @@ def test_configs_without_a_grid_show_the_settings_in_which_they_differ():
         "b": {"ppo": {"epochs": 2}, "rules": {"must_capture": True}},
         "c": {"algorithm": "dmc"},
     }
-    assert varying_settings({name: load_config(each) for name, each in configs.items()}) == {
+    small = {"network.width": 48, "network.history": False}
+    assert varying_settings(
+        {name: load_config(each, **small) for name, each in configs.items()}
+    ) == {
         "a": {"algorithm": "ppo", "ppo.epochs": 1, "rules.must_capture": False},
         "b": {"algorithm": "ppo", "ppo.epochs": 2, "rules.must_capture": True},
         "c": {"algorithm": "dmc", "rules.must_capture": False},

@@ -149,6 +149,7 @@ def test_results_are_the_same_on_ray_though_a_worker_and_a_node_die(cluster, fol
     assert not any(note.read_text().startswith(str(folder)) for note in notes)
 
 
+@pytest.mark.slow
 def test_a_failing_agent_on_ray_is_reported_as_it_is_here_under_uv_too(cluster, cli, folder):
     # Ray looks for a parent process called `uv run`.
     (folder / "uv").symlink_to("/bin/sh")

@@ -29,6 +29,7 @@ def configs(folder):
     return [f"{name}.toml" for name in CONFIGS]
 
 
+@pytest.mark.figures
 def test_failed_runs_are_reported_and_the_rest_compared(cli, folder, configs):
     run = cli(
         "sweep", *configs[::-1], "--seeds", "4,7", "--deals", 50, "--workers", 1, "--out", "out"

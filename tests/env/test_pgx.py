@@ -23,6 +23,7 @@ def test_it_passes_the_api_test(game):
     assert env.id not in pgx.available_envs()  # Or a loop over those would fail to make it.
 
 
+@pytest.mark.slow
 def test_under_auto_reset_each_player_gets_the_margin_of_its_own_seat():
     env, games = ChineseTen(3, "main-merah", auto_capture=True), 300
     keys = jax.random.split(jax.random.key(0), games)

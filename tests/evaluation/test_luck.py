@@ -84,7 +84,11 @@ def test_the_plain_figures_stay_beside_the_adjusted_ones():
 
 @pytest.mark.parametrize(
     ("agent", "against"),
-    [("ppo~0.5", "ppo"), pytest.param("search@16", "counter", marks=pytest.mark.slow)],
+    [
+        ("ppo-v1", "counter"),
+        pytest.param("ppo~0.5", "ppo", marks=pytest.mark.slow),
+        pytest.param("search@16", "counter", marks=pytest.mark.slow),
+    ],
 )
 def test_the_opponent_as_the_base_policy_is_unbiased_and_sharper(agent, against, monkeypatch):
     conditions = Conditions(Rules().for_players(2), remove_luck=True)

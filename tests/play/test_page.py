@@ -82,10 +82,10 @@ def assert_shows(page, view):
 @pytest.mark.parametrize(
     ("players", "viewport"),
     [
-        *zip((2, 4, 2, 3), SCREENS, strict=True),
+        *zip((2, 4), SCREENS, strict=False),
         *(
             pytest.param(*case, marks=pytest.mark.slow)
-            for case in zip((4, 2, 4), SCREENS, strict=False)
+            for case in [*zip((4, 2, 4, 3), SCREENS, strict=True), (2, SCREENS[2])]
         ),
     ],
     ids=str,
@@ -137,6 +137,7 @@ def test_the_page_adds_up_the_red_five_bonus(browser, serve):
         assert f"You: {view.points[0]} points\n\n{in_cards} in cards" in page.inner_text("#piles")
 
 
+@pytest.mark.slow
 def test_moves_fly_one_at_a_time(browser, serve):
     session = sit()
     with table_page(browser, serve(session), pace="0.5") as page:

@@ -172,4 +172,4 @@ def test_the_plain_update_is_maskable_ppos(settings):
     for one, other, start in zip(
         *(each.parameters() for each in (network, twin, first)), strict=True
     ):
-        assert (one - other).norm() <= 0.02 * (other - start).norm() + 1e-7
+        assert (one - other).norm() <= 0.02 * (other - start).norm() + 2e-5

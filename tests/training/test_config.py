@@ -126,6 +126,13 @@ def test_ppos_defaults_follow_the_network_and_the_deck(settings, network, rate):
     assert config.learner["learning_rate"] == rate
 
 
+def test_a_run_of_the_last_release_keeps_its_settings_at_the_new_default_width(tmp_path):
+    (tmp_path / "run.json").write_text('{"processes": 1}')
+    config = load_config({"network": {"width": 80}}, [tmp_path])
+    assert config.learner == load_config(network={"width": 96}).learner
+    assert not config.network.history
+
+
 def test_flags_go_on_top_of_the_file(tmp_path):
     path = tmp_path / "run.toml"
     path.write_text("minutes = 9\nseed = 4\n[ppo]\ngames = 64\nentropy = 0.5\n")

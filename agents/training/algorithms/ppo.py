@@ -28,6 +28,7 @@ from ..learner import (
     Parts,
     Trajectories,
     ValueWeight,
+    WeightDecay,
 )
 from ..optimizer import MuonAdam
 
@@ -44,6 +45,10 @@ class PPOSettings(Struct, frozen=True):
     gae_lambda: GaeLambda = 0.7
     clip_range: Annotated[float, about("PPO's ε", gt=0, le=10)] = 0.2
     entropy: Entropy = 0.1
+    entropy_decay: Annotated[
+        float, about("it falls geometrically to this share of itself", gt=0, le=1)
+    ] = 1.0
+    weight_decay: WeightDecay = 0.0
     value_weight: ValueWeight = 0.5
     belief_weight: BeliefWeight = 0.0
     flip_samples: FlipSamples = 8
@@ -86,14 +91,15 @@ class PPO:
     ) -> dict[str, float]:
         settings = self._settings
         advantages = trajectories.advantages(settings.gae_lambda)
+        entropy_weight = settings.entropy * settings.entropy_decay**progress
         if self._sb3:
-            return self._sb3.learn(trajectories, advantages, progress, rng)
+            return self._sb3.learn(trajectories, advantages, progress, entropy_weight, rng)
         self._optimizer.anneal(progress)
         returns = trajectories.values + advantages
         columns = {"cards": trajectories.cards, "old_log_probs": trajectories.log_probs}
         columns |= {"advantages": advantages, "returns": returns}
         steps = [
-            self._step(self._compute.tensors(batch))
+            self._step(self._compute.tensors(batch), entropy_weight)
             for _ in range(settings.epochs)
             for batch in trajectories.batches(settings.batch_size, rng, **columns)
         ]
@@ -104,7 +110,7 @@ class PPO:
             "explained_variance": float(1 - advantages.var() / (returns.var() or np.nan)),
         }
 
-    def _step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _step(self, batch: dict[str, Tensor], entropy_weight: float) -> dict[str, Tensor]:
         settings, advantages = self._settings, batch["advantages"]
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         output, log_probs = self._compute.run(self._network, batch)
@@ -114,7 +120,7 @@ class PPO:
         policy_loss = -torch.min(advantages * ratio, advantages * clipped).mean()
         value_loss = functional.mse_loss(output.values, batch["returns"])
         entropy = entropy_of(log_probs).mean()
-        loss = policy_loss - settings.entropy * entropy + settings.value_weight * value_loss
+        loss = policy_loss - entropy_weight * entropy + settings.value_weight * value_loss
         if output.belief_loss is not None:
             loss += settings.belief_weight * output.belief_loss
         self._optimizer.minimise(loss)

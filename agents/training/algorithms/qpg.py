@@ -33,6 +33,7 @@ from ..learner import (
     MuonRate,
     Parts,
     Trajectories,
+    WeightDecay,
 )
 from ..optimizer import MuonAdam
 
@@ -50,7 +51,7 @@ class QPGSettings(Struct, frozen=True):
     batch_size: BatchSize = 512
     learning_rate: LearningRate = 0.005
     muon_rate: MuonRate = 0.015
-    weight_decay: Annotated[float, about("of the matrices, times Muon's rate", ge=0, le=1)] = 0.02
+    weight_decay: WeightDecay = 0.02
     trace: Annotated[float, about("λ, applied at every seat's turn", ge=0, le=1)] = 0.8
     entropy: Annotated[float, about("its bonus's first weight, in points", gt=0, le=100)] = 0.8
     final_entropy: Annotated[float, about("the last; falls geometrically", gt=0, le=100)] = 0.2

@@ -36,9 +36,14 @@ def play_in_terminal(session: Session, out: Console) -> None:
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):  # Windows has its own line editing.
             import readline  # noqa: F401
-    with on_hangup(_leave):
+    # A closed terminal may fail a write first, and send its signal while the game is being saved.
+    is_playing = True
+    with on_hangup(lambda: _leave() if is_playing else None):
         try:
-            _Terminal(session, out).run()
+            try:
+                _Terminal(session, out).run()
+            finally:
+                is_playing = False
         except (EOFError, KeyboardInterrupt):
             session.save()  # First, since the terminal may be gone.
             out.print("\nYou left the table.")
