@@ -165,7 +165,7 @@ def _small_print(advice: dict[str, Any]) -> Iterator[str]:
         "The intervals cover the sampling, not opponents who play otherwise."
     )
     if advice["inferred"]:
-        yield "Beside a network, an opponent who has played like a script is played by that script."
+        yield "If an opponent has played like greedy or counter, that may play its seat instead."
     if advice["cut_short"]:
         yield f"{agent} is slow, so sampling stopped early. Set --samples to wait for more."
     yield from advice["notes"]

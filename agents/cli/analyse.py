@@ -79,16 +79,19 @@ def _show(result: Mapping[str, Any]) -> None:
     from ..arena.analysis_report import analysis_verdict
 
     out = console()
+    out.print(printable(f"{analysis_verdict(result)}\n"), style="bold", soft_wrap=True)
     for key, title in ("kind", "By kind of decision"), ("turn", "By the agent's turn"):
         table = plain_table([key], ["margin", "95% interval"], title)
         for part in result[f"by_{key}"]:
-            add_row(table, part[key], f"{part['margin']:+.2f}", interval_text(part["ci95"]))
+            add_row(table, part[key], f"{part['margin']:+z.2f}", interval_text(part["ci95"]))
         out.print(table)
-    figures = ["agent", "reference", "95% of the difference"]
-    table = plain_table(["where it could avoid it, it"], figures, "Style, in the agent's positions")
+    figures = ["agent", "reference", "difference, 95% interval"]
+    table = plain_table(["habit"], figures, "Style: how often, where it could be avoided")
     for row in result["style"]:
         shares = (f"{row[who]:.1%}" for who in ("agent", "reference"))
         add_row(table, row["habit"], *shares, " to ".join(f"{end:+.1%}" for end in row["ci95"]))
+    table.caption_justify = "left"
+    table.caption = f"A dear card is worth {result['dear_points']} or more."
     out.print(table)
     if result["costliest"]:
         out.print("The costliest decisions, measured again on new samples")
@@ -106,7 +109,6 @@ def _show(result: Mapping[str, Any]) -> None:
         )
         if each["command"]:
             out.print(printable(f"   {each['command']}"), style="dim", soft_wrap=True)
-    out.print(printable(f"\n{analysis_verdict(result)}"), soft_wrap=True)
 
 
 def _faces(names: Iterable[str]) -> str:

@@ -328,14 +328,17 @@ def keeps_a_pair(r, card, other, points):
 
 
 @form(
-    "You keep <card>, which may take <rank> worth <n> (?:later|instead of <card>)"
+    "You keep <card>, which may (?:take <rank> worth <n> later|score <n> later with <rank>)"
     "(?:, and you still have <rank>)?",
     is_ground=True,
 )
-def keeps_hope(r, card, rank, points, instead, spare):
+def keeps_hope(r, card, rank, points, total, other_rank, spare):
+    assert bool(total) == bool(r.captures(card))
+    if total:
+        rank, points = other_rank, total - r.value(card)
+        assert any(r.value(target) < points for target in r.targets(card))
     assert card == r.rival
     assert (rank, points) in [(c[0], r.value(c)) for c in matching(card, r.unseen)]
-    assert (instead in r.targets(card) and r.value(instead) < points) or not r.captures(card)
     if spare:
         assert spare == r.best[0]
         assert sum(c[0] == spare for c in r.hand) > 1

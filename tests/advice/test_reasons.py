@@ -1,6 +1,7 @@
 """Every statement of a printed reason is true, and every ground favours the advised card."""
 
 import random
+import re
 from collections import Counter
 from math import comb
 
@@ -44,7 +45,13 @@ class Reader:
         rules = ruleset(preset, players, **house_rules)
         while not game.done:
             view, advice = advice_on(game)
-            own = self.read(reason(view, advice), view, rules, advice)
+            text = reason(view, advice)
+            assert len(text) <= 230
+            start, *leads = re.split(r"(?= It is [\d.]+ points ahead)", text)
+            own = self.read(start + "".join(leads[:1]), view, rules, advice)
+            for lead in leads[1:]:  # On a larger capture.
+                second = self.read(start + lead, view, rules, advice)
+                assert second.now(second.rival) > second.now(second.best)
             self.verdicts[own.verdict] += 1
             check_the_rival(own)
             chosen = rng.choice(advice.cards).card

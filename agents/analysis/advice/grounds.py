@@ -176,11 +176,13 @@ def _keeps_more_hope(best: Choice, rival: Choice) -> Iterator[Ground]:
     own, other = prizes(best), prizes(rival)
     if not other:
         return
-    highest = counted_points(max(map(value, rival.unseen_matches)))
+    match = max(rival.unseen_matches, key=value)
+    rank, total = _one(match.rank), value(rival.card) + value(match)
     text = (
-        f"You keep {rival.name}, which may take {_one(partner(rival.card.rank))} worth {highest} "
+        f"You keep {rival.name}, which may take {rank} worth {counted_points(value(match))} later"
     )
-    text += f"instead of {face(rival.open_card)}" if rival.taken else "later"
+    if rival.taken:
+        text = f"You keep {rival.name}, which may score {total} later with {rank}"
     if sum(own) >= sum(other):
         text += f", and you still have {_one(best.card.rank)}"
     elif not best.taken and not rival.taken:

@@ -54,7 +54,8 @@ def cost_labels(advice: Advice) -> dict[Card, str]:
 def reason(view: View, advice: Advice) -> str:
     """What the best card does, and why it beats the next best.
 
-    If those two are too close to call, it is more use to hear why a larger capture is worse.
+    A reader also wants to know why a larger capture is worse. If the best two are too close to
+    call, that takes the place of their comparison.
     """
     best = Choice(view, advice.cards[0].card, advice.threats)
     rows = [row for row in advice.cards if not plays_alike(view, row.card, best.card)]
@@ -69,7 +70,11 @@ def reason(view: View, advice: Advice) -> str:
     is_tempting = largest.points > best.points and not _is_close(advice.of(largest.card))
     if is_tempting and _is_close(rows[0]):
         advised, rival = f"{advised} ({rival.name} is about as good)", largest
-    return _argued(advised, advice, best, rival)
+    text = _argued(advised, advice, best, rival)
+    if is_tempting and rival is not largest and not advice.cards[0].win:
+        second = _argued(advised, advice, best, largest).removeprefix(_start(advised, best))
+        text += second * (len(text + second) <= _ROOM)
+    return text
 
 
 def reason_against(view: View, advice: Advice, chosen: Card) -> str:
@@ -88,9 +93,13 @@ def _outcome(choice: Choice) -> str:
     return f"it {'sweeps' if len(choice.taken) > 1 else 'takes'} {faces(choice.taken)} for {points}"
 
 
+def _start(advised: str, best: Choice) -> str:
+    return f"{advised}: {_outcome(best)}."
+
+
 def _argued(advised: str, advice: Advice, best: Choice, rival: Choice) -> str:
     """What the best card does, how the two compare, and as many grounds as the lead deserves."""
-    text, row = f"{advised}: {_outcome(best)}.", advice.of(rival.card)
+    text, row = _start(advised, best), advice.of(rival.card)
     if not any(row.gap) and not any(row.win_gap or ()):
         return f"{text} {rival.name} did just as well in the playouts."
     text += f" {_verdict(advice.cards[0], row)}{_points_now(best, rival)}."

@@ -2,6 +2,7 @@
 
 import { labelCards } from "./board.js";
 import { byId, face, spoken } from "./cards.js";
+import { describe } from "./scenes.js";
 
 export const CHOICE = '.card[role="button"]';
 
@@ -38,9 +39,15 @@ export function prompt(state) {
   if (state.pending) return `Pick the card that ${face(state.moves.at(-1).card)} takes.`;
   const capturing = state.legal.some((name) => state.captures[name].length);
   const forced = state.legal.length < Object.keys(state.captures).length;
-  const help = capturing ? `The raised cards capture${forced ? ", and you must" : ""}.` : "Nothing matches.";
+  const help = capturing ? `The outlined cards capture${forced ? ", and you must" : ""}.` : "Nothing matches.";
   const bottom = state.bottom ? ` The stock ends with ${face(state.bottom)}.` : "";
-  return `Your turn. ${help}${bottom}`;
+  return `${lastTurn(state)}Your turn. ${help}${bottom}`;
+}
+
+/** The turn before yours. On a phone the list of moves is out of sight. */
+function lastTurn(state) {
+  const moves = state.moves.slice(-2).filter((move) => move.seat !== 0);
+  return moves.map((move) => `${describe(state, move)}. `).join("");
 }
 
 /** Light up the table cards that `card` could take; with no card, none. */

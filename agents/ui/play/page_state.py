@@ -135,7 +135,7 @@ def page_hint(session: Session) -> dict[str, Any]:
     close = "; ≈ means too close to call" * any("≈" in label for label in labels.values())
     return {
         "text": reason(view, advice),
-        "legend": f"Figures are costs in points{close}.",
+        "legend": f"Blue: points lost by the deal's end{close}.",
         "best": advice.cards[0].card.name,
         "labels": labels,
     }
