@@ -1,17 +1,15 @@
-"""The speed and memory of `evaluate` and `tournament`, and what removing luck saves.
+"""The speed and memory of `evaluate`, `tournament` and `analyse`, and what removing luck saves.
 
-Run on an idle machine: python benchmarks/arena.py [speed] [luck]
+Run on an idle machine: python benchmarks/arena.py [speed] [analyse] [luck]
 """
 
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
+from run import watched
 
 from chinese_ten_agents import evaluate
 
@@ -28,17 +26,9 @@ def taker(view):
 
 def run(command: str, folder: str) -> float:
     """Print a command's wall time, and the peak memory of all its processes together."""
-    started, peak = time.perf_counter(), 0
-    arguments = [sys.executable, "-m", "chinese_ten_agents", *command.split()]
-    process = psutil.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children()]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.05)
-    seconds = time.perf_counter() - started
-    if process.returncode:
-        sys.exit(f"Failed: {command}")
+    seconds, peak, _ = watched(
+        [sys.executable, "-m", "chinese_ten_agents", *command.split()], folder
+    )
     print(f"{seconds:6.1f} s {peak / 1e6:5.0f} MB  {command}", flush=True)
     return seconds
 
@@ -51,6 +41,12 @@ def speed(folder: str) -> None:
     run("tournament random greedy counter ppo own.py:taker --out five", folder)
     one, two = (run(f"tournament search counter --deals 200 --workers {n}", folder) for n in (1, 2))
     print(f"Two workers are {one / two:.2f} times as fast as one.")
+
+
+def analyse(folder: str) -> None:
+    run("analyse own.py:taker --deals 2 --workers 1 --costliest 1", folder)  # compiles
+    run("analyse own.py:taker --deals 1000", folder)
+    run("analyse random --deals 1000", folder)  # It departs from the reference most often.
 
 
 def luck(folder: str) -> None:
@@ -77,5 +73,5 @@ def luck(folder: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "own.py").write_text(OWN_AGENTS)
-        for part in sys.argv[1:] or ["speed", "luck"]:
-            {"speed": speed, "luck": luck}[part](scratch)
+        for part in sys.argv[1:] or ["speed", "analyse", "luck"]:
+            {"speed": speed, "analyse": analyse, "luck": luck}[part](scratch)

@@ -9,31 +9,14 @@ seeds run in that clone too.
 import re
 import subprocess
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-from run import show_table
+from run import show_table, watched
 
 from chinese_ten_agents import evaluate
 from chinese_ten_agents.models.weights import Weights
 
 SEEDS, DEALS = 3, 100_000
-
-
-def watched(command: list[str], folder: str) -> tuple[float, int, str]:
-    """The command's seconds, the most memory that its processes held together, and its output."""
-    started, peak = time.monotonic(), 0
-    with tempfile.TemporaryFile("w+") as output:
-        process = psutil.Popen(command, cwd=folder, stdout=output)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-            time.sleep(0.5)
-        output.seek(0)
-        return time.monotonic() - started, peak, output.read()
 
 
 def main() -> None:

@@ -15,10 +15,12 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import loops
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from chinese_ten_agents import evaluate
@@ -50,6 +52,22 @@ def seconds_of(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> fl
     start = time.perf_counter()
     work(*arguments, **keywords)
     return time.perf_counter() - start
+
+
+def watched(command: list[str], folder: str) -> tuple[float, int, str]:
+    """The command's seconds, the most memory that its processes held together, and its output."""
+    started, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(command, cwd=folder, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(0.2)
+        if process.returncode:
+            sys.exit(f"Failed: {' '.join(command)}")
+        output.seek(0)
+        return time.monotonic() - started, peak, output.read()
 
 
 def race(entrants: Sequence[loops.Loop], rounds: int) -> NDArray[np.float64]:
