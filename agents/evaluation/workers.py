@@ -28,6 +28,7 @@ import cloudpickle
 
 from chinese_ten_env.core.errors import InputError, whole_number
 
+from ..user_code.pickling import dumps
 from ..user_code.places import users_line
 from .clock import SECONDS_BETWEEN_LOOKS, Move, MoveClock, interrupted_in, overdue
 
@@ -110,7 +111,7 @@ class RemoteWorkers(Threads, abc.ABC):
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         try:
-            pickled = cloudpickle.dumps(job)
+            pickled = dumps(job)
         except Exception as error:
             raise InputError(
                 f"An agent can't be sent to a worker: {error}. "

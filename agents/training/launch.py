@@ -24,6 +24,7 @@ from chinese_ten_env.core.machine import free_memory, usable_cores
 
 from ..evaluation.workers import ONE_THREAD, become_helper_of
 from ..players.specs import is_built_in
+from ..user_code.pickling import dumps
 from .algorithms import learner_class
 from .config import MAX_PROCESSES, Config
 from .team import SECONDS_IN_AN_UPDATE, DistributedTeam, ProcessLost, Team, Watch
@@ -83,7 +84,7 @@ def local_team(size: int, work: Callable[[Team], object]) -> Iterator[Team]:
         yield Team()
         return
     try:
-        pickled = cloudpickle.dumps(work)
+        pickled = dumps(work)
     except Exception as error:
         raise InputError(
             f"A Python object in the config can't be sent to another process: {error}. "

@@ -14,6 +14,7 @@ from chinese_ten_env.core.errors import brief
 from ..extras import require_extra
 from ..players.factory import stored_player
 from ..players.specs import AgentSpec
+from ..user_code.copies import load_code
 from .config import Config
 from .folder import RunFolder, given_or_new
 from .settings import ConfigLike, load_config, objects_in
@@ -67,7 +68,11 @@ def train(
             )
         if not team:
             needed = {*config.users_code, *config.opponents.agents} & config.live.keys()
-            work = partial(follow, live={name: config.live[name] for name in needed})
+            live = {name: config.live[name] for name in needed}
+            # A resumed run finds these in this program, which the other processes don't run.
+            in_main = (spec for spec in config.users_code if spec.startswith("__main__:"))
+            live |= {spec: load_code(spec, live).value for spec in in_main}
+            work = partial(follow, live=live)
             team = stack.enter_context(launch.local_team(size, work))
         trainer = Trainer(config, folder, team, progress, callback)
         if resume is None:  # Only now, so that a faulty network or opponent leaves no folder.

@@ -24,6 +24,7 @@ import cloudpickle
 from chinese_ten_env.core.errors import OWN_PACKAGES, InputError, describe_error, unknown
 
 from .inputs import digest, file_digest
+from .pickling import Pickler, is_struct, reduce_struct
 from .places import is_users, users_modules
 from .scope import Scope
 
@@ -219,7 +220,7 @@ class _LimitedBuffer(io.BytesIO):
         return super().write(data)
 
 
-class _ByValue(cloudpickle.Pickler):
+class _ByValue(Pickler):
     """cloudpickle, but a user's functions, classes and modules load as new ones even here."""
 
     def __init__(self, file: io.BytesIO, value: Any) -> None:
@@ -259,7 +260,10 @@ class _ByValue(cloudpickle.Pickler):
                 return self._reduce_function(value)
         elif isinstance(value, type):
             is_local = super().reducer_override(value) is not NotImplemented
-            if value.__module__ != "builtins" and (is_local or value.__module__ in self._copied):
+            is_pythons = value.__module__ in ("builtins", "types")
+            if not is_pythons and (is_local or value.__module__ in self._copied):
+                if is_struct(value):
+                    return reduce_struct(value)
                 make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(value)
                 # Without its tracking id, it loads as a new class and not as the original.
                 return make, (*arguments[:-2], None, arguments[-1]), *rest
