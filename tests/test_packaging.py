@@ -156,6 +156,21 @@ def test_without_the_extras_the_basics_work_and_the_rest_names_its_extra(tmp_pat
     assert len(json.loads(result.read_text())["results"]) == 2
 
 
+def test_the_default_run_needs_only_what_make_train_installs(tmp_path):
+    code = """
+import importlib.metadata, sys
+absent = "stable_baselines3 sb3_contrib onnx onnxruntime onnxscript jax pandas".split()
+sys.modules.update(dict.fromkeys(absent))
+found = importlib.metadata.Distribution.discover
+is_absent = lambda name: str(name).replace("-", "_") in absent
+importlib.metadata.Distribution.discover = lambda **given: iter(()) if is_absent(given.get("name")) else found(**given)
+from chinese_ten_agents import train
+train(steps=1, ppo={"games": 16}, evaluation={"times": 1, "deals": 2}, out="run")
+"""  # noqa: E501
+    run = python(code, tmp_path)
+    assert (tmp_path / "run" / "curve.png").exists(), run.stderr
+
+
 def test_an_install_works_with_no_writable_cache_and_the_jit_turned_off(tmp_path):
     # Root ignores permission bits, so a file stands wherever a cache folder would be made.
     package = tmp_path / "chinese_ten_env"

@@ -88,6 +88,7 @@ class RunFolder:
                 write_json(self.about, about | {"folder": os.path.realpath(self.path)})
 
     def write_about(self, config: Config, **facts: Any) -> None:
+        installed = (d for name in _LIBRARIES for d in importlib.metadata.distributions(name=name))
         about = {
             "version": RUN_VERSION,
             "release": RELEASE,
@@ -100,7 +101,7 @@ class RunFolder:
             **facts,
             "versions": {
                 "python": platform.python_version(),
-                **{name: importlib.metadata.version(name) for name in _LIBRARIES},
+                **{each.name: each.version for each in installed},
             },
         }
         write_json(self.about, about)
