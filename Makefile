@@ -72,11 +72,14 @@ pins: | .venv-pins/bin/pip ## Move the pins in requirements/ to the newest versi
 	$(PIN) pyproject.toml requirements/bench.in -o requirements/bench.txt
 	$(PIN) requirements/docs.in -o requirements/docs.txt
 
-# The default run needs neither Stable-Baselines3 nor ONNX. A config in ARGS may.
+# The default run needs neither Stable-Baselines3 nor ONNX. A config in ARGS may. The game needs no
+# torch, so it compiles while that is installed.
 # PettingZoo declares Python 3.14 its last, but it is pure Python and works on 3.15.
 .venv/installed-default-run: pyproject.toml requirements/main.txt | .venv/bin/pip
 	$(require_torch_wheel)
-	$(call install,--ignore-requires-python -c requirements/main.txt -e . torch matplotlib tensorboard tomli-w)
+	$(call install,--ignore-requires-python -c requirements/main.txt -e .)
+	@$(@D)/bin/python evaluate.py ppo --deals 2 >/dev/null 2>&1 &
+	$(call install,-c requirements/main.txt torch matplotlib tensorboard tomli-w)
 	@touch $@
 
 .venv/installed-train: pyproject.toml requirements/main.txt | .venv/bin/pip

@@ -233,7 +233,7 @@ def test_make_shows_pips_output_only_if_it_fails(status, tmp_path):
 @pytest.mark.parametrize(
     ("targets", "extras"),
     [
-        ("train train test train", [" torch matplotlib tensorboard tomli-w", ALL_EXTRAS]),
+        ("train train test train", ["", ALL_EXTRAS]),
         ("train,ARGS=x.toml train", ["[train]"]),
         ("test train train,ARGS=x.toml", [ALL_EXTRAS]),
     ],
