@@ -122,7 +122,7 @@ class _Terminal:
             answer = "\N{REPLACEMENT CHARACTER}"
         if not sys.stdin.isatty():
             self._say(answer[:80])  # Echo it, so that a transcript reads as if it was typed.
-        if answer.lower() in ("quit", "q", "exit"):
+        if answer.lower() in ("quit", "exit"):
             _leave()
         return answer
 
