@@ -14,9 +14,9 @@ compile_all = @$(@D)/bin/python -m compileall -qq -j 0 -x '/(tests?|testing|rlli
 require_torch_wheel = @[ "$$($(@D)/bin/python -c 'import platform as p; print(p.system(), p.machine())')" != "Darwin x86_64" ] \
 	|| { echo "Error: torch has no wheel for an Intel Mac, so it can't train. For all else, run: $(@D)/bin/pip install ."; exit 1; } >&2
 EXTRAS = train,jax,openspiel,ray,web,dev
-# Three test workers keep two cores busy, since many tests wait. A pool of threads in each would not help.
+# Two test workers, each with a pool of threads, would only get in each other's way.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-pytest = $(ONE_THREAD) $(1)/bin/python -m pytest -n 3 --dist worksteal
+pytest = $(ONE_THREAD) $(1)/bin/python -m pytest -n 2 --dist worksteal
 PIN = .venv-pins/bin/uv pip compile --quiet --upgrade --universal --system-certs \
 	--python-version 3.11 --no-annotate --custom-compile-command "make pins"
 
