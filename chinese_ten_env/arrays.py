@@ -11,7 +11,7 @@ from array_api_compat import array_namespace, device, is_jax_namespace
 
 from .core.cards import DECK, DECK_SIZE, RANKS
 from .core.errors import InputError, flag
-from .core.rules import MAX_PLAYERS, RulesLike, resolve_rules
+from .core.rules import MAX_PLAYERS, SWITCHES, RulesLike, resolve_rules
 from .engine import layout
 
 __all__ = ["ArrayGame", "State"]
@@ -24,7 +24,6 @@ NOBODY = -1
 _SWEEP = 5
 _PAIRED_RANKS = 9
 """Ace to nine match in reverse order. The other ranks match themselves."""
-_SWITCHES = ("must_capture", "bottom_card", "dealer_leads", "loser_leads", "redeal")
 
 
 class State(NamedTuple):
@@ -322,7 +321,7 @@ class ArrayGame:
         ):
             digits = np.ravel([number >> 2 * digit & 3 for digit in range(count)])
             blank[start : start + len(digits)] = digits
-        switches = [*(getattr(rules, name) for name in _SWITCHES), self.auto_capture]
+        switches = [*(getattr(rules, name) for name in SWITCHES), self.auto_capture]
         blank[layout.SWITCHES : layout.SWITCHES + len(switches)] = switches
         blank[layout.PLAYERS + self.players - 2] = 1
         return blank

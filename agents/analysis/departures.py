@@ -17,15 +17,15 @@ import numpy as np
 from chinese_ten_env import Card, View
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.seeding import agent_seeds, episode_ids
-from chinese_ten_env.sim.agents import Agent, AgentFailure, Watcher, play_out
+from chinese_ten_env.sim.agents import Agent, Watcher
 from chinese_ten_env.sim.array import Cards, GameArray, Rows
 
 from ..evaluation.entrants import Entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Conditions, Outcome
 from ..global_rngs import seed_global_rngs, seeded_global_rngs
-from ..players.asking import chosen_cards, located
-from ..players.user import ANNOUNCE_MOVE
+from ..players.asking import chosen_cards, play_in_every_seat
+from ..players.user import announcing_moves
 from .advice.estimates import Estimate, value_cards
 from .advice.position import Position
 from .style import HABITS, Choices
@@ -81,11 +81,8 @@ class Comparison:
         with seeded_global_rngs(job.global_seed):
             make = reference.kept_copy(job.pairing.id, "playouts", job.deals)
             agent, name = make(conditions.rules, job.global_seed), reference.name
-            before = ANNOUNCE_MOVE.set(lambda seed: seed_global_rngs(seed or 0))
-            try:
+            with announcing_moves(lambda seed: seed_global_rngs(seed or 0)):
                 usual = chosen_cards(agent, name, array, seeds, episode_ids(keys, array.mover))
-            finally:
-                ANNOUNCE_MOVE.reset(before)
             seed_global_rngs(job.global_seed)
             departs, pairs = np.flatnonzero(cards != usual), np.stack([cards, usual])
             gaps = self._gaps(agent, name, array.take(departs), pairs[:, departs], keys[departs])
@@ -131,11 +128,7 @@ class Comparison:
         keys = np.tile(rng.integers(1 << 63, size=len(worlds), dtype=np.uint64), 2)
         # With the game's own episodes, a population's seats keep their members.
         episodes = np.tile(episode_keys.repeat(self.orders), 2)
-        seating = np.zeros((len(keys), rules.players), np.int64)
-        try:
-            play_out(copies, [agent], seating, keys, episode_keys=episodes)
-        except AgentFailure as failure:
-            raise located(failure, agent, name, copies) from failure
+        play_in_every_seat(agent, name, copies, keys, episodes)
         own, usual = copies.points[copies.all_rows, movers].reshape(2, -1, self.orders).mean(axis=2)
         return np.asarray(own - usual)
 

@@ -31,7 +31,7 @@ from chinese_ten_env.sim.array import GameArray, Rows
 from ..global_rngs import seed_global_rngs, seeded_global_rngs
 from ..kernels.luck import gain_watcher
 from ..players.asking import locate
-from ..players.user import ANNOUNCE_MOVE
+from ..players.user import announcing_moves
 from ..text import shell_line
 from ..user_code.scope import collecting_scopes, inputs_of
 from .clock import MoveClock, watched_clock
@@ -200,11 +200,8 @@ class Job:
             clock.start(name, f"{deals} of seed {conditions.seed}", rows, conditions.time_limit)
 
         start(None)
-        before = ANNOUNCE_MOVE.set(start)
-        try:
+        with announcing_moves(start):
             yield
-        finally:
-            ANNOUNCE_MOVE.reset(before)
         clock.stop()  # Not after an interruption, whose message reads the clock.
 
     @cached_property

@@ -36,12 +36,7 @@ class AgentPolicy(NamedTuple):
         array = GameArray(np.tile(worlds, len(cards)), setups, self.rules)
         keys, firsts = array.games["key"].copy(), cards.repeat(len(worlds))
         array.apply(array.all_rows, firsts, stop_at_deal_end=True)
-        seating = np.zeros((len(keys), array.players), np.int64)
-        episodes = keys + firsts.astype(np.uint64)
-        try:
-            play_out(array, [self.agent], seating, keys, (), True, episodes)
-        except AgentFailure as failure:
-            raise located(failure, self.agent, self.name, array) from failure
+        play_in_every_seat(self.agent, self.name, array, keys, keys + firsts.astype(np.uint64))
         margins = self.rules.margin(array.games["points"][:, : array.players].astype(np.int64))
         return Playouts(margins.reshape(len(cards), len(worlds), -1))
 
@@ -64,6 +59,17 @@ def chosen_cards(
     """One card for each game's mover."""
     try:
         return ask(agent, array, array.all_rows, seeds, episodes)
+    except AgentFailure as failure:
+        raise located(failure, agent, name, array) from failure
+
+
+def play_in_every_seat(
+    agent: Agent, name: str, array: GameArray, keys: Array, episode_keys: Array
+) -> None:
+    """To the end of the deal."""
+    seating = np.zeros((len(keys), array.players), np.int64)
+    try:
+        play_out(array, [agent], seating, keys, stop_at_deal_end=True, episode_keys=episode_keys)
     except AgentFailure as failure:
         raise located(failure, agent, name, array) from failure
 

@@ -1,6 +1,7 @@
 """Users' own agents: a function of a `View`, or a class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -14,12 +15,22 @@ from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.sim.agents import FORGIVING, Seeds, card_or_none, takes_episodes
 
 from ..user_code.copies import Code, parameters_of
+from ..user_code.pickling import dumps
 from ..user_code.scope import keeping_working_folder
 from .base import Masks, Observations, Player
 from .population import is_own_player
 
-ANNOUNCE_MOVE = ContextVar[Callable[[int | None], None]]("announce_move", default=lambda _: None)
-"""Is told the seed of each row that a function is about to be asked, and None after the last."""
+_LISTENER = ContextVar[Callable[[int | None], None]]("move_listener", default=lambda _: None)
+
+
+@contextmanager
+def announcing_moves(listener: Callable[[int | None], None]) -> Iterator[None]:
+    """Tell `listener` each row's seed before a function is asked about it, and None at the end."""
+    before = _LISTENER.set(listener)
+    try:
+        yield
+    finally:
+        _LISTENER.reset(before)
 
 
 class FunctionPlayer(Player):
@@ -33,7 +44,7 @@ class FunctionPlayer(Player):
         self._wants_rng = "rng" in parameters_of(function)
 
     def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
-        cards, announce = [], ANNOUNCE_MOVE.get()
+        cards, announce = [], _LISTENER.get()
         for observation, seed in zip(observations, seeds.view(np.uint64), strict=True):
             extra = {"rng": np.random.default_rng(seed)} if self._wants_rng else {}
             view = View(observation)
@@ -68,7 +79,7 @@ class ScopedAgent:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, or a worker, imports the code again."""
         with self.code.scope.active():
-            pickles = cloudpickle.dumps(self.code.original), cloudpickle.dumps(self._agent)
+            pickles = dumps(self.code.original), dumps(self._agent)
         return _unpickled, (self.name, *pickles)
 
     def act(self, observations: Any, masks: Any, seeds: Any = None) -> NDArray[np.int64]:

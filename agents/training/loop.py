@@ -21,13 +21,14 @@ from chinese_ten_env.core.machine import usable_cores
 from ..text import shell_line
 from ..user_code.scope import keeping_working_folder
 from . import checkpoints
+from .checks import checked_config
 from .compute import Diverged, torch_threads
 from .config import Config
 from .folder import RunFolder
 from .metrics import Metrics
 from .monitor import History, Monitor
 from .self_play import SelfPlay
-from .settings import checked_config, plain_settings
+from .settings import plain_settings
 from .team import ProcessLost, Team
 
 _SECONDS_BETWEEN_LOGS = 2.0

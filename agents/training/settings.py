@@ -8,7 +8,6 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +15,26 @@ import msgspec
 import numpy as np
 
 from chinese_ten_env import InputError, Rules
-from chinese_ten_env.core.errors import brief, check_version, naming, one_of, unknown
+from chinese_ten_env.core.errors import brief, naming
 from chinese_ten_env.core.files import MAX_KEY_PARTS, parse_toml, read_toml
-from chinese_ten_env.core.rules import PRESETS, resolve_rules
+from chinese_ten_env.core.rules import PRESETS
 
-from ..models.covered_rules import beyond_cover
 from ..models.weights import ONNX_KIND, SHIPPED, TABLE_KIND, find_weights
 from ..players.factory import spec_in_class
 from ..players.specs import anchored, parse_spec
 from ..user_code.copies import is_code_spec
-from .algorithms import ALGORITHMS, USER_SECTION, learner_class, learner_scope, section_of
+from .algorithms import ALGORITHMS, section_of
+from .checks import (
+    CONSERVATIVE_PPO,
+    PPO_NETWORK,
+    Settings,
+    checked_config,
+    require_top_level,
+    section_in,
+)
 from .config import (
     BUILT_IN_NETWORKS,
     BUILT_IN_REWARDS,
-    CONFIG_VERSION,
-    DEFAULT_MINUTES,
     RELEASE,
     Config,
     NetworkConfig,
@@ -38,27 +42,8 @@ from .config import (
 from .live import AGENT_LISTS, live_settings, name_objects, places
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config | None
-Settings = dict[str, Any]
-"""A config as TOML holds it: nested, not yet checked, and perhaps incomplete."""
 
 _MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
-# What PPO trains from scratch on the full deck, and its defaults there: tuned for two minutes.
-_PPO_NETWORK = {"width": 80, "history": True}
-_WIDE_PPO = {
-    "gae_lambda": 0.75,
-    "entropy": 0.2,
-    "entropy_decay": 0.25,
-    "weight_decay": 0.03,
-    "value_weight": 1.5,
-}
-# PPO's defaults for fine-tuning, other networks and Adam, and for the first release's runs.
-_CONSERVATIVE_PPO = {
-    "batch_size": 1024,
-    "learning_rate": 3e-3,
-    "muon_rate": 0.01,
-    "gae_lambda": 0.6,
-    "entropy": 0.04,
-}
 
 
 def load_config(
@@ -91,7 +76,7 @@ def load_config(
 def load_stored_config(file: Path, /, **overrides: Any) -> Config:
     """A run's own config. It is complete, so the weights that it started from aren't read."""
     stored = _read(file)
-    _table(stored, "network").setdefault("history", False)  # The first release had none.
+    section_in(stored, "network").setdefault("history", False)  # The first release had none.
     with suppress(OSError, ValueError, KeyError, TypeError):
         home = json.loads(file.with_name("run.json").read_bytes())["folder"]
         _with_paths(stored, partial(_moved, home, file.parent))
@@ -135,9 +120,8 @@ def parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as ppo.entropy=0.05, not {brief(text)}.")
-    key, known = key.lower().replace("-", "_"), [*Config.__struct_fields__, *ALGORITHMS]
-    if (top := key.split(".")[0]) not in known:  # It could be one of `train`'s own arguments.
-        raise _unknown_setting("", top, known, _struct_for("ppo"))
+    key = key.lower().replace("-", "_")
+    require_top_level(key.split(".")[0])  # Or it could be one of `train`'s own arguments.
     spelled = value.lower() if value.lower() in ("true", "false") else re.sub(r"^\.", "0.", value)
     try:
         return key, parse_toml(f"value = {spelled}")["value"]
@@ -166,14 +150,14 @@ def _migrated(settings: Settings, release: int) -> Settings:
     if release == 1 and str(settings.get("start_from")).strip().lower() == "ppo":
         settings["start_from"] = "ppo-v1"
     if release == 1 and settings.get("algorithm", "ppo") == "ppo":
-        settings["ppo"] = _CONSERVATIVE_PPO | {"flip_samples": 0} | _table(settings, "ppo")
+        settings["ppo"] = CONSERVATIVE_PPO | {"flip_samples": 0} | section_in(settings, "ppo")
     if release < RELEASE and "start_from" not in settings:
-        plain = {name: getattr(NetworkConfig(), name) for name in _PPO_NETWORK}
-        settings["network"] = network = plain | _table(settings, "network")
-        if network["width"] == _PPO_NETWORK["width"] and settings.get("algorithm", "ppo") == "ppo":
+        plain = {name: getattr(NetworkConfig(), name) for name in PPO_NETWORK}
+        settings["network"] = network = plain | section_in(settings, "network")
+        if network["width"] == PPO_NETWORK["width"] and settings.get("algorithm", "ppo") == "ppo":
             then = {"entropy_decay": 1, "weight_decay": 0, "value_weight": 0.5}
-            settings["ppo"] = _CONSERVATIVE_PPO | then | _table(settings, "ppo")
-    qpg = _table(settings, "qpg")
+            settings["ppo"] = CONSERVATIVE_PPO | then | section_in(settings, "ppo")
+    qpg = section_in(settings, "qpg")
     if "other_rules" in qpg:
         settings["other_rules"] = qpg.pop("other_rules")
     for old, new in (("first_softness", "entropy"), ("last_softness", "final_entropy")):
@@ -189,11 +173,6 @@ def _release_of(run: Path) -> int:
     if content is None or b'"release"' in content:
         return RELEASE
     return 2 if b'"processes"' in content else 1
-
-
-def _table(settings: Settings, name: str) -> Settings:
-    """A section. One that is missing or is no table gives an empty one."""
-    return settings[name] if isinstance(settings.get(name), dict) else {}
 
 
 def _override(settings: Settings, overrides: Mapping[str, Any]) -> None:
@@ -256,7 +235,7 @@ def _with_paths(settings: Settings, change: Callable[[Any], Any]) -> Settings:
 def _take_game_and_network_from_start(settings: Settings) -> None:
     """The weights give the players and rules that are left out, and the network's shape."""
     settings.setdefault("network", {})
-    spec, network = settings["start_from"], _table(settings, "network")
+    spec, network = settings["start_from"], section_in(settings, "network")
     if "=" in spec and (start := parse_spec(spec)).code and start.path:
         network["kind"] = start.code
         spec = settings["start_from"] = start.path
@@ -290,126 +269,3 @@ def _take_game_and_network_from_start(settings: Settings) -> None:
                 f"network.{key} is {network[key]}, but in {spec} it is {value}. "
                 "Leave it out, or start from other weights."
             )
-
-
-def checked_config(settings: Settings, live: dict[str, Any]) -> Config:
-    """Check each setting, fill in the defaults, and then check that the settings go together."""
-    check_version("config", settings.get("version", CONFIG_VERSION), CONFIG_VERSION)
-    if callable(settings.get("network")):
-        raise InputError("Give a network's class as network={'kind': Class}.")
-    algorithm = str(settings.get("algorithm", "ppo"))
-    struct, section = _struct_for(algorithm, live), section_of(algorithm)
-    for other in settings.keys() & {*ALGORITHMS, USER_SECTION} - {section}:
-        raise InputError(f"The algorithm is {algorithm}: set it up in [{section}], not [{other}].")
-    settings = dict(settings)
-    rules = settings.pop("rules", "standard")
-    try:
-        with learner_scope(algorithm, live):  # A user's annotations are looked up in their module.
-            _check_names(settings, msgspec.inspect.type_info(struct), "", struct)
-            values = msgspec.structs.asdict(msgspec.convert(settings, struct))
-    except msgspec.ValidationError as error:
-        fault, _, key = str(error).replace("`", "").partition(" - at $.")
-        raise InputError(f"Bad value for {key}: {fault[0].lower()}{fault[1:]}.") from None
-    rules = Rules.from_dict(rules) if isinstance(rules, dict) else rules
-    values["rules"] = resolve_rules(rules, values["players"])
-    values["learner"] = msgspec.to_builtins(values.pop(section))
-    values["live"] = live
-    config = _with_dependent_defaults(Config(**values), settings)
-    _check_together(config)
-    return config
-
-
-def _struct_for(algorithm: str, live: Mapping[str, Any] = {}) -> Any:
-    """`Config` as a file has it, with the learner's settings in their own section."""
-    kind = learner_class(algorithm, live).Settings
-    section = section_of(algorithm), kind, msgspec.field(default_factory=kind)
-    return msgspec.defstruct("Config", [section], bases=(Config,), frozen=True)
-
-
-def _check_names(settings: Settings, section: Any, prefix: str, struct: Any) -> None:
-    """Refuse unknown keys and choices. Choices lose their case, and 1e6 becomes an integer."""
-    fields = {field.name: field.type for field in section.fields if prefix + field.name != "live"}
-    for key, value in settings.items():
-        if key not in fields:
-            raise _unknown_setting(prefix, key, fields, struct)
-        kind = fields[key]
-        kind = kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
-        if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, dict):
-            _check_names(value, kind, f"{key}.", struct)
-        elif isinstance(kind, msgspec.inspect.LiteralType) and key != "version":
-            settings[key] = one_of(prefix + key, value, map(str, kind.values))
-        elif isinstance(value, float) and value.is_integer():
-            settings[key] = int(value)
-
-
-def _unknown_setting(prefix: str, key: str, known: Iterable[str], struct: Any) -> InputError:
-    if not prefix and key == "deals":
-        return InputError(
-            "There is no setting deals. For matches of several deals set match, as in --match 4. "
-            "The deals of each evaluation are evaluation.deals."
-        )
-    sections = {"": struct, **{f"{f.name}.": f.type for f in msgspec.structs.fields(struct)}}
-    for home, section in sections.items():
-        if key in getattr(section, "__struct_fields__", ()):
-            place = f"under [{home[:-1]}]" if home else "above the first [section]"
-            return InputError(f"The setting {prefix}{key} belongs {place}, as {home}{key}.")
-    return unknown("setting", prefix + key, [prefix + name for name in known])
-
-
-def _with_dependent_defaults(config: Config, given: Settings) -> Config:
-    """The defaults that depend on other settings."""
-    network, changes = config.network, dict[str, Any]()
-    if not (config.steps or config.minutes):
-        changes["minutes"] = DEFAULT_MINUTES
-    if config.match > 1 and "reward" not in given:
-        changes["reward"] = "match"
-    if config.algorithm == "qpg" and "critic" not in _table(given, "network"):
-        changes["network"] = msgspec.structs.replace(network, critic="cards")
-    if config.algorithm == "ppo":
-
-        def left_out(section: str, defaults: Settings) -> Settings:
-            return {k: v for k, v in defaults.items() if k not in _table(given, section)}
-
-        is_new = network.kind == "ranks" and not config.start_from
-        if is_new and not config.rules.is_short:
-            network = msgspec.structs.replace(network, **left_out("network", _PPO_NETWORK))
-        by_width: Any = {NetworkConfig().width: {}, _PPO_NETWORK["width"]: _WIDE_PPO}
-        is_tuned = is_new and network.depth == 1 and config.learner["optimizer"] == "muon"
-        rates = by_width.get(network.width, _CONSERVATIVE_PPO) if is_tuned else _CONSERVATIVE_PPO
-        changes |= {"network": network, "learner": config.learner | left_out("ppo", rates)}
-    return msgspec.structs.replace(config, **changes)
-
-
-def _check_together(config: Config) -> None:
-    def require(subject: str, needs: Mapping[str, Any]) -> None:
-        for key, needed in needs.items():
-            if attrgetter(key)(config) != needed:
-                raise InputError(f"{subject} works only with {key} = {needed!r}. Leave {key} out.")
-
-    network, opponents = config.network, config.opponents
-    if config.steps and config.minutes:
-        raise InputError("Both minutes and steps are set. Keep one.")
-    if config.rules.hand_size < 2:
-        raise InputError("With hands of one card there is no choice to learn. Raise hand_size.")
-    if config.match == 1 and (config.win_by == "deals" or config.reward == "match"):
-        subject = "Winning by deals" if config.win_by == "deals" else "The reward match"
-        raise InputError(f"{subject} needs matches of several deals. Set match as well.")
-    if network.kind not in BUILT_IN_NETWORKS and not is_code_spec(network.kind):
-        raise unknown("network", network.kind, [*BUILT_IN_NETWORKS, "file.py:Name"])
-    if config.reward not in BUILT_IN_REWARDS and not is_code_spec(config.reward):
-        raise unknown("reward", config.reward, [*BUILT_IN_REWARDS, "file.py:name"])
-    if bool(opponents.fixed) != bool(opponents.agents):
-        raise InputError("opponents.fixed and opponents.agents go together. Set both, or neither.")
-    if opponents.weights and len(opponents.weights) != len(opponents.agents):
-        raise InputError("opponents.weights must have one number for each of opponents.agents.")
-    if not opponents.current + opponents.pool + opponents.fixed:
-        raise InputError("There are no opponents. Set opponents.current, pool or fixed above 0.")
-    if config.algorithm == "qpg":
-        require("qpg", {"network.critic": "cards", "match": 1})
-        require("qpg", {"opponents.pool": 0, "opponents.fixed": 0})
-    if is_code_spec(config.reward):  # It can't tell under which rules its points were scored.
-        require("A reward function", {"other_rules": 0})
-    if config.other_rules:
-        require("other_rules", {"network.kind": "ranks", "match": 1, "opponents.fixed": 0})
-        if beyond := beyond_cover(config.rules):
-            raise InputError(f"other_rules can't be mixed with {beyond}. Leave other_rules out.")
