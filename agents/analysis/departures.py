@@ -48,7 +48,7 @@ class Departure(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """Of consecutive deals."""
+    """One job's results, for consecutive deals."""
 
     outcome: Outcome
     gains: Array
@@ -59,7 +59,7 @@ class Findings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FindDepartures:
     """A job: play some deals, and then each departure out on so many `orders` of the stock."""
 
     games: Job

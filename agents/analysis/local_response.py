@@ -221,20 +221,22 @@ class _Responder:
 
     def _best_card(self, view: View, posterior: Callable[[], Posterior], policy: Array) -> int:
         """The card that does best if everyone, this seat too, keeps to the policy after it."""
-        turns, cards = stock_left(view), distinct_cards(view)[0]
+        turns, legal, (cards, places) = stock_left(view), list(view.legal), distinct_cards(view)
         if self._guide and turns > _TURNS_WORTH_A_SEARCH:
             return int(policy.argmax())
+        chances = np.bincount(places, policy[legal])  # Cards that play alike count as one.
         # The fewer cards are hidden, the further inference can move a card's worth from its prior.
         card_value = view.rules.total / len(view.rules.deck)
         spread = card_value * min(6 / turns, 1)
         if self._guide:
             mask = np.isin(np.arange(len(policy)), view.legal).astype(np.int8)
-            priors = self._guide.priors(view.observation[None], mask[None])[0]
+            priors = self._guide.priors(view.observation[None], mask[None])[0, cards]
         else:
-            priors, spread = spread / 2 * policy, 2 * spread
-        race = Race(priors[cards], spread, _Z_SCORE)
+            priors, spread = spread / 2 * chances, 2 * spread
+        race = Race(priors, spread, _Z_SCORE)
         margins = race.margins
         if race.racing.sum() > 1:
             samples = self._effort * min(_SAMPLES_BY_TURNS_SQUARED / turns**2, _MOST_SAMPLES)
             margins = Search(posterior(), self._quick).race(cards, race, math.ceil(samples))
-        return int(cards[(margins + _LEAST_LEAD * card_value * policy[cards]).argmax()])
+        best = (margins + _LEAST_LEAD * card_value * chances).argmax()
+        return int(legal[np.where(places == best, policy[legal], -1).argmax()])

@@ -7,6 +7,8 @@ from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.sim.array import GameArray
 
+from ..kernels.scripts import GREEDY, script_scores
+
 HABITS = (
     "passes up a capture",
     "makes a smaller capture",
@@ -38,14 +40,12 @@ class Choices:
         table, own = as_rows(games["table"]), games["hands"][array.all_rows, array.mover]
         seen = own | games["table"] | games["gone"] | games["piles"].sum(axis=1)
         matches = by_rank(table).sum(axis=2)[:, partners]
-        sweeps, on_table = (matches == 3) & (partners == ranks), by_rank(table * values)
-        taken = np.where(
-            sweeps, on_table.sum(axis=2)[:, partners], on_table.max(axis=2)[:, partners]
-        )
+        sweeps = (matches == 3) & (partners == ranks)
         self.is_pick, self.captures = games["pending"] >= 0, matches > 0
-        self._legal = (array.observe(array.all_rows)[1] != 0) & ~self.is_pick[:, None]
+        observations, masks = array.observe(array.all_rows)
+        self._legal = (masks != 0) & ~self.is_pick[:, None]
+        gains = script_scores(GREEDY, observations, masks)  # It ranks captures by their points.
 
-        gains = self.captures * (values + taken)
         # A card is open if an unseen card matches it. A capture takes the dearest of its matches.
         is_open = by_rank(as_rows(~seen)).sum(axis=2)[:, partners] > 0
         is_open &= values >= dear_points(array.rules)
@@ -55,7 +55,7 @@ class Choices:
         self._does = np.stack(
             [
                 ~self.captures,
-                self.captures & (gains < (gains * self._legal).max(axis=1, keepdims=True)),
+                self.captures & (gains < gains.max(axis=1, keepdims=True)),
                 ~self.captures & (values > 0),
                 left_open > 0,
             ],

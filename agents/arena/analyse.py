@@ -16,7 +16,7 @@ from chinese_ten_env.core.seeding import stream
 
 from ..analysis.advice.estimates import MIN_SAMPLES, Estimate
 from ..analysis.advice.typed import typed_options
-from ..analysis.departures import KINDS, Comparison, Cost, Departure, Findings
+from ..analysis.departures import KINDS, Cost, Departure, FindDepartures, Findings
 from ..analysis.style import HABITS, dear_points
 from ..evaluation.duplicate import Progress, warn_of_different_deals
 from ..evaluation.entrants import Entrant, load_entrant
@@ -37,8 +37,8 @@ ANALYSIS_VERSION = 1
 DEFAULT_DEALS, MAX_DEALS, MAX_COSTLIEST = 1_000, 1_000_000, 100
 _DEALS_IN_A_JOB = 16
 _CANDIDATES_FOR_EACH = 5
-_SAMPLES_FOR_EACH_ORDER = 8, 64
-"""For choosing among the candidates, and for the final measurement."""
+_SAMPLE_MULTIPLIERS = 8, 64
+"""Times the orders of the stock: to choose among the candidates, and to measure the chosen."""
 _SHARE_OF_PLAYING = 0.85
 
 
@@ -77,7 +77,9 @@ def analyse(
     orders = 1 if other.searches else 32 if isinstance(other.player, ScriptedPlayer) else 6
     candidates = costliest * (1 if other.searches else _CANDIDATES_FOR_EACH)
     jobs = (
-        Comparison(Job(pairing, conditions, part[at:][:_DEALS_IN_A_JOB], True), orders, candidates)
+        FindDepartures(
+            Job(pairing, conditions, part[at:][:_DEALS_IN_A_JOB], True), orders, candidates
+        )
         for part in pairing.split(range(deals))
         for at in range(0, len(part), _DEALS_IN_A_JOB)
     )
@@ -89,13 +91,13 @@ def analyse(
             show(_SHARE_OF_PLAYING * job.games.deals.stop / deals)
         # The worst of many estimates is partly bad luck. So the last round, whose costs are
         # reported, draws new samples and drops no decision.
-        for done, factor in enumerate(_SAMPLES_FOR_EACH_ORDER, 1):
+        for done, factor in enumerate(_SAMPLE_MULTIPLIERS, 1):
             seeds = stream(conditions.seed, f"costs {done}", np.arange(len(worst))) >> 32
             shared = other, conditions, pairing.id, max(factor * orders, MIN_SAMPLES)
             costs = (Cost(d, *shared, s) for d, s in zip(worst, seeds.tolist(), strict=True))
             measured = sorted(pool.in_order(costs), key=lambda pair: -pair[1].mean)[:costliest]
             worst = [job.departure for job, _ in measured]
-            show(1 - (1 - _SHARE_OF_PLAYING) * (1 - done / len(_SAMPLES_FOR_EACH_ORDER)))
+            show(1 - (1 - _SHARE_OF_PLAYING) * (1 - done / len(_SAMPLE_MULTIPLIERS)))
 
     gains = np.concatenate([part.gains for part in parts])
     swing = swing_between(own, other, conditions)

@@ -34,10 +34,11 @@ def analysis_page(result: Entry) -> str:
 def analysis_verdict(result: Entry) -> str:
     """The whole margin, and its costliest parts if their intervals show a loss."""
     agent, reference, (low, high) = result["agent"], result["reference"], result["ci95"]
-    size = f"{abs(result['margin']):.2f} ± {(high - low) / 2:.2f} points a deal"
-    verdict = f"{agent} {'loses' if high < 0 else 'gains'} {size} against {reference}."
+    margin, error = result["margin"], f"± {(high - low) / 2:.2f} points a deal"
+    verb = "loses" if high < 0 else "gains"
+    verdict = f"{agent} {verb} {abs(margin):.2f} {error} against {reference}."
     if low <= 0 <= high:
-        verdict = f"These deals don't separate {agent} from {reference}: the gap is {size}."
+        verdict = f"These deals don't separate {agent} from {reference}: {margin:+.2f} {error}."
     kind, turn = (
         min(result[key], key=lambda part: part["margin"]) for key in ("by_kind", "by_turn")
     )

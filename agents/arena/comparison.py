@@ -13,7 +13,7 @@ from chinese_ten_env.core.observations import Array
 from ..evaluation.entrants import load_entrant
 from ..evaluation.pairings import Conditions
 from ..evaluation.reports import rules_entry
-from ..evaluation.statistics import student_half_width, t_value
+from ..evaluation.statistics import student_half_width
 from ..text import distinct
 from ..training.run import trained_agent
 from ..user_code.inputs import digest
@@ -39,7 +39,7 @@ def compare(
         sign = 1 if figure == "exploitability" else -1
         order = sorted(scores, key=lambda name: sign * np.mean(scores[name]))
         for name in order:
-            close = [n for n in order if n != name and not _separated(scores[name], scores[n])]
+            close = [n for n in order if n != name and not _separated(results, (name, n), figure)]
             configs.append({"config": name, "ranked_by": figure, "not_separated_from": close})
     failed = [name for name in results if not _figures(results[name], "margin")]
     configs += [{"config": name, "ranked_by": None, "not_separated_from": []} for name in failed]
@@ -127,14 +127,9 @@ def _gaps_by_seed(results: Results, pairs: Sequence[Sequence[str]], figure: str)
     ]
 
 
-def _separated(one: Sequence[float], other: Sequence[float]) -> bool:
-    """Welch's test."""
-    if min(len(one), len(other)) < 2:
-        return False
-    sizes = np.array([len(one), len(other)])
-    variances = np.array([np.var(one, ddof=1), np.var(other, ddof=1)]) / sizes + 1e-18
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    return bool(abs(np.mean(one) - np.mean(other)) > t_value(freedom + 1) * variances.sum() ** 0.5)
+def _separated(results: Results, pair: Sequence[str], figure: str) -> bool:
+    _, interval = _mean_and_interval(_gaps_by_seed(results, [pair], figure))
+    return interval is not None and not interval[0] <= 0 <= interval[1]
 
 
 def _mean_and_interval(by_seed: Sequence[float]) -> tuple[float | None, list[float] | None]:

@@ -38,8 +38,8 @@ class Variant(NamedTuple):
     point: dict[str, Any]
 
     def load(self, begun: Iterable[Path], overrides: Mapping[str, Any]) -> Config:
-        """Some of a learner's defaults follow the network. Here they don't, so that each variant
-        differs from its base in the grid's settings alone.
+        """It keeps its base's learner settings, even those whose defaults follow the network, so
+        that it differs from its base in the grid's settings alone.
         """
         held = {}
         if self.point and (base := self.loaded_base(overrides)):

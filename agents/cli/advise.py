@@ -109,8 +109,9 @@ def command(
     out.print(*advice["position"], _table(advice), sep="\n")
     out.print(advice["reason"], style="bold")
     others = "The next player", "The player after that", "The last player"
-    for line in map(holding_text, others, advice["holdings"]):
-        out.print(line)
+    for who, cards in zip(others, advice["holdings"], strict=False):
+        if cards:
+            out.print(holding_text(who, cards))
     out.print(printable("\n".join(_small_print(advice))))
     write_json(advice)
 

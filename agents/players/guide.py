@@ -42,7 +42,7 @@ _ROUNDS, _ROUNDS_BEFORE_A_CRITIC_OF_CARDS = 2, 1
 
 
 class Guide:
-    """That of `search`, which needs no network: `counter` gives the priors and plays out."""
+    """The guide of `search`, with no network: `counter` gives the priors and plays out."""
 
     samples, z_score = 5000, 2.5
     opponents = Opponents()
@@ -106,13 +106,13 @@ class NetworkGuide(Guide):
         spread = _SPREAD_BY_TURNS / max(turns_left, 1)
         if not isinstance(self.critic, CardCritic):
             return max(spread, _LEAST_SPREAD)
-        # With a larger hand, playouts gain nothing on such a network's own choice.
+        # Early in a deal, search does not improve on a network with a critic of cards.
         return spread if turns_left <= _MOST_CARDS_WORTH_A_SEARCH * self._players else 0.0
 
 
 @lru_cache(maxsize=64)
 def default_guide(rules: CompleteRules) -> Guide:
-    """That of `expert` or, under rules that it does not play, of `search`."""
+    """The guide of `expert` or, under rules that it does not play, of `search`."""
     weights = shipped_weights("ppo", rules.players)
     return NetworkGuide(NetworkPlayer("ppo", weights), rules) if weights.plays(rules) else Guide()
 

@@ -2,8 +2,9 @@
 
     P(hands | view) ∝ the product over the seats of P(its plays and picks | its hand)
 
-Where the hands are few they are listed, and the posterior is exact. Elsewhere it is sampled: by the
-quick model's compiled chains and, if a seat's policy is known, on by sequential Monte Carlo.
+Where the hands are few they are listed, and the posterior is exact. Elsewhere Metropolis chains
+sample it under the quick model: a compiled, approximate likelihood that takes each seat for a
+mixture of softmax policies. If a seat's policy is known, sequential Monte Carlo goes on from there.
 """
 
 import copy
@@ -76,7 +77,7 @@ class Posterior:
         effort: float = 1.0,
         hands_to_ask_about: float = 700,
     ) -> None:
-        """Of the listed hands, an unknown seat's policies are asked about only so many."""
+        """An unknown seat's policies are evaluated on about `hands_to_ask_about` listed hands."""
         self.view, self._rng, self._effort = view, rng, effort
         self._hands_to_ask_about = hands_to_ask_about
         self._quick = quick = QuickModel(view, opponents.network, rng)
@@ -99,6 +100,11 @@ class Posterior:
     def has_evidence(self) -> bool:
         return len(self._quick.cards) > 0
 
+    @property
+    def have_chosen(self) -> list[bool]:
+        """Whether each other seat, from the next one on, has made a choice that is known."""
+        return [seat in self._quick.positions["mover"] for seat in self._models]
+
     def sample(
         self, size: int, swaps: int = _SWAPS, rng: np.random.Generator | None = None
     ) -> Worlds:
@@ -108,10 +114,10 @@ class Posterior:
         if self._particles is None:
             return self._worlds(self._quick.particles(size, swaps), 0, rng)
         rows = _resampled(self._weights, size, rng)
-        return self._worlds(self._particles[rows], self._asked_shares[rows], rng)
+        return self._worlds(self._particles[rows], self._script_shares[rows], rng)
 
     def all_worlds(self, most: int) -> tuple[Worlds, Array] | None:
-        """Every world that counts, and its weight; None if they are over `most`."""
+        """All worlds whose weight is not negligible, and those weights; None if over `most`."""
         view = self.view
         top, free = int(view._game["lays"]) // 2, stock_left(view) - bool(view.rules.bottom_card)
         if not (self.is_exact and self._particles is not None):
@@ -121,7 +127,7 @@ class Posterior:
             return None
         orders = np.array(list(itertools.permutations(range(top, top + free))), np.int64)
         rows = rows.repeat(len(orders))
-        worlds = self._worlds(self._particles[rows], self._asked_shares[rows], self._rng)
+        worlds = self._worlds(self._particles[rows], self._script_shares[rows], self._rng)
         deck = worlds.games["deck"]
         deck[:, top : top + orders.shape[1]].sort(axis=1)
         places = np.tile(orders, (len(rows) // len(orders), 1))
@@ -141,7 +147,7 @@ class Posterior:
             self._keep(quick.particles(math.ceil(self._effort * _SAMPLES), _SWAPS))
         assert self._particles is not None
         held = np.tensordot(self._weights, self._particles[:, seats, None] & CARDS != 0, 1)
-        # A sample can't show that a card is certain or impossible.
+        # Mix in a little of the uniform belief, so that no sampled probability is 0 or 1.
         return np.asarray(
             held + (even - held) * (not self.is_exact) / _CHAINS / max(self._effort, 1)
         )
@@ -166,7 +172,7 @@ class Posterior:
     ) -> None:
         weights = np.ones(len(particles)) if weights is None else weights
         self._particles, self._weights = particles, weights / weights.sum()
-        self._asked_shares = np.broadcast_to(asked, (len(particles), BOTTOM, len(_SCRIPTS)))
+        self._script_shares = np.broadcast_to(asked, (len(particles), BOTTOM, len(_SCRIPTS)))
         """[particle, seat, script]: the probability of the model's policies of that kind."""
 
     def _worlds(self, particles: Array, asked: Array | float, rng: np.random.Generator) -> Worlds:
@@ -252,23 +258,23 @@ class Posterior:
         It stops asking about a particle once that has fallen to `needed`.
         """
         model, quick = self._models[seat], self._quick
-        counts = (particles[:, seat] & ~quick.possible[seat] == 0).astype(np.float64)
-        of_types = counts * (0 if model.is_known else quick.likelihoods(seat, particles))
+        weights = (particles[:, seat] & ~quick.possible[seat] == 0).astype(np.float64)
+        of_types = weights * (0 if model.is_known else quick.likelihoods(seat, particles))
         if model.policies and not model.is_known:
-            # Ask about only some of the unlikely hands, and count each of those for the others.
+            # Importance sampling: keep a hand with probability `shares`, at 1 / that weight.
             shares = np.clip(self._hands_to_ask_about * of_types / of_types.sum(), 1e-12, 1)
-            counts *= (self._rng.random(len(shares)) < shares) / shares
-        odds = np.outer([odds for odds, _ in model.policies], counts)
+            weights *= (self._rng.random(len(shares)) < shares) / shares
+        odds = np.outer([odds for odds, _ in model.policies], weights)
         for choice in np.flatnonzero(quick.positions["mover"] == seat) if model.policies else ():
             odds *= of_types + odds.sum(axis=0) > needed
             for own, (_, policy) in zip(odds, model.policies, strict=True):
                 if len(rows := own.nonzero()[0]):
-                    games = self._as_if(quick.positions[choice : choice + 1], particles[rows])
+                    games = self._with_hands(quick.positions[choice : choice + 1], particles[rows])
                     chances = policy.chances(self.view._setups, games, quick.cards[choice])
                     own[rows] *= np.maximum(chances, max(floor, model.floor))
         return of_types + odds.sum(axis=0), odds
 
-    def _as_if(self, position: Array, particles: Array) -> Array:
+    def _with_hands(self, position: Array, particles: Array) -> Array:
         games = position.repeat(len(particles))
         games["hands"] |= particles[:, :BOTTOM]
         if particles[0, BOTTOM]:
@@ -301,12 +307,16 @@ class Beliefs:
         return games
 
     def likeliest(self) -> list[dict[str, float]]:
-        """For each other seat, as many of its likeliest cards as it holds. With no evidence, []."""
-        rows = list(self.probabilities) if self._posterior.has_evidence else []
-        return [
-            {Card(c).name: float(row[c]) for c in (-row).argsort(kind="stable")[: round(row.sum())]}
-            for row in rows
+        """For each other seat, as many of its likeliest cards as it holds; none if it has not yet
+        made a choice. If no seat has, [].
+        """
+        chosen = self._posterior.have_chosen
+        sizes = np.rint(self.probabilities.sum(axis=1)).astype(int) * chosen
+        hands = [
+            {Card(card).name: float(row[card]) for card in (-row).argsort(kind="stable")[:size]}
+            for row, size in zip(self.probabilities, sizes, strict=True)
         ]
+        return hands if any(chosen) else []
 
 
 def checked_effort(effort: object) -> float:

@@ -167,8 +167,8 @@ class RankPolicy(MaskableActorCriticPolicy):
             is_best = torch.arange(DECK_SIZE, device=device) == cards
             inputs["masks"] = torch.where(is_pick, is_best, inputs["masks"])
             values = values + is_pick * self.pick_value(best / _VALUE_UNIT)
-        # Values are in points, but their gradient is as if rewards were in the network's unit.
-        # Otherwise the value loss would drown the policy's in the layers that they share.
+        # Return values * unit, which is points, but divide the gradient by unit². Otherwise the
+        # value loss would drown the policy's in the layers that they share.
         values = values / _VALUE_UNIT + values.detach() * (_VALUE_UNIT - 1 / _VALUE_UNIT)
         return legal_log_probs(logits, inputs["masks"]), values
 

@@ -5,11 +5,13 @@ import pytest
 
 from chinese_ten_agents import advise, infer_hands, make_agent, replay
 from chinese_ten_agents.analysis.advice.estimates import quick_advice
+from chinese_ten_agents.analysis.local_response import _Responder
 from chinese_ten_agents.cli import main
 from chinese_ten_agents.evaluation.data_set import record_games
-from chinese_ten_agents.players.guide import default_guide
+from chinese_ten_agents.players.guide import Guide, default_guide
 from chinese_ten_env import Card, Game, InputError
 from chinese_ten_env.records import read_record
+from chinese_ten_env.sim.array import GameArray
 from tests.players.positions import choice
 
 
@@ -31,6 +33,22 @@ def test_their_gaps_agree_within_the_intervals(opponent, turns):
         ratios += [abs(each - gap) / (reach + 1e-4) for each in (hinted, own[second] - own[best])]
     assert max(ratios) < 2
     assert np.mean(ratios) < 0.8
+
+
+def test_search_and_the_local_best_response_choose_a_card_that_a_hint_finds_clearly_best():
+    search, counter, clear = make_agent("search"), make_agent("counter"), 0
+    for seed in range(12):
+        game = Game(seed=seed, auto_capture=True)
+        for _ in range(14):
+            game.apply(choice(counter, game))
+        view, seen = game.view(), [part[None] for part in game.observe()]
+        best, second, *_ = quick_advice(view, Guide(), seed=1).cards
+        if -second.gap.mean > max(3 * second.gap.half_width, 1.5):
+            clear += 1
+            responder = _Responder(counter, "it", view.rules, True, 1, np.random.default_rng(0))
+            response, _ = responder.respond(GameArray.of([game]), counter.probabilities(*seen)[0])
+            assert search.act(*seen)[0] == response == best.card
+    assert clear >= 3
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +79,14 @@ def test_advice_says_what_each_opponent_probably_holds(record, capsys):
     assert advise(Game(seed=0).view(), samples=16)["holdings"] == []
     text = printed_by(capsys, "advise", "--record", record, "--move", 9, "--samples", 16)
     assert "The player after that most likely holds " in text
+
+
+def test_nothing_is_said_of_a_seat_that_has_not_played(record, capsys):
+    game = Game(3, seed=0, auto_capture=True)
+    game.apply(game.legal_actions()[0])
+    assert [len(hand) for hand in infer_hands(game.view()).likeliest()] == [0, 7]
+    text = printed_by(capsys, "advise", "--record", record, "--move", 2, "--samples", 16)
+    assert "The next player" not in text
 
 
 def test_a_replay_shows_the_beliefs_beside_the_truth(record, tmp_path, capsys):

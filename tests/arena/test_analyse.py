@@ -136,6 +136,17 @@ def test_the_style_tells_a_hoarder_from_greedy(folder):
     assert style["leaves a dear card open"]["ci95"][0] > 0
 
 
+def test_a_capture_counts_with_its_bonus():
+    rules = Rules(red_five_bonus=40)
+    style = analyse("greedy", "greedy", rules=rules, deals=200, costliest=0)["style"]
+    assert {row["habit"]: row["agent"] for row in style}["makes a smaller capture"] == 0
+
+
+def test_the_workers_change_nothing():
+    one, two = (analyse("random", "counter", deals=40, costliest=2, workers=n) for n in (1, 2))
+    assert one == two
+
+
 def random_positions(players, rules, games):
     rng = np.random.default_rng(0)
     for seed in range(games):

@@ -7,6 +7,7 @@ import pytest
 from chinese_ten_agents import sweep
 from chinese_ten_agents.arena.comparison import compare, effects
 from chinese_ten_agents.arena.grid import variants_of, varying_settings
+from chinese_ten_agents.arena.sweep_figures import curves_figure
 from chinese_ten_agents.arena.sweep_report import sweep_verdicts
 from chinese_ten_agents.cli.sweep import _grid
 from chinese_ten_agents.evaluation.pairings import Conditions
@@ -78,6 +79,19 @@ def test_each_figure_comes_in_three_formats(swept):
     for name in ("curves", "curves-by-time", "effects"):
         for kind, mark in ("png", b"PNG"), ("svg", b"<svg"), ("pdf", b"%PDF"):
             assert mark in (swept[0] / f"{name}.{kind}").read_bytes()[:400]
+
+
+def test_twelve_curves_differ_in_style_and_fill_the_close_up():
+    steps = np.arange(5.0)
+    curves = {
+        f"config {n}": [np.array([steps, [-20, *[n / 10 + seed] * 4]]) for seed in (-1, 1)]
+        for n in range(12)
+    }
+    _, close = curves_figure(curves, "steps", "margin").axes
+    means = [line for line in close.lines if line.get_alpha() is None]
+    assert len({(line.get_color(), line.get_linestyle()) for line in means}) == 12
+    assert not close.collections
+    assert 1.1 < np.ptp(close.get_ylim()) < 1.5
 
 
 def test_the_callback_gets_each_runs_figures_in_order(swept):

@@ -88,14 +88,15 @@ def test_a_run_that_kills_its_worker_costs_no_other_run(folder, configs, monkeyp
     assert good["margin"] == evaluate("out/runs/=$good_$/seed-0", deals=20)["margin"]
 
 
-def test_configs_are_separated_by_welchs_test():
+def test_configs_are_separated_seed_by_seed_as_effects_are():
     rng, rules, verdicts = np.random.default_rng(0), Rules().for_players(2), []
     for _ in range(40):
-        samples = {"a": rng.normal(1, 0.3, 3), "b": rng.normal(0, 1, 5)}
+        shared = rng.normal(0, 1, 5)
+        samples = {"a": shared[:3] + rng.normal(1, 0.3, 3), "b": shared + rng.normal(0, 0.3, 5)}
         results = {n: {s: {"margin": m} for s, m in enumerate(ms)} for n, ms in samples.items()}
         report = compare(results, dict.fromkeys("ab", Conditions(rules)), dict.fromkeys("ab", ()))
         verdicts.append(not report["configs"][0]["not_separated_from"])
-        assert verdicts[-1] == (stats.ttest_ind(*samples.values(), equal_var=False).pvalue < 0.05)
+        assert verdicts[-1] == (stats.ttest_rel(samples["a"], samples["b"][:3]).pvalue < 0.05)
     assert set(verdicts) == {True, False}
 
 

@@ -82,6 +82,14 @@ def test_an_agent_without_points_is_quoted_and_the_move_is_still_judged_in_point
     assert story.headline.startswith("Costliest: move ")
 
 
+@pytest.mark.parametrize(
+    ("agent", "rollout"), [("search", "counter"), ("expert", "expert's network")]
+)
+def test_a_review_by_a_search_names_who_really_plays_on(agent, rollout):
+    story = replay_of(recorded(2, "standard", moves=1)[0], agent=agent)
+    assert f"with {rollout} playing on" in story.explanation
+
+
 def test_a_networks_costs_are_those_of_advise_while_there_is_nothing_to_infer():
     record, states = recorded(moves=1)
     labels = replay_of(record, agent="ppo").frames[0].opinion.labels

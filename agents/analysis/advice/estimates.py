@@ -147,7 +147,7 @@ def quick_advice(view: View, guide: Guide, seed: int = 0, work: float = HINT_WOR
 
 
 def compiled_guide(agent: Agent, rules: CompleteRules) -> Guide | None:
-    """That of one of our scripts, rank networks or searches on those. None for any other agent."""
+    """The guide of one of our scripts, rank networks or searches on those; otherwise None."""
     if isinstance(agent, SearchPlayer):
         return agent.guide if isinstance(agent.guide.rollout, RolloutPolicy) else None
     if (policy := compiled_policy(agent)) is None:

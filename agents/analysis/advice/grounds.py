@@ -70,7 +70,7 @@ def grounds(best: Choice, rival: Choice) -> list[str]:
     kinds = [_gives_less, _takes_back, _keeps_the_bonus]
     if best.card.rank != rival.card.rank:  # Otherwise the same cards match both.
         kinds += [_is_more_urgent, _keeps_a_second_match, _opens_nothing]
-        kinds += [_keeps_a_pair, _keeps_more_hope]
+        kinds += [_keeps_a_pair, _keeps_later_captures]
     found = sorted((ground for kind in kinds for ground in kind(best, rival)), reverse=True)
     heaviest = max([best.points - rival.points, *(ground.weight for ground in found)])
     least = max(_LEAST_WEIGHT, _LEAST_SHARE * heaviest)
@@ -133,7 +133,7 @@ def _opens_nothing(best: Choice, rival: Choice) -> Iterator[Ground]:
 
 
 def _loss(choice: Choice) -> float:
-    """What a discard gives away on average. Behind a cover it takes a second match to lose it."""
+    """What a discard gives away on average: less if a match would take its `cover` first."""
     loss = sum(choice.stakes) / len(choice.stakes) * choice.risk / 100
     return loss if choice.cover is None else loss * _LATER
 
@@ -162,7 +162,7 @@ def _keeps_a_pair(best: Choice, rival: Choice) -> Iterator[Ground]:
         yield Ground(weight, f"{text} for {counted_points(rival.points_with(match))}.")
 
 
-def _keeps_more_hope(best: Choice, rival: Choice) -> Iterator[Ground]:
+def _keeps_later_captures(best: Choice, rival: Choice) -> Iterator[Ground]:
     """What each card may take later among the unseen cards, beyond what it takes now."""
     value = best.view.value
 

@@ -55,7 +55,7 @@ def reason(view: View, advice: Advice) -> str:
     """What the best card does, and why it beats the next best.
 
     A reader also wants to know why a larger capture is worse. If the best two are too close to
-    call, that takes the place of their comparison.
+    call, the best is compared with the largest capture instead.
     """
     best = Choice(view, advice.cards[0].card, advice.threats)
     rows = [row for row in advice.cards if not plays_alike(view, row.card, best.card)]

@@ -19,7 +19,8 @@ from ...analysis.advice.estimates import HINT_WORK, compiled_guide, quick_advice
 from ...analysis.advice.wording import cost_labels, reason_against
 from ...players.asking import chosen_cards
 from ...players.factory import default_agent, make_agent
-from ...players.guide import default_guide
+from ...players.guide import NetworkGuide, default_guide
+from ...players.search import SearchPlayer
 from ...players.specs import AgentSpec
 from ..table import LONGEST_NAME, seat_names
 
@@ -55,9 +56,12 @@ class Judge:
         self._guide, self._is_quoted = own or default_guide(rules), own is None
         in_points = getattr(self._agent, "preference_unit", None) == "points"
         self._has_points = not own and in_points and hasattr(self._agent, "preferences")
+        rollout = self._name if own else default_agent(rules)
+        if own and isinstance(self._agent, SearchPlayer):
+            rollout = f"{self._name}'s network" if isinstance(own, NetworkGuide) else "counter"
         method = (
-            f"from what the mover could see, with {self._name if own else default_agent(rules)} "
-            "playing on. ≈ means too close to call: such a cost is within the noise"
+            f"from what the mover could see, with {rollout} playing on. "
+            "≈ means too close to call: such a cost is within the noise"
         )
         if self._has_points:
             method = f"by {self._name}'s own estimates, whose noise is unknown"
