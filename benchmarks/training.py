@@ -61,15 +61,15 @@ def estimate() -> None:
             play.update(0)
 
     with local_team(2, follow) as team:
-        play, total = SelfPlay(config, team=team), team.total
+        play, all_reduce = SelfPlay(config, team=team), team.all_reduce
 
         def timed(tensor: torch.Tensor) -> torch.Tensor:
             started = time.perf_counter()
-            total(tensor)
+            all_reduce(tensor)
             exchanges.append((time.perf_counter() - started, tensor.nbytes))
             return tensor
 
-        team.total = timed  # type: ignore[method-assign, assignment]
+        team.all_reduce = timed  # type: ignore[method-assign, assignment]
         for updates in (3, UPDATES):  # The first ones compile.
             exchanges.clear()
             started = time.perf_counter()
