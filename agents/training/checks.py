@@ -28,10 +28,11 @@ Settings = dict[str, Any]
 # What PPO trains from scratch on the full deck, and its defaults there: tuned for two minutes.
 PPO_NETWORK = {"width": 80, "history": True}
 _WIDE_PPO = {
-    "gae_lambda": 0.75,
-    "entropy": 0.2,
-    "entropy_decay": 0.25,
-    "weight_decay": 0.03,
+    "muon_rate": 0.028,
+    "gae_lambda": 0.6,
+    "entropy": 0.28,
+    "entropy_decay": 0.35,
+    "weight_decay": 0.01,
     "value_weight": 1.5,
 }
 # PPO's defaults for fine-tuning, other networks and Adam, and for the first release's runs.
