@@ -162,7 +162,7 @@ def _small_print(advice: dict[str, Any]) -> Iterator[str]:
         layouts = "layouts of the unseen cards, drawn by how the others have played"
     yield (
         f"Each card was played out on the same {advice['samples']:,} {layouts}, with {agent} "
-        "playing on. The gap compares cards layout by layout. "
+        "playing on. Choose by the gap, which compares cards layout by layout. "
         "The intervals cover the sampling, not opponents who play otherwise."
     )
     if advice["inferred"]:

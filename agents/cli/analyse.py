@@ -23,6 +23,11 @@ from .options import (
     worker_count,
 )
 
+_PARTS = (
+    ("kind", "By kind of decision", "A pick chooses among a card's several matches on the table."),
+    ("turn", "By the agent's turn", "Intervals allow for rare faults that these deals missed."),
+)
+
 
 def command(
     agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
@@ -80,13 +85,13 @@ def _show(result: Mapping[str, Any]) -> None:
 
     out = console()
     out.print(printable(f"{analysis_verdict(result)}\n"), style="bold", soft_wrap=True)
-    for key, title in ("kind", "By kind of decision"), ("turn", "By the agent's turn"):
+    for key, title, remark in _PARTS:
         table = plain_table([key], ["margin", "95% interval"], title)
         for part in result[f"by_{key}"]:
             add_row(table, part[key], f"{part['margin']:+z.2f}", interval_text(part["ci95"]))
-        out.print(table)
+        out.print(table, f"{remark}\n")
     figures = ["agent", "reference", "difference, 95% interval"]
-    table = plain_table(["habit"], figures, "Style: how often, where it could be avoided")
+    table = plain_table(["habit"], figures, "Style: share of the turns that had an alternative")
     for row in result["style"]:
         shares = (f"{row[who]:.1%}" for who in ("agent", "reference"))
         add_row(table, row["habit"], *shares, " to ".join(f"{end:+.1%}" for end in row["ci95"]))
@@ -103,8 +108,9 @@ def _show(result: Mapping[str, Any]) -> None:
         card, other = (_faces([each[key]]) for key in ("card", "reference_card"))
         print_cards(
             out,
-            f" {each['cost']:.1f} points ({low:.1f} to {high:.1f}) in deal {each['deal']}, turn "
-            f"{each['turn']}: {verb} {card}, not {other}{'; maybe no mistake' * (low <= 0)}\n"
+            f" {each['cost']:.1f} points ({low:.1f} to {high:.1f}) in deal {each['deal']}, "
+            f"seat {each['seat']}, turn {each['turn']}: {verb} {card}, not {other}"
+            f"{'; maybe no mistake' * (low <= 0)}\n"
             f"   hand {_faces(position['hand'])}; table {_faces(position['table'])}",
         )
         if each["command"]:

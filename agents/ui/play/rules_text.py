@@ -57,7 +57,7 @@ def _matching(ranks: list[int], own: list[int]) -> str:
     text = f"Cards match when they add up to ten: {', '.join(pairs)}. " if pairs else ""
     if own:
         text += (
-            f"A {_ranks(own, 'or')} matches its own rank, and "
+            f"Any {_ranks(own, 'or')} matches its own rank, and "
             "when three of a rank lie on the table, the fourth sweeps all three. "
         )
     return f"{text}Suits don't matter. With several matches, you pick one."

@@ -161,7 +161,7 @@ class _Terminal:
             return
         self._say(f"Hint: {reason(view, advice)}", "cyan")
         for card, _, gap, *_ in advice.cards[1:_HINT_CARDS]:
-            self._say(f"  {face(card)} costs {-gap.mean:z.1f} ± {gap.half_width:.1f}")
+            self._say(f"  {face(card)} costs {-gap.mean:z.1f} ± {gap.half_width:.1f} points more")
 
     def _show_result(self) -> None:
         result = self._session.scores.deal_result()
