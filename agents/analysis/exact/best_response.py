@@ -133,7 +133,7 @@ def _ignores_suits(agent: Agent, rules: CompleteRules) -> bool:
 
 def _policy(agent: Agent, name: str, rng: np.random.Generator) -> Policy:
     compiled = compiled_policy(agent) if known_picks(agent) else None
-    return compiled if compiled and not compiled.temperature else partial(_ask, agent, name, rng)
+    return compiled or partial(_ask, agent, name, rng)
 
 
 def _ask(agent: Agent, name: str, rng: np.random.Generator, array: GameArray) -> Array:
