@@ -1,16 +1,13 @@
 """Kernels of analysis/exact/walk.py. A node is a public history: a game with empty hands."""
 
-import numpy as np
-
 from chinese_ten_env.engine.intrinsics import count, lowest
-from chinese_ten_env.engine.jit import float_kernel, kernel
+from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
 from chinese_ten_env.engine.matching import FIVE, cards_of, partner
 from chinese_ten_env.engine.observing import pending_cards, unseen_cards
-from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array, Setup, State
+from chinese_ten_env.engine.state import ALL_CARDS, NO_CARD, Array
 from chinese_ten_env.engine.turns import lay, legal_cards, seat_after, take
 
-from .network import card_logit, run_trunk
-from .playouts import Actor, rollout_choice
+from .playouts import Actor, write_policy
 
 
 @kernel
@@ -51,6 +48,9 @@ def write_choices(
     sets: Array,
     asked: Array,
     cards: Array,
+    left: Array,
+    twins: Array,
+    policy: Array,
     chances: Array,
 ) -> None:
     """Chances[node, hand, option] of cards[node, option], for a compiled player.
@@ -58,38 +58,34 @@ def write_choices(
     `sets` are from `write_hands`. Where it is not `asked`, each legal card gets 1.
     """
     for node in range(len(games)):
-        game = games[node]
-        for hand in range(asked.shape[1]):
-            chosen, out = sets[1, node, hand], chances[node, hand]
-            if asked[node, hand]:
-                game.hands[game.mover] = sets[0, node, hand]
-                if actor is not None:  # noqa: SIM102 (Numba drops only a lone test for None)
-                    if actor.temperature and game.pending == NO_CARD:
-                        _write_softmax(game, setups[0], actor, chosen, cards[node], out)
-                        continue
-                chosen = 1 << rollout_choice(game, setups[0], script, actor)
+        game, hands = games[node], sets[0, node]
+        for hand in range(len(hands)):
+            out = chances[node, hand]
+            if not asked[node, hand]:
+                for option in range(len(out)):
+                    out[option] = sets[1, node, hand] >> cards[node, option] & 1
+                continue
+            same = _first_alike(hands, hand, left[node], twins)
+            if same == hand:
+                game.hands[game.mover] = hands[hand]
+                write_policy(game, setups[0], script, actor, policy)
             for option in range(len(out)):
-                out[option] = chosen >> cards[node, option] & 1
+                # Only the first of any twins is walked, and if this hand has it, so has `same`.
+                card = cards[node, option]
+                out[option] = policy[card] if same == hand else chances[node, same, option]
         game.hands[game.mover] = 0
 
 
-@kernel
-def _write_softmax(
-    game: State, setup: Setup, actor: Actor, legal: int, cards: Array, out: Array
-) -> None:
-    """The probability of each of `cards`, which include all the `legal` ones."""
-    run_trunk(game, setup, actor.layers, actor.work)
-    highest, total = -np.inf, 0.0
-    for option in range(len(cards)):
-        if legal >> cards[option] & 1:
-            out[option] = card_logit(actor.layers, actor.work, 0, cards[option])
-            highest = max(highest, out[option])
-    for option in range(len(cards)):
-        is_legal = legal >> cards[option] & 1
-        out[option] = np.exp((out[option] - highest) / actor.temperature) if is_legal else 0.0
-        total += out[option]
-    for option in range(len(cards)):
-        out[option] /= total
+@inline_kernel
+def _first_alike(hands: Array, hand: int, left: Array, twins: Array) -> int:
+    """The index of the first hand that differs from this one only by twins."""
+    wanted, first = hands[hand], 0
+    for card in left:
+        if count(first & twins[card]) < count(wanted & twins[card]):
+            first |= 1 << card
+    while hands[hand] != first:
+        hand -= 1
+    return hand
 
 
 @kernel
@@ -138,6 +134,8 @@ def carry_up(
     for node in range(len(children)):
         for option in range(children.shape[1]):
             child = children[node, option]
+            if child < 0:
+                continue
             for hand in range(len(owners)):
                 source = sources[option, hand]
                 if owners[hand] != mover:

@@ -138,18 +138,27 @@ def sampled_choice(
 
 
 @inline_kernel
-def sampled_chance(
-    game: State, setup: Setup, layers: Layers, work: Workspace, temperature: float, card: int
-) -> float:
-    legal = legal_cards(game, setup)
-    if not legal >> card & 1:
-        return 0.0
-    run_trunk(game, setup, layers, work)
-    own, odds = card_logit(layers, work, 0, card), 0.0
+def write_softmax(
+    game: State, setup: Setup, layers: Layers, work: Workspace, temperature: float, policy: Array
+) -> None:
+    """Write policy[card] for the legal cards. The others must be 0 already."""
+    legal, choices = legal_cards(game, setup), distinct_choices(game, setup)
+    has_choice = choices & (choices - 1) != 0
+    if has_choice:
+        run_trunk(game, setup, layers, work)
+    highest, total, cards = -np.inf, 0.0, legal
+    while cards:
+        card = lowest(cards)
+        cards &= cards - 1
+        policy[card] = card_logit(layers, work, 0, card) if has_choice else 0.0
+        highest = max(highest, policy[card])
     while legal:
-        odds += np.exp((card_logit(layers, work, 0, lowest(legal)) - own) / temperature)
+        card = lowest(legal)
         legal &= legal - 1
-    return 1 / odds
+        policy[card] = np.exp((policy[card] - highest) / temperature)
+        total += policy[card]
+    for card in range(len(policy)):
+        policy[card] *= 1 / total
 
 
 @kernel

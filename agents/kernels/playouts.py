@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.engine.episodes import margin
 from chinese_ten_env.engine.jit import inline_kernel, kernel
 from chinese_ten_env.engine.rng import draw
 from chinese_ten_env.engine.state import NO_CARD, SEATS, STATE, Array, Setup, State
-from chinese_ten_env.engine.turns import act, deal_is_over
+from chinese_ten_env.engine.turns import act, deal_is_over, legal_cards
 
 from .critic import CardCritic, Critic
 from .hidden import last_flips_luck
@@ -21,8 +22,8 @@ from .network import (
     Workspace,
     make_workspace,
     network_choice,
-    sampled_chance,
     sampled_choice,
+    write_softmax,
 )
 from .scripts import COUNTER, GREEDY, NETWORK, script_choice
 
@@ -46,6 +47,20 @@ def rollout_choice(game: State, setup: Setup, script: int, actor: Actor | None) 
         key = draw(game.key, game.lays)
         return sampled_choice(game, setup, actor.layers, actor.work, actor.temperature, key)
     return network_choice(game, setup, actor.layers, actor.work)
+
+
+@inline_kernel
+def write_policy(
+    game: State, setup: Setup, script: int, actor: Actor | None, policy: Array
+) -> None:
+    """Write policy[card]: the probability that `rollout_choice` is that card."""
+    for card in range(len(policy)):
+        policy[card] = 0.0
+    if actor is not None:  # noqa: SIM102 (Numba drops only a lone test for None)
+        if actor.temperature and game.pending == NO_CARD:
+            write_softmax(game, setup, actor.layers, actor.work, actor.temperature, policy)
+            return
+    policy[rollout_choice(game, setup, script, actor)] = 1.0
 
 
 @inline_kernel
@@ -110,16 +125,18 @@ def _play_to_a_turn(
 
 @kernel
 def _write_chances(
-    script: int, actor: Actor | None, setups: Array, games: Array, card: int, chances: Array
+    script: int,
+    actor: Actor | None,
+    setups: Array,
+    games: Array,
+    card: int,
+    policy: Array,
+    chances: Array,
 ) -> None:
     for row in range(len(games)):
-        game, setup = games[row], setups[0]
-        if actor is not None:  # noqa: SIM102 (Numba drops only a lone test for None)
-            if actor.temperature and game.pending == NO_CARD:
-                layers, work, temperature = actor
-                chances[row] = sampled_chance(game, setup, layers, work, temperature, card)
-                continue
-        chances[row] = rollout_choice(game, setup, script, actor) == card
+        if legal_cards(games[row], setups[0]) >> card & 1:
+            write_policy(games[row], setups[0], script, actor, policy)
+            chances[row] = policy[card]
 
 
 class Playouts(NamedTuple):
@@ -152,8 +169,8 @@ class RolloutPolicy:
 
     def chances(self, setups: Array, games: Array, card: int) -> Array:
         """For each game, the probability that its mover plays that card."""
-        chances = np.empty(len(games))
-        _write_chances(self.script, self.actor(), setups, games, card, chances)
+        policy, chances = np.empty(DECK_SIZE), np.zeros(len(games))
+        _write_chances(self.script, self.actor(), setups, games, card, policy, chances)
         return chances
 
     def play(

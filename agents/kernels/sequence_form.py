@@ -7,11 +7,12 @@
   Policies, values and reaches are arrays [information set, slot].
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from chinese_ten_env.core.cards import DECK, Card, to_bits
+from chinese_ten_env.core.cards import DECK, Card
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.engine.intrinsics import count, lowest, nth_card
 from chinese_ten_env.engine.jit import float_kernel, inline_kernel, kernel
@@ -30,7 +31,10 @@ def card_classes(rules: CompleteRules, merge_suits: bool) -> Array:
         is_special = rules.red_five_bonus and card.rank == FIVE
         return (card.rank, rules.values[card.name]) if merge_suits and not is_special else card
 
-    return np.array([to_bits(c for c in DECK if kind(c) == kind(card)) for card in DECK], np.int64)
+    classes = Counter[object]()
+    for card in DECK:
+        classes[kind(card)] |= 1 << card
+    return np.array([classes[kind(card)] for card in DECK], np.int64)
 
 
 @inline_kernel

@@ -12,11 +12,12 @@ valuable match. That is best: leaving a card worth d more can gain it at most d 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import combinations, product
-from math import factorial
+from math import factorial, prod
 from typing import NamedTuple
 
 import numpy as np
 
+from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.setups import make_setup
@@ -39,7 +40,7 @@ from ...kernels.sequence_form import card_classes
 from .size import Opening
 
 Policy = Callable[[GameArray], Array] | RolloutPolicy
-"""It gives probabilities[game, card] for each game's mover, or is compiled and deterministic."""
+"""It gives probabilities[game, card] for each game's mover, or is compiled."""
 
 _REACHES_AT_ONCE = 1 << 16
 _ENDINGS_KEPT = 50_000
@@ -131,7 +132,9 @@ class Walk:
         lays, (size, hands, members) = self._lays(nodes.left), nodes.reach.shape
         # Jobs begin at the opening tables, or if there is only one, after the first turn.
         if not is_job and lays == (0 if self._rules.table_size else 2):
-            step = max(_ORDERS_IN_A_JOB // factorial(nodes.left.shape[1]), 1)
+            _, twins = np.unique(self._twins[nodes.left[0]], return_counts=True)
+            orders = factorial(twins.sum()) // prod(map(factorial, twins))
+            step = max(_ORDERS_IN_A_JOB // orders, 1)
             parts = map(nodes.at, _batches(np.arange(size), step))
             done = []
             for _, part in self._workers.in_order(partial(self._values, p, True) for p in parts):
@@ -166,6 +169,9 @@ class Walk:
 
     def _before_a_pick(self, nodes: Nodes) -> Array:
         lays, (cards, offered) = self._lays(nodes.left), self._matches(nodes.games)
+        # Twins lead to the same game, and a player that ignores suits picks the first.
+        classes = self._twins[cards]
+        offered &= ((classes[..., None] == classes[:, None]) & offered[:, None]).argmax(2) == _SUITS
         children = np.where(offered, offered.cumsum().reshape(offered.shape) - 1, -1)
         sources = np.tile(np.arange(nodes.reach.shape[1]), (4, 1))
         mover = (lays - 1) // 2 % self._rules.players
@@ -193,7 +199,7 @@ class Walk:
         is_live = np.empty(len(parents), np.bool_)
         carry_down(nodes.reach, *step, chances, parents, options, reach, is_live)
 
-        below = np.zeros((len(parents) + 1, len(owners) + players))
+        below = np.zeros((len(parents), len(owners) + players))
         if len(live := np.flatnonzero(is_live)):
             parents, options = parents[live], options[live]
             games = self._step(nodes.games, parents, cards[parents, options])
@@ -217,8 +223,9 @@ class Walk:
         for member, (_, policy) in enumerate(self._members):
             asked = (nodes.reach[:, is_own, member] > 0) & (legal & legal - 1 != 0)
             if isinstance(policy, RolloutPolicy):
-                position = nodes.games, self._setups, sets, asked, cards
-                write_choices(policy.script, policy.actor(), *position, chances[..., member])
+                position = nodes.games, self._setups, sets, asked, cards, nodes.left, self._twins
+                out = np.empty(DECK_SIZE), chances[..., member]
+                write_choices(policy.script, policy.actor(), *position, *out)
                 continue
             chances[..., member] = legal[:, :, None] >> cards[:, None] & 1
             for node, hand in map(np.transpose, _batches(np.argwhere(asked), _ROWS_AT_ONCE)):
