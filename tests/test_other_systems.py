@@ -12,7 +12,7 @@ import pytest
 
 import chinese_ten_env
 from chinese_ten_agents import tournament
-from chinese_ten_agents.arena.sweep_figures import curves_figure
+from chinese_ten_agents.arena.sweep_report import curves_figure
 from chinese_ten_agents.cli import main
 from chinese_ten_agents.evaluation.reports import picture_of
 from chinese_ten_agents.text import shell_line

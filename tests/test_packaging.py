@@ -218,7 +218,10 @@ def make(target, folder, python):
         (programs / "pip").touch()
     (programs / "python").write_text(f"#!/bin/sh\n{python}\n")
     (programs / "python").chmod(0o755)
-    return subprocess.run(["make", *target.split(",")], cwd=folder, capture_output=True, text=True)
+    # Under `make test ARGS=...`, these would carry the outer make's arguments.
+    env = {name: text for name, text in os.environ.items() if name not in ("ARGS", "MAKEFLAGS")}
+    command = ["make", *target.split(",")]
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("status", [0, 1])

@@ -8,7 +8,7 @@ import numpy as np
 from chinese_ten_env import Game, InputError, View
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.rules import CompleteRules
-from chinese_ten_env.sim.agents import takes_episodes
+from chinese_ten_env.sim.agents import for_each_seat, takes_episodes
 
 from ..evaluation.pairings import Conditions
 from ..players.asking import as_policy, chosen_cards, policy_of
@@ -42,13 +42,7 @@ def infer_hands(
     if isinstance(view, Mapping) and "observation" not in view:
         view = read_position(view).view
     view = view if isinstance(view, View) else View(view)
-    rules, others = view.rules, view.players - 1
-    seats = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * others
-    if len(seats) != others:
-        raise InputError(
-            f"{view.players} players need one opponent for all seats or a list of {others}, "
-            f"not of {len(seats)}."
-        )
+    rules, seats = view.rules, for_each_seat(opponents, view.players - 1)
     distinct = {id(agent): agent for agent in seats}
     models = {key: _seat_model(agent, rules) for key, agent in distinct.items()}
     assumed = default_guide(rules).opponents._replace(seats=[models[id(each)] for each in seats])

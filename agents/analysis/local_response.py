@@ -23,8 +23,7 @@ from ..evaluation.pairings import Conditions
 from ..evaluation.statistics import estimate, typical_swing
 from ..evaluation.workers import local_workers
 from ..global_rngs import seeded_global_rngs
-from ..kernels.luck import GAIN_SCALE, gain_watcher
-from ..kernels.playouts import RolloutPolicy
+from ..kernels.playouts import GAIN_SCALE, RolloutPolicy, gain_watcher
 from ..kernels.scripts import GREEDY, script_scores
 from ..players.asking import as_policy, chosen_cards, policy_of
 from ..players.base import one_hot

@@ -15,9 +15,9 @@ from ..evaluation.entrants import Entrant
 from ..evaluation.pairings import Conditions
 from ..global_rngs import seeded_global_rngs
 from ..players.asking import chosen_cards, policy_of
+from ..players.base import RandomPlayer, ScriptedPlayer
 from ..players.network import NetworkPlayer, SampledPlayer, TablePlayer, unsampled
 from ..players.population import members_of
-from ..players.scripted import RandomPlayer, ScriptedPlayer
 from ..players.search import SearchPlayer
 
 _COPIES = 8

@@ -1,37 +1,44 @@
-"""`analyse`: where an agent loses its points against a reference."""
+"""`analyse`: where an agent loses its points against a reference, as data and as a page."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from chinese_ten_env import View
+from chinese_ten_env import Card, View
 from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 from chinese_ten_env.core.rules import RulesLike
 from chinese_ten_env.core.seeding import stream
+from chinese_ten_env.rendering.words import face
 
 from ..analysis.advice.estimates import MIN_SAMPLES, Estimate
 from ..analysis.advice.typed import typed_options
-from ..analysis.departures import KINDS, Cost, Departure, FindDepartures, Findings
-from ..analysis.style import HABITS, dear_points
-from ..evaluation.duplicate import Progress, warn_of_different_deals
+from ..analysis.departures import (
+    HABITS,
+    KINDS,
+    Cost,
+    Departure,
+    FindDepartures,
+    Findings,
+    dear_points,
+)
+from ..evaluation.duplicate import Progress, swing_between, warn_of_different_deals
 from ..evaluation.entrants import Entrant, load_entrant
 from ..evaluation.jobs import Job
 from ..evaluation.pairings import Conditions, Outcome, Pairing
 from ..evaluation.reports import rules_entry
-from ..evaluation.results import swing_between
 from ..evaluation.statistics import estimate
 from ..evaluation.workers import local_workers
+from ..players.base import ScriptedPlayer
 from ..players.factory import default_agent
-from ..players.scripted import ScriptedPlayer
 from ..players.specs import AgentLike, parse_spec
 from ..storage import require_replaceable
 from ..text import shell_line
-from .analysis_report import analysis_page, is_analysis_page
+from .pages import render, scale
 
 ANALYSIS_VERSION = 1
 DEFAULT_DEALS, MAX_DEALS, MAX_COSTLIEST = 1_000, 1_000_000, 100
@@ -40,6 +47,7 @@ _CANDIDATES_FOR_EACH = 5
 _SAMPLE_MULTIPLIERS = 8, 64
 """Times the orders of the stock: to choose among the candidates, and to measure the chosen."""
 _SHARE_OF_PLAYING = 0.85
+Entry = Mapping[str, Any]
 
 
 def analyse(
@@ -172,3 +180,45 @@ def _decision(
         "ci95": cost.interval,
         "command": None if None in words else shell_line(words),
     }
+
+
+def is_analysis_page(file: Path) -> bool:
+    with open(file, "rb") as opened:
+        return b"<title>Chinese Ten analysis" in opened.read(1000)
+
+
+def analysis_page(result: Entry) -> str:
+    def along(parts: Sequence[Entry]) -> Any:
+        return scale([0, *(end for part in parts for end in part["ci95"])])
+
+    return render(
+        "analysis.html",
+        {},
+        result=result,
+        verdict=analysis_verdict(result),
+        along={name: along(result[name]) for name in ("by_kind", "by_turn")},
+        face=lambda name: face(Card(name)),
+    )
+
+
+def analysis_verdict(result: Entry) -> str:
+    """The whole margin, and its costliest parts if their intervals show a loss."""
+    agent, reference, (low, high) = result["agent"], result["reference"], result["ci95"]
+    margin, error = result["margin"], f"± {(high - low) / 2:.2f} points a deal"
+    verb = "loses" if high < 0 else "gains"
+    verdict = f"{agent} {verb} {abs(margin):.2f} {error} against {reference}."
+    if low <= 0 <= high:
+        verdict = f"These deals don't separate {agent} from {reference}: {margin:+.2f} {error}."
+        verdict += " More deals would tell."
+    kind, turn = (
+        min(result[key], key=lambda part: part["margin"]) for key in ("by_kind", "by_turn")
+    )
+    losses = [
+        f"{name} ({part['margin']:+.2f})"
+        for name, part in (
+            (f"kind of decision is {kind['kind']!r}", kind),
+            (f"turn is {turn['turn']}", turn),
+        )
+        if part["ci95"][1] < 0
+    ]
+    return verdict + f" Its costliest {', and its costliest '.join(losses)}." * bool(losses)

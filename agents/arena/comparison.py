@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,13 @@ def compare(
     for figure, scores in _scores_by_game(results, games):
         sign = 1 if figure == "exploitability" else -1
         order = sorted(scores, key=lambda name: sign * np.mean(scores[name]))
+        level = {
+            frozenset(pair)
+            for pair in combinations(order, 2)
+            if not _separated(results, pair, figure)
+        }
         for name in order:
-            close = [n for n in order if n != name and not _separated(results, (name, n), figure)]
+            close = [other for other in order if frozenset((name, other)) in level]
             configs.append({"config": name, "ranked_by": figure, "not_separated_from": close})
     failed = [name for name in results if not _figures(results[name], "margin")]
     configs += [{"config": name, "ranked_by": None, "not_separated_from": []} for name in failed]

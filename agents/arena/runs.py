@@ -35,7 +35,7 @@ from ..training.settings import given_objects, load_config, plain_settings
 from ..user_code.copies import is_code_spec
 from ..user_code.inputs import Inputs, file_digest
 from ..user_code.scope import collecting_scopes, inputs_of
-from .bundle import Bundle
+from .cluster import Bundle
 from .store import training_key
 
 RESULT_VERSION = 1

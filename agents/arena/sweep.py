@@ -21,8 +21,7 @@ from ..extras import require_extra
 from ..players.specs import AgentLike, name_of
 from ..training.folder import RunFolder, read_figures
 from ..training.settings import ConfigLike
-from .bundle import Bundle
-from .cluster import Cluster
+from .cluster import Bundle, Cluster
 from .comparison import compare, cross_tables, effects, require_room
 from .grid import MAX_RUNS, variants_of, varying_settings
 from .runs import ONE_CORE, Finished, Run, curve_points, portable_settings
@@ -125,12 +124,12 @@ def sweep(
         points = {name: (each.base, each.labels) for name, each in variants.items()}
         factors = points if grid else {name: ("", each) for name, each in varying.items()}
         report["effects"] = effects(by_config, games, factors)
-        write_sweep_reports(folder, report)
+        pictures = write_sweep_reports(folder, report)
         if cross_play:
             trained = [run for run in runs if "error" not in results[run.name, run.config.seed]]
             news = (lambda share: progress(share, "")) if progress else None
             tables = cross_tables(trained, cross_play, folder, workers, ray, news)
-            write_sweep_reports(folder, report := report | {"cross_play": tables})
+            write_sweep_reports(folder, report := report | {"cross_play": tables}, pictures)
     return report
 
 

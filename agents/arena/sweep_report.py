@@ -11,13 +11,15 @@ import numpy as np
 from chinese_ten_env.core.files import write_atomically
 from chinese_ten_env.core.observations import Array
 
-from ..evaluation.reports import PICTURE_MARK, picture_of, write_csv, write_json
+from ..evaluation.reports import PICTURE_MARK, picture_of, set_label, write_csv, write_json
 from ..storage import require_replaceable
 from ..text import distinct, short_names, some_of
 from .comparison import Result
 from .pages import by_name_or_place, render
 from .runs import curve_points
-from .sweep_figures import curves_figure, effects_figure
+
+Pictures = list[dict[str, str]]
+"""For each game, the page's figures by their captions, as PNG in base 64."""
 
 FIGURE_FORMATS = {"margin": "+.2f", "win_share": ".1%", "exploitability": ".3f"}
 _LONGEST_NAME = 64
@@ -30,6 +32,12 @@ _PHRASES = {
     "win_share": "a win share of {}",
     "exploitability": "an exploitability of {}",
 }
+_WIDTH = 6.0
+_MOST_WITH_SEEDS = 4
+"""With more configs, only their means are drawn."""
+_MOST_IN_THE_LEGEND = 40
+_STYLES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333")
 
 
 def earlier_outputs(folder: Path) -> list[Path]:
@@ -47,28 +55,45 @@ def earlier_outputs(folder: Path) -> list[Path]:
     return files
 
 
-def write_sweep_reports(folder: Path, report: Mapping[str, Any]) -> None:
+def write_sweep_reports(
+    folder: Path, report: Mapping[str, Any], pictures: Pictures | None = None
+) -> Pictures:
+    """Given the `pictures` of an earlier call, it writes only the JSON and the page again."""
     write_json(folder / "results.json", report)
-    for file in earlier_outputs(folder):  # Some may not be written again, and would mislead.
-        file.unlink()
-    _write_tables(folder, report)
+    if pictures is None:
+        pictures = _write_tables_and_figures(folder, report)
     names = [entry["config"] for entry in report["configs"]]
     runs = (name for table in report.get("cross_play", ()) for name in table["agents"])
     short = short_names(runs, _LONGEST_NAME) | short_names(names, _LONGEST_NAME)
-    games = [
-        _section(report, entries, folder, f"-{number}" * (number > 1))
-        for number, entries in enumerate(configs_by_game(report), 1)
-    ]
     page = render(
         "sweep.html",
         short,
         verdicts=list(sweep_verdicts(report, short)),
         settings=report["settings"],
-        games=games,
+        games=[
+            _section(report, entries) | {"pictures": own}
+            for entries, own in zip(configs_by_game(report), pictures, strict=True)
+        ],
         failures=[run for run in report["runs"] if "error" in run],
         effect_cells=effect_cells,
     )
     write_atomically(folder / "report.html", page)
+    return pictures
+
+
+def _write_tables_and_figures(folder: Path, report: Mapping[str, Any]) -> Pictures:
+    earlier, stems, pictures = earlier_outputs(folder), set(), Pictures()
+    _write_tables(folder, report)
+    for number, entries in enumerate(configs_by_game(report), 1):
+        pictures.append({})
+        for name, caption, figure in _figures(report, entries):
+            stems.add(stem := name + f"-{number}" * (number > 1))
+            png = _saved(figure, folder / stem)
+            pictures[-1] |= {caption: png} if caption else {}
+    for file in earlier:
+        if file.stem not in stems:  # It is of other runs, and would mislead.
+            file.unlink()
+    return pictures
 
 
 def _write_tables(folder: Path, report: Mapping[str, Any]) -> None:
@@ -155,23 +180,27 @@ def effect_cells(effect: Result) -> list[str]:
     return [effect["setting"], change, format(effect["effect"], form), interval]
 
 
-def _section(
-    report: Mapping[str, Any], entries: Sequence[Result], folder: Path, suffix: str
-) -> dict[str, Any]:
-    """All that the page shows of one game. It writes the game's figures too."""
-    names, pictures = [entry["config"] for entry in entries], {}
+def _figures(
+    report: Mapping[str, Any], entries: Sequence[Result]
+) -> Iterator[tuple[str, str | None, Any]]:
+    """One game's figures, each after its file's name and, if the page shows it, its caption."""
+    names = [entry["config"] for entry in entries]
     by_step = _curves(report, names, "step", "margin", unit=1e6)
-    drawn = curves_figure(by_step, "million steps", _label(report, "margin"))
-    _saved(drawn, folder / f"curves{suffix}")
+    yield "curves", None, curves_figure(by_step, "million steps", _label(report, "margin"))
     for figure, stem in ("exploitability", "exploitability"), ("margin", "curves-by-time"):
         if curves := _curves(report, names, "seconds", figure):
-            drawn = curves_figure(curves, "seconds of training", _label(report, figure))
-            pictures[f"{_label(report, figure)}, by time"] = _saved(drawn, folder / (stem + suffix))
+            label = _label(report, figure)
+            yield stem, f"{label}, by time", curves_figure(curves, "seconds of training", label)
     if effects := effects_among(report, entries):
         labels = [": ".join(effect_cells(effect)[:2]) for effect in effects]
         rows = dict(zip(short_names(distinct(labels), 40).values(), effects, strict=True))
-        drawn = effects_figure(rows, f"change in {_label(report, effects[0]['figure'])}")
-        pictures["each setting's effect"] = _saved(drawn, folder / f"effects{suffix}")
+        label = f"change in {_label(report, effects[0]['figure'])}"
+        yield "effects", "each setting's effect", effects_figure(rows, label)
+
+
+def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, Any]:
+    """The tables that the page shows of one game."""
+    names = [entry["config"] for entry in entries]
 
     def mean(entry: Result, figure: str) -> float:
         runs = (run for run in report["runs"] if run["config"] == entry["config"])
@@ -185,8 +214,7 @@ def _section(
         ],
         "close_to": lambda entry: by_name_or_place(entry["not_separated_from"], names),
         "is_exact": any("exploitability" in entry for entry in entries),
-        "effects": effects,
-        "pictures": pictures,
+        "effects": effects_among(report, entries),
         "cross_play": next(tables, None),
     }
 
@@ -230,3 +258,70 @@ def _verdict(entries: Sequence[Result], names: Mapping[str, str]) -> str:
     if other is not first:
         verdict += f" By margin, {names[other['config']]} is first, with {other['margin']:+.2f}."
     return verdict
+
+
+def curves_figure(curves: Mapping[str, Sequence[Array]], xlabel: str, ylabel: str) -> Any:
+    """From each name's curves, one [x or y, point] for each seed.
+
+    The gain on the untrained network dwarfs the gaps between configs. So a small panel has the
+    whole of each curve, and a large one has the same curves close up.
+    """
+    from matplotlib.figure import Figure
+
+    short = short_names(curves, 64)
+    listed = list(short.values())[:_MOST_IN_THE_LEGEND]
+    columns = min(max(72 // (max(map(len, listed)) + 8), 1), 4)
+    height = 4.6 + 0.2 * -(-len(listed) // columns)
+    figure = Figure(figsize=(_WIDTH, height), dpi=120, layout="constrained")
+    whole, close = figure.subplots(2, sharex=True, height_ratios=(1, 3))
+    lines, later = [], []
+    for place, seeds in enumerate(curves.values()):
+        dashes, marker = _STYLES[place // len(_COLOURS) % len(_STYLES)]
+        colour = _COLOURS[place % len(_COLOURS)]
+        # Seeds are measured at slightly different points: use those of the shortest run.
+        points = min((curve[0] for curve in seeds), key=lambda xs: xs[-1])
+        by_seed = np.array([np.interp(points, *curve) for curve in seeds])
+        means = by_seed.mean(axis=0)
+        whole.plot(points, means, color=colour, linestyle=dashes, linewidth=1)
+        lines += close.plot(points, means, color=colour, linestyle=dashes, marker=marker, ms=4)
+        shown = by_seed if len(curves) <= _MOST_WITH_SEEDS else means[None]
+        close.plot(points, shown.T, color=colour, alpha=0.35, linewidth=0.7)
+        later += shown[:, points >= points[-1] / 3].ravel().tolist()
+    room = 0.15 * np.ptp(later) or 0.5
+    close.set(xlim=(0, None), ylim=(min(later) - room, max(later) + room), xlabel=xlabel)
+    seeds_too = "; thin lines are single seeds" * (len(curves) <= _MOST_WITH_SEEDS)
+    whole.set_title("From the start", size=10)
+    close.set_title(f"Close up: means over the seeds{seeds_too}", size=10)
+    set_label(figure.supylabel("", size=10), ylabel)
+    blanks = ["-"] * len(listed)
+    legend = figure.legend(
+        lines[: len(listed)], blanks, loc="outside lower center", ncols=columns, fontsize=9
+    )
+    for label, text in zip(legend.get_texts(), listed, strict=True):
+        set_label(label, text)
+    for axes in (whole, close):
+        axes.grid(alpha=0.3)
+    return figure
+
+
+def effects_figure(effects: Mapping[str, Mapping[str, Any]], xlabel: str) -> Any:
+    """A forest plot of effects, by their labels."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(_WIDTH, 1.1 + 0.4 * len(effects)), dpi=120, layout="constrained")
+    axes = figure.subplots()
+    for row, effect in enumerate(effects.values()):
+        axes.plot(effect["ci95"] or [], [row] * 2 * bool(effect["ci95"]), color=_COLOURS[0])
+        axes.plot(effect["effect"], row, "o", color=_COLOURS[0])
+    axes.axvline(0, color="0.4", linewidth=0.8)
+    axes.set_ylim(len(effects) - 0.5, -0.5)
+    axes.set_yticks(range(len(effects)))
+    # Tick labels take their text from the formatter, and only their style from the labels.
+    labels = axes.get_yticklabels()
+    for label, text in zip(labels, effects, strict=True):
+        set_label(label, text)
+    axes.set_yticklabels([label.get_text() for label in labels], size=9)
+    axes.grid(axis="x", alpha=0.3)
+    set_label(figure.supxlabel("", size=10), xlabel)
+    figure.suptitle("Each setting's effect, with its 95% interval across seeds", size=10)
+    return figure

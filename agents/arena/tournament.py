@@ -23,10 +23,10 @@ from ..evaluation.workers import Workers, local_workers
 from ..players.specs import AgentLike, AgentSpec, parse_spec
 from ..text import distinct
 from ..training.folder import snapshot_step, snapshots_in
-from .bundle import Bundle
-from .cluster import Cluster
+from .cluster import Bundle, Cluster
+from .saved_pairing import SavedPairing
 from .standings import Standings
-from .store import SavedPairing, agent_key, claimed_folder
+from .store import agent_key, claimed_folder
 from .tournament_report import write_tournament_reports
 
 Field = Iterable[AgentLike] | Mapping[str, AgentLike]

@@ -8,8 +8,7 @@ import typer
 from rich.table import Table
 
 from ..text import printable
-from ..ui.console import console
-from ..ui.results import add_row, plain_table
+from ..ui.console import add_row, console, plain_table
 from .options import AGENT_HELP, JsonFile, Seed, json_output
 
 
@@ -148,7 +147,7 @@ def _small_print(advice: dict[str, Any]) -> Iterator[str]:
     agent = advice["agent"]
     yield f"In the record, {_face(advice['chosen'])} was chosen.\n" if advice["chosen"] else ""
     if advice["points_known"]:
-        yield "Margin: your points less par at the end of this deal."
+        yield "Margin: your points less par at the end of this deal. All may be negative."
     else:
         yield (
             "Your points so far are unknown, so this is not the deal's margin. From here: the "

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..text import printable
-from ..ui.console import console, print_cards
-from ..ui.results import add_row, interval_text, plain_table
+from ..ui.console import add_row, console, interval_text, plain_table, print_cards
 from .options import (
     AGENT_HELP,
     AllCores,
@@ -81,7 +80,7 @@ def command(
 
 
 def _show(result: Mapping[str, Any]) -> None:
-    from ..arena.analysis_report import analysis_verdict
+    from ..arena.analyse import analysis_verdict
 
     out = console()
     out.print(printable(f"{analysis_verdict(result)}\n"), style="bold", soft_wrap=True)

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from ..text import printable
-from ..ui.console import console
-from ..ui.results import forfeits_line, interval_text, results_table
+from ..ui.console import console, forfeits_line, interval_text, results_table
 from .options import (
     AGENT_HELP,
     AutoCapture,

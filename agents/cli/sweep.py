@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ..text import printable
-from ..ui.console import console
-from ..ui.results import add_row, interval_text, plain_table
+from ..ui.console import add_row, console, interval_text, plain_table
 from .options import AllCores, JsonFile, Ray, json_output, playing, worker_count
 
 # Commas part the values, but not within a list, a table or quotes.

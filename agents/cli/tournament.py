@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..text import duration, printable, some_of
-from ..ui.console import console
-from ..ui.results import add_row, interval_text, plain_table
+from ..ui.console import add_row, console, interval_text, plain_table
 from .options import (
     AGENT_HELP,
     AllCores,

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ..text import printable, shell_line
-from ..ui.console import console, progress_bar
-from ..ui.results import results_table
+from ..ui.console import console, progress_bar, results_table
 
 FINAL_DEALS = 20_000
 

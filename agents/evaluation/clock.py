@@ -17,7 +17,7 @@ from typing import Any, ClassVar, NamedTuple
 from chinese_ten_env import InputError
 
 from ..text import printable
-from ..user_code.places import line_that_raised, users_line
+from ..user_code.inputs import line_that_raised, users_line
 
 SLOW_SECONDS = 10
 SECONDS_BETWEEN_LOOKS = 0.05

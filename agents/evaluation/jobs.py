@@ -29,7 +29,7 @@ from chinese_ten_env.sim.agents import (
 from chinese_ten_env.sim.array import GameArray, Rows
 
 from ..global_rngs import seed_global_rngs, seeded_global_rngs
-from ..kernels.luck import gain_watcher
+from ..kernels.playouts import gain_watcher
 from ..players.asking import locate
 from ..players.user import announcing_moves
 from ..text import shell_line

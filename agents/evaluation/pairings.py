@@ -12,16 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chinese_ten_env import Rules
-from chinese_ten_env.core.errors import InputError, brief, flag, one_of, whole_number
+from chinese_ten_env.core.errors import InputError, brief, flag, whole_number
 from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from chinese_ten_env.core.seeding import DealPool, deal_keys
-from chinese_ten_env.core.setups import MAX_MATCH, forfeits, make_setup
+from chinese_ten_env.core.setups import MAX_MATCH, checked_win_by, forfeits, make_setup
 from chinese_ten_env.sim.array import GameArray, Rows
 
-from ..kernels.luck import GAIN_SCALE
-from ..kernels.playouts import RolloutPolicy
+from ..kernels.playouts import GAIN_SCALE, RolloutPolicy
+from ..players.base import RandomPlayer
 from ..players.network import compiled_policy
-from ..players.scripted import RandomPlayer
 from ..players.specs import AgentSpec, game_of
 from ..user_code.inputs import Inputs
 from .entrants import Entrant
@@ -74,7 +73,7 @@ class Conditions:
             auto_capture=flag("auto_capture", auto_capture),
             match=whole_number("match", match, 1, MAX_MATCH),
             remove_luck=flag("remove_luck", remove_luck),
-            win_by=one_of("way to win", win_by, ("points", "deals")),
+            win_by=checked_win_by(win_by),
             forfeit=forfeits(illegal),
             time_limit=positive_number("time_limit", time_limit, "5"),
             rules_file=None if isinstance(rules, Rules) else str(rules),

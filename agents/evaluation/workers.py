@@ -28,8 +28,8 @@ import cloudpickle
 
 from chinese_ten_env.core.errors import InputError, whole_number
 
-from ..user_code.pickling import dumps
-from ..user_code.places import users_line
+from ..user_code.copies import dumps
+from ..user_code.inputs import users_line
 from .clock import SECONDS_BETWEEN_LOOKS, Move, MoveClock, interrupted_in, overdue
 
 Task = TypeVar("Task", bound=Callable[[], Any])

@@ -13,10 +13,10 @@ from chinese_ten_env.engine.jit import kernel
 from chinese_ten_env.engine.matching import RANKS
 from chinese_ten_env.engine.state import Array
 
+from .critic import MOST_FLIP_SAMPLES, sum_ranks_with_flips
 from .dense import LANES, LINEAR, RELU, aligned, aligned_empty, dot, product
 from .hidden import flip_column
 from .network import POOLING
-from .other_flips import MOST_FLIP_SAMPLES, sum_ranks_with_flips
 from .tenths import ONE
 
 _CHUNK = 12

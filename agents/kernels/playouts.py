@@ -4,6 +4,7 @@ Numba compiles a kernel once for each kind of argument, and drops the branches f
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.engine.episodes import margin
 from chinese_ten_env.engine.jit import inline_kernel, kernel
-from chinese_ten_env.engine.rng import draw
+from chinese_ten_env.engine.rng import draw, draw_below
 from chinese_ten_env.engine.state import NO_CARD, SEATS, STATE, Array, Setup, State
-from chinese_ten_env.engine.turns import act, deal_is_over, legal_cards
+from chinese_ten_env.engine.turns import act, deal_is_over, legal_cards, stock_size
+from chinese_ten_env.sim.agents import Watcher
+from chinese_ten_env.sim.array import GameArray
 
 from .critic import CardCritic, Critic
 from .hidden import last_flips_luck
@@ -26,6 +29,9 @@ from .network import (
     write_softmax,
 )
 from .scripts import COUNTER, GREEDY, NETWORK, script_choice
+
+GAIN_SCALE = 256
+"""Gains are integers, in units of 1/256 point. The number of orders must divide it."""
 
 
 class Actor(NamedTuple):
@@ -200,3 +206,57 @@ class RolloutPolicy:
 
 def _centred(by_seat: Array) -> Array:
     return np.asarray(by_seat - by_seat.mean(axis=1, keepdims=True))
+
+
+@inline_kernel
+def reorder_stock(game: State, setup: Setup, key: int) -> None:
+    """Reorder the cards still to be flipped. A bottom card that a player has seen stays."""
+    top = game.lays >> 1
+    for position in range(top + 1, stock_size(setup) - setup.bottom_card):
+        other = top + draw_below(key, position, position - top + 1)
+        game.deck[position], game.deck[other] = game.deck[other], game.deck[position]
+
+
+@kernel
+def add_gains(
+    script: int,
+    actor: Actor | None,
+    games: Array,
+    setups: Array,
+    orders: int,
+    pair: Array,
+    keys: Array,
+    rows: Array,
+    cards: Array,
+    gains: Array,
+) -> None:
+    """Add to gains[row, seat] what `cards` gain over the reference's, as a mean over `orders`."""
+    setup, weight = setups[0], GAIN_SCALE // orders
+    for index in range(len(rows)):
+        row = rows[index]
+        reference = rollout_choice(games[row], setup, script, actor)
+        if cards[index] == reference:
+            continue
+        key = draw(keys[row], games[row].lays)
+        for order in range(orders):
+            pair[0] = games[row]
+            reorder_stock(pair[0], setup, draw(key, order))
+            pair[1] = pair[0]
+            playout(pair[0], setup, cards[index], script, actor)
+            playout(pair[1], setup, reference, script, actor)
+            for seat in range(setup.players):
+                gains[row, seat] += weight * (pair[0].points[seat] - pair[1].points[seat])
+
+
+def gain_watcher(
+    array: GameArray, reference: RolloutPolicy, orders: int, keys: Array, gains: Array
+) -> Watcher:
+    """Removes the flips' luck from a result, by valuing each decision on many orders of the stock.
+
+    A seat's expected points are those under the `reference` alone, plus, for every decision of
+    every player, what the card chosen gains over the reference's card. The first term is the same
+    in all seatings of a deal, and so cancels. Each gain is estimated without bias, because no
+    player knows the order of the stock.
+    """
+    shared = array.games, array.setups, orders, np.zeros(2, STATE), keys
+    return partial(add_gains, reference.script, reference.actor(), *shared, gains=gains)

@@ -13,9 +13,9 @@ from chinese_ten_env.engine.observing import unseen_cards
 from chinese_ten_env.engine.state import NOBODY, STATE, Array, Setup, State
 from chinese_ten_env.engine.turns import legal_cards, seat_after, stock_size
 
+from .critic import draw_other_flips
 from .features import VALUES, distinct_choices, write_features
 from .hidden import last_flips_luck, possible_flips, write_hands, write_hidden
-from .other_flips import draw_other_flips
 
 SEEN = -1
 """In `holders`, a card that the mover has seen."""

@@ -4,8 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ..extras import require_extra
-from .features import rank_features
-from .inputs import history_tokens
+from .features import history_tokens, rank_features
 
 if TYPE_CHECKING:
     from .rank_network import RankNetwork

@@ -20,8 +20,8 @@ from chinese_ten_env.sim.array import GameArray
 
 from ..extras import require_extra
 from ..global_rngs import seeded_torch
+from .features import OBSERVATIONS, input_array
 from .graph import Graph
-from .inputs import OBSERVATIONS, input_array
 
 
 class Policy(torch.nn.Module):

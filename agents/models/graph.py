@@ -16,8 +16,7 @@ from chinese_ten_env.engine.state import Array
 
 from ..extras import require_extra
 from ..storage import read_checked
-from .features import count_features
-from .inputs import FEATURES, READABLE, SHAPES, input_array, input_of_shape
+from .features import FEATURES, READABLE, SHAPES, count_features, input_array, input_of_shape
 
 # In protobuf, an entry of external data: the key "location", then the length of a file's name.
 _DATA_FILE = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")

@@ -20,8 +20,7 @@ from ..kernels.features import make_scratch
 from ..kernels.hidden import hands_size, hidden_size
 from ..kernels.self_play import write_inputs_of_rows
 from .card_critic import CardCritic
-from .features import count_features
-from .inputs import FEATURES, HISTORY, OBSERVATIONS, history_tokens
+from .features import FEATURES, HISTORY, OBSERVATIONS, count_features, history_tokens
 from .weights import Architecture, Weights
 
 HIDDEN_PLANES = 4

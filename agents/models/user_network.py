@@ -22,8 +22,8 @@ from chinese_ten_env.sim.array import GameArray
 from ..global_rngs import seeded_torch
 from ..user_code.copies import parameters_of
 from .export import Policy, export_graph, require_agreement, sample_observations
+from .features import FEATURES, HISTORY, OBSERVATIONS, READABLE
 from .graph import Graph
-from .inputs import FEATURES, HISTORY, OBSERVATIONS, READABLE
 from .networks import HIDDEN_PLANES, FlatNetwork, Output, load_tensors, tensors_of
 from .weights import Architecture, Weights
 

@@ -29,9 +29,8 @@ from ..storage import (
 )
 from ..user_code.inputs import digest
 from .covered_rules import beyond_cover
-from .features import other_rules
+from .features import OBSERVATIONS, other_rules
 from .graph import Graph, read_onnx
-from .inputs import OBSERVATIONS
 
 WEIGHTS_VERSION = 4
 HOTTEST = 1000

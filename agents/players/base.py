@@ -1,4 +1,4 @@
-"""The base classes of our players, which check the input and draw missing seeds."""
+"""The base classes of our players, and the simplest players: `random`, `greedy` and `counter`."""
 
 import abc
 from typing import Any
@@ -10,7 +10,9 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.cards import DECK_SIZE
 from chinese_ten_env.core.observations import mask_array, observation_array
 from chinese_ten_env.core.seeding import checked_seed, draw_cards
-from chinese_ten_env.sim.agents import Seeds
+from chinese_ten_env.sim.agents import RandomPlay, Seeds
+
+from ..kernels.scripts import COUNTER, GREEDY, script_scores
 
 Observations = NDArray[np.uint8]
 Masks = NDArray[np.int8]
@@ -18,6 +20,7 @@ Scores = NDArray[np.float32]
 Probabilities = NDArray[np.float64]
 
 _ONE = np.uint64(1)
+SCRIPTS = {"greedy": GREEDY, "counter": COUNTER}
 
 
 class Player(abc.ABC):
@@ -106,3 +109,17 @@ def _no_seeds(masks: Any) -> Seeds:
 
 def one_hot(cards: NDArray[np.int64]) -> Probabilities:
     return np.eye(DECK_SIZE)[cards]
+
+
+class RandomPlayer(Player):
+    def probabilities(self, observations: Any, masks: Any) -> Probabilities:
+        legal = mask_array(masks, len(observation_array(observations, 2))) != 0
+        return legal / legal.sum(axis=1, keepdims=True)
+
+    def _choose(self, observations: Observations, masks: Masks, seeds: Seeds) -> NDArray[np.int64]:
+        return RandomPlay().act(observations, masks, seeds)
+
+
+class ScriptedPlayer(FixedPlayer):
+    def _scores(self, observations: Observations, masks: Masks, seeds: Seeds) -> Scores:
+        return script_scores(SCRIPTS[self.name], observations, masks)

@@ -10,10 +10,9 @@ from chinese_ten_env.core.rules import CompleteRules, RulesLike, resolve_rules
 from ..models.weights import TABLE_KIND, Weights, shipped_weights
 from ..text import shell_line
 from ..user_code.copies import LOCAL, Code, import_code
-from .base import Player
+from .base import Player, RandomPlayer, ScriptedPlayer
 from .network import NetworkPlayer, SampledPlayer, TablePlayer
 from .population import PopulationPlayer
-from .scripted import RandomPlayer, ScriptedPlayer
 from .search import SearchPlayer
 from .specs import AgentLike, AgentSpec, game_of, parse_spec
 from .user import ScopedAgent, as_agent

@@ -15,8 +15,17 @@ from ..kernels.scripts import GREEDY, script_scores
 from ..models.features import AUTO_CAPTURE, awaits_pick, rules_signature
 from ..models.inference import PolicyTable, RankLogits, logits_from
 from ..models.weights import Weights
-from .base import FixedPlayer, Masks, MixedPlayer, Observations, Probabilities, Scores, one_hot
-from .scripted import SCRIPTS, ScriptedPlayer
+from .base import (
+    SCRIPTS,
+    FixedPlayer,
+    Masks,
+    MixedPlayer,
+    Observations,
+    Probabilities,
+    Scores,
+    ScriptedPlayer,
+    one_hot,
+)
 
 
 class NetworkPlayer(FixedPlayer):

@@ -18,7 +18,7 @@ from chinese_ten_env.core.rules import RulesLike, resolve_rules
 
 from ..models.weights import HOTTEST, LAST_WEIGHTS, SHIPPED, Weights, shipped_weights
 from ..user_code.copies import is_code_spec
-from .scripted import SCRIPTS
+from .base import SCRIPTS
 
 SEARCHES = ("search", "expert")
 NAMES = ("random", *SCRIPTS, "search", *SHIPPED, "expert")

@@ -14,8 +14,7 @@ from chinese_ten_env.core.errors import brief, describe_error
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.sim.agents import FORGIVING, Seeds, card_or_none, takes_episodes
 
-from ..user_code.copies import Code, parameters_of
-from ..user_code.pickling import dumps
+from ..user_code.copies import Code, dumps, parameters_of
 from ..user_code.scope import keeping_working_folder
 from .base import Masks, Observations, Player
 from .population import is_own_player

@@ -29,10 +29,9 @@ from chinese_ten_env.sim.agents import Seeds
 
 from ..kernels.scripts import GREEDY, script_scores
 from ..models.export import Policy, export_graph, require_agreement
-from ..models.features import AUTO_CAPTURE, awaits_pick
+from ..models.features import AUTO_CAPTURE, FEATURES, awaits_pick
 from ..models.graph import Graph
 from ..models.inference import ACTIVATIONS
-from ..models.inputs import FEATURES
 from ..models.rank_network import RankNetwork
 from ..models.weights import (
     ONNX_KIND,

@@ -11,6 +11,7 @@ from chinese_ten_env import InputError
 from chinese_ten_env.core.errors import unknown
 from chinese_ten_env.core.rules import resolve_rules
 from chinese_ten_env.envs.solo import SoloGames
+from chinese_ten_env.sim.agents import for_each_seat
 
 from ..evaluation.entrants import load_entrant
 from ..players.specs import game_of
@@ -67,9 +68,7 @@ def _make_env(num_envs: int = _NUM_ENVS, opponents: Any = "counter", **given: An
     options: Any = {"reward": "dense", "auto_capture": True, "dtype": "uint8"} | given
     rules = resolve_rules(options["rules"], options["players"])
     if opponents is not None:
-        seats = (
-            opponents if isinstance(opponents, list | tuple) else [opponents] * (rules.players - 1)
-        )
+        seats = for_each_seat(opponents, rules.players - 1)
         entrants = {id(spec): load_entrant(spec, rules) for spec in seats}
         opponents = [entrants[id(spec)].agent(rules, seat) for seat, spec in enumerate(seats)]
     can_remove = options["auto_capture"] and options["reward"] in ("dense", "points")

@@ -24,7 +24,7 @@ from chinese_ten_env.core.machine import free_memory, usable_cores
 
 from ..evaluation.workers import ONE_THREAD, become_helper_of
 from ..players.specs import is_built_in
-from ..user_code.pickling import dumps
+from ..user_code.copies import dumps
 from .algorithms import learner_class
 from .config import MAX_PROCESSES, Config
 from .team import SECONDS_IN_AN_UPDATE, DistributedTeam, ProcessLost, Team, Watch

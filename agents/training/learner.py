@@ -9,7 +9,7 @@ import torch
 
 from chinese_ten_env.core.observations import Array
 
-from ..kernels.other_flips import MOST_FLIP_SAMPLES
+from ..kernels.critic import MOST_FLIP_SAMPLES
 from ..models.networks import Network
 from .compute import Choice, Compute
 from .config import about

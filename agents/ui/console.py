@@ -1,14 +1,16 @@
-"""Writing to the terminal, where users' text must stay text."""
+"""Writing text and tables to the terminal, where users' text must stay text."""
 
 import io
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
 from rich.text import Text
 
 from ..text import printable
@@ -65,7 +67,7 @@ def show_error(message: str) -> None:
 
 
 def show_interruption(interruption: KeyboardInterrupt) -> None:
-    from ..user_code.places import line_that_raised
+    from ..user_code.inputs import line_that_raised
 
     notes = getattr(interruption, "__notes__", [])
     if not notes and (line := line_that_raised(interruption.__cause__ or interruption)):
@@ -93,3 +95,66 @@ def plain_output() -> Iterator[None]:
         yield
     finally:
         warnings.showwarning = usual
+
+
+def plain_table(names: Sequence[str], figures: Sequence[str], title: str = "") -> Table:
+    """A table whose names wrap on a narrow terminal, so that its figures stay whole."""
+    table = Table(title=Text(printable(title)) if title else None, box=box.SIMPLE_HEAD)
+    table.title_justify, table.collapse_padding, table.pad_edge = "left", True, False
+    for heading in names:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def add_row(table: Table, *cells: object) -> None:
+    table.add_row(*(Text(printable(cell)) for cell in cells))
+
+
+def interval_text(bounds: Sequence[float] | None) -> str:
+    return "-" if bounds is None else f"{bounds[0]:+.2f} to {bounds[1]:+.2f}"
+
+
+def results_table(results: Sequence[Mapping[str, Any]]) -> Table:
+    """One row for each result of `evaluate`. The agent is named in the title if there is one."""
+    alone = len({result["agent"] for result in results}) == 1
+    names = ["against"] if alone else ["agent", "against"]
+    figures = ["deals", "margin", "95% interval", "wins", "ties"]
+    title = "Points above par per deal"
+    if alone:
+        title = f"{results[0]['agent']}, {results[0]['players']} players: {title.lower()}"
+    in_matches = "matches" in results[0]
+    table = plain_table(names, figures, title)
+    table.add_column("win share" if in_matches else "by seat", justify="right")
+    if in_matches:
+        size, win_by = results[0]["deals"] // results[0]["matches"], results[0]["win_by"]
+        table.caption_justify = "left"
+        table.caption = (
+            f"Wins and ties are of {size}-deal matches, by {win_by}. The win share splits ties."
+        )
+    for result in results:
+        add_row(
+            table,
+            *(result[name] for name in names),
+            f"{result['deals']:,}",
+            f"{result['margin']:+.2f}",
+            interval_text(result["ci95"]),
+            f"{result['win_rate']:.1%}",
+            f"{result['tie_rate']:.1%}",
+            _win_share(result) if in_matches else " ".join(f"{m:+.1f}" for m in result["by_seat"]),
+        )
+    return table
+
+
+def _win_share(result: Mapping[str, Any]) -> str:
+    low, high = result["win_share_ci95"]
+    return f"{result['win_share']:.1%} ± {50 * (high - low):.1f}"
+
+
+def forfeits_line(result: Mapping[str, Any]) -> str:
+    games = result.get("matches", result["deals"]) * result["players"]
+    return (
+        f"Of {games:,} games, bad replies forfeited {result['forfeits']:,} for {result['agent']} "
+        f"and {result['opponent_forfeits']:,} for {result['against']}."
+    )

@@ -15,17 +15,17 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
+import msgspec
 
 from chinese_ten_env.core.errors import OWN_PACKAGES, InputError, describe_error, unknown
 
-from .inputs import digest, file_digest
-from .pickling import Pickler, is_struct, reduce_struct
-from .places import is_users, users_modules
+from .inputs import digest, file_digest, is_users, users_modules
 from .scope import Scope
 
 MAX_COPY_BYTES = 1 << 28
@@ -203,6 +203,22 @@ def _module_of(value: Any) -> ModuleType | None:
     return sys.modules.get(getattr(kind, "__module__", ""))
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Also carries a learner's `Settings`: cloudpickle by itself drops a Struct's fields."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, msgspec.Meta):
+            return partial(msgspec.Meta, **dict(value.__rich_repr__())), ()
+        reduced = super().reducer_override(value)
+        is_by_value = isinstance(value, type) and reduced is not NotImplemented
+        return _reduce_struct(value) if is_by_value and _is_struct(value) else reduced
+
+
+def dumps(value: Any) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
 class _Call:
     """Unpickles as the result of a call."""
 
@@ -220,7 +236,7 @@ class _LimitedBuffer(io.BytesIO):
         return super().write(data)
 
 
-class _ByValue(Pickler):
+class _ByValue(_Pickler):
     """cloudpickle, but a user's functions, classes and modules load as new ones even here."""
 
     def __init__(self, file: io.BytesIO, value: Any) -> None:
@@ -262,8 +278,8 @@ class _ByValue(Pickler):
             is_local = super().reducer_override(value) is not NotImplemented
             is_pythons = value.__module__ in ("builtins", "types")
             if not is_pythons and (is_local or value.__module__ in self._copied):
-                if is_struct(value):
-                    return reduce_struct(value)
+                if _is_struct(value):
+                    return _reduce_struct(value)
                 make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(value)
                 # Without its tracking id, it loads as a new class and not as the original.
                 return make, (*arguments[:-2], None, arguments[-1]), *rest
@@ -324,3 +340,32 @@ def _same(value: Any) -> Any:
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
+
+
+def _is_struct(kind: type) -> bool:
+    return issubclass(kind, msgspec.Struct)
+
+
+def _reduce_struct(kind: Any) -> tuple[Any, ...]:
+    fields = [(f.name, f.type, f.default, f.default_factory) for f in msgspec.structs.fields(kind)]
+    members = {
+        name: member
+        for name, member in vars(kind).items()
+        if name not in kind.__struct_fields__ and not name.startswith("__")
+    }
+    checks = {name: member for name, member in vars(kind).items() if name == "__post_init__"}
+    options = {"module": kind.__module__, "frozen": kind.__struct_config__.frozen}
+    options |= {"bases": kind.__bases__, "namespace": checks}
+    return _new_struct, (kind.__name__, fields, options), members, None, None, _set_members
+
+
+def _new_struct(name: str, fields: list[tuple[Any, ...]], options: dict[str, Any]) -> type:
+    specs = [(n, kind, msgspec.field(default=d, default_factory=f)) for n, kind, d, f in fields]  # type: ignore[call-overload]
+    # Fields were keyword-only if one without a default follows one that has it.
+    has_default = [each[2:] != (msgspec.NODEFAULT,) * 2 for each in fields]
+    return msgspec.defstruct(name, specs, kw_only=has_default != sorted(has_default), **options)
+
+
+def _set_members(kind: type, members: dict[str, Any]) -> None:
+    for name, member in members.items():
+        setattr(kind, name, member)

@@ -20,8 +20,7 @@ from typing import Any
 
 from chinese_ten_env.core.errors import OWN_PACKAGES
 
-from .inputs import Inputs, digest, file_digest
-from .places import is_users, users_modules
+from .inputs import Inputs, digest, file_digest, is_users, users_modules
 
 # A thread waits for another thread's scope to end, but not forever: that one may wait for it.
 _SECONDS_TO_WAIT = 2

@@ -69,6 +69,10 @@ def forfeits(illegal: str) -> bool:
     return one_of("illegal option", illegal, ("raise", "forfeit")) == "forfeit"
 
 
+def checked_win_by(win_by: str) -> str:
+    return one_of("way to win", win_by, ("points", "deals"))
+
+
 def refuse_change(name: str) -> NoReturn:
     raise InputError(
         f"{brief(name)} can't be set here. Make a new environment with the options that you want."

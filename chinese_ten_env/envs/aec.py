@@ -13,11 +13,10 @@ from ..core.cards import DECK_SIZE
 from ..core.errors import InputError, one_of, unknown
 from ..core.rules import RulesLike
 from ..core.seeding import checked_seed
-from ..core.setups import OPTIONS, deal_option, fixed_options, forfeits
+from ..core.setups import OPTIONS, checked_win_by, deal_option, fixed_options, forfeits
 from ..engine import calls
 from ..engine.calls import step_and_write_standings, write_standings
 from ..engine.state import NOBODY
-from ..records.record import checked_win_by
 from ..records.writing import Recorder, RecordWriter, agent_names
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
 from ..sim.game import Game, card_number, why_illegal
@@ -102,7 +101,7 @@ class ChineseTenEnv(AECEnv[str, Observation, Any]):
         win_by = options.get("win_by", "points")
         if self._writer is not None:
             names = agent_names(options.get("names", names), len(names))
-            checked_win_by(win_by, 1)  # Before the reset, so that a mistake changes nothing.
+            checked_win_by(win_by)  # Before the reset, so that a mistake changes nothing.
         # The first seed is drawn here, not in __init__, so that copies of a new environment differ.
         self._game.reset(seed if self._started else checked_seed(seed), deal)
         if self._writer is not None:

@@ -31,7 +31,15 @@ from ..core.setups import (
 )
 from ..engine.state import NOBODY
 from ..rendering import RENDER_METADATA, checked_render_mode, render_game
-from ..sim.agents import Agent, AgentFailure, RandomPlay, ask, checked_agent, takes_episodes
+from ..sim.agents import (
+    Agent,
+    AgentFailure,
+    RandomPlay,
+    ask,
+    checked_agent,
+    for_each_seat,
+    takes_episodes,
+)
 from ..sim.array import Cards, GameArray, Rows
 from .spaces import NO_EPISODE, as_info, checked_dtype, observation_space, standings
 
@@ -43,14 +51,7 @@ _RANDOM = RandomPlay()
 
 
 def _opponent_list(opponents: Opponents, players: int) -> list[Agent]:
-    agents: list[Any] = [_RANDOM if opponents is None else opponents] * (players - 1)
-    if isinstance(opponents, list | tuple):
-        agents = list(opponents)
-    if len(agents) != players - 1:
-        raise InputError(
-            f"{players} players need one opponent for all seats or a list of {players - 1}, "
-            f"not of {len(agents)}."
-        )
+    agents = for_each_seat(_RANDOM if opponents is None else opponents, players - 1)
     return [checked_agent(agent, "An opponent") for agent in agents]
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.cards import DECK, Card, card_names, parse_cards
-from ..core.errors import InputError, check_version, naming, one_of, whole_number
+from ..core.errors import InputError, check_version, naming, whole_number
 from ..core.rules import CompleteRules, Rules
-from ..core.setups import MAX_MATCH, deal_deck, deck_of, make_setup
+from ..core.setups import MAX_MATCH, checked_win_by, deal_deck, deck_of, make_setup
 from ..engine import calls
 from ..engine.state import NOBODY
 from ..sim.game import Game
@@ -76,9 +76,9 @@ class Record:
             yield game.clone(), card
 
 
-def checked_win_by(win_by: str, match_length: int) -> str:
+def recorded_win_by(win_by: str, match_length: int) -> str:
     """A single deal is no match, so it always gets the default."""
-    win_by = one_of("way to win", win_by, ("points", "deals"))
+    win_by = checked_win_by(win_by)
     return win_by if match_length > 1 else "points"
 
 
@@ -263,7 +263,7 @@ def decode(line: str) -> Record:
         result=Result(*msgspec.structs.astuple(game.result)) if game.result else None,
         auto_capture=game.auto_capture,
         match_length=match_length,
-        win_by=checked_win_by(game.win_by if is_given else "points", match_length),
+        win_by=recorded_win_by(game.win_by if is_given else "points", match_length),
     )
     _check(record)
     return record

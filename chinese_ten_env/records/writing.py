@@ -19,7 +19,7 @@ from ..engine.state import NOBODY
 from ..sim.array import Cards, GameArray, Rows
 from ..sim.game import Game
 from .reading import MAX_LINE_LENGTH, FilePath, game_texts, joined_lines
-from .record import RECORD_VERSION, Record, Result, checked_win_by, encode, result_of
+from .record import RECORD_VERSION, Record, Result, encode, recorded_win_by, result_of
 
 MAX_NAME_LENGTH = 500
 _STARTS_OF_OUR_LINES = [
@@ -46,7 +46,7 @@ class Recorder:
         self._game, self._agents = game, agent_names(agents, game.players)
         self._deals = [deal_of(game._games["deck"][0].tolist(), game.rules)]
         self._actions: list[Card] = []
-        self._win_by = checked_win_by(win_by, int(game._setups["deals"][0]))
+        self._win_by = recorded_win_by(win_by, int(game._setups["deals"][0]))
 
     def note(self, action: int) -> None:
         """Call this after each `game.apply(action)` that succeeds."""

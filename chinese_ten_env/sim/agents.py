@@ -68,6 +68,14 @@ def checked_agent(agent: object, role: str) -> Agent:
     return agent
 
 
+def for_each_seat(agents: Any, seats: int) -> list[Any]:
+    """From one agent for all these seats, or a list with one for each."""
+    listed = list(agents) if isinstance(agents, list | tuple) else [agents] * seats
+    if len(listed) != seats:
+        raise InputError(f"Give one agent for all, or a list of {seats}, not of {len(listed)}.")
+    return listed
+
+
 def call_agent(
     agent: Any, observations: Any, masks: Any, seeds: Any, episodes: Seeds | None
 ) -> Any:

@@ -16,7 +16,7 @@ from ..core.view import View
 from ..engine.rng import KEY_BITS
 from ..engine.sampling import sample_rows
 from ..engine.state import NOBODY
-from .agents import Agent, checked_agent, play_out
+from .agents import Agent, checked_agent, for_each_seat, play_out
 from .array import GameArray, Rows
 from .game import Game
 
@@ -122,14 +122,11 @@ class GameBatch:
         self, agents: Agent | Sequence[Agent], *, seed: int = 0, stop_at_deal_end: bool = False
     ) -> NDArray[np.float64]:
         """Margins[game, seat] once an agent, or one for each seat, has finished copies."""
-        seats = list(agents) if isinstance(agents, Sequence) else [agents] * self.players
-        if len(seats) != self.players:
-            raise InputError(f"Give one agent for all seats, or a list of {self.players}.")
+        seats = [checked_agent(each, "An agent") for each in for_each_seat(agents, self.players)]
         with self._array.lock:
             copies = self._array.take(self._array.all_rows)
         seating = np.tile(np.arange(self.players), (len(self), 1))
         keys = stream(checked_seed(seed), "agents", copies.all_rows)
-        seats = [checked_agent(agent, "An agent") for agent in seats]
         play_out(copies, seats, seating, keys, stop_at_deal_end=bool(stop_at_deal_end))
         return copies.margins
 

@@ -7,8 +7,7 @@ import pytest
 from chinese_ten_agents import analyse, evaluate, make_agent
 from chinese_ten_agents.analysis.advice import read_position
 from chinese_ten_agents.analysis.advice.typed import typed_options
-from chinese_ten_agents.analysis.departures import KINDS
-from chinese_ten_agents.analysis.style import Choices
+from chinese_ten_agents.analysis.departures import KINDS, Choices
 from chinese_ten_env import Game, InputError, Rules, View
 from chinese_ten_env.core.cards import is_sweep
 from chinese_ten_env.sim.array import GameArray

@@ -7,9 +7,8 @@ from functools import partial
 import cloudpickle
 import pytest
 
-from chinese_ten_agents.arena import bundle as bundle_module
-from chinese_ten_agents.arena.bundle import Bundle
-from chinese_ten_agents.arena.cluster import _runner
+from chinese_ten_agents.arena import cluster
+from chinese_ten_agents.arena.cluster import Bundle, _runner
 from chinese_ten_env import InputError
 
 FILES = {
@@ -54,6 +53,6 @@ def test_a_package_runs_from_the_bundle_alone(project, tmp_path_factory):
 
 
 def test_too_much_to_send_is_refused(project, monkeypatch):
-    monkeypatch.setattr(bundle_module, "MAX_BYTES", 100)
+    monkeypatch.setattr(cluster, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="files to send exceed"):
         Bundle().add_spec("packed.bot:play")

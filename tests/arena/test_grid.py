@@ -7,8 +7,7 @@ import pytest
 from chinese_ten_agents import sweep
 from chinese_ten_agents.arena.comparison import compare, effects
 from chinese_ten_agents.arena.grid import variants_of, varying_settings
-from chinese_ten_agents.arena.sweep_figures import curves_figure
-from chinese_ten_agents.arena.sweep_report import sweep_verdicts
+from chinese_ten_agents.arena.sweep_report import curves_figure, sweep_verdicts
 from chinese_ten_agents.cli.sweep import _grid
 from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_agents.training.settings import load_config

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from chinese_ten_agents import tournament
-from chinese_ten_agents.arena import store
+from chinese_ten_agents.arena import saved_pairing
 from chinese_ten_env import InputError
 from chinese_ten_env.records import RecordWriter
 
@@ -39,7 +39,7 @@ def test_a_write_of_the_record_that_is_cut_short(share, folder, monkeypatch):
 
 @pytest.mark.parametrize("first_failure", [3, 4])
 def test_a_pairing_that_cannot_be_saved(first_failure, folder, monkeypatch):
-    whole, write, calls = play("whole"), store.write_tensors, []
+    whole, write, calls = play("whole"), saved_pairing.write_tensors, []
 
     def failing(*arguments):
         calls.append(arguments)
@@ -48,7 +48,7 @@ def test_a_pairing_that_cannot_be_saved(first_failure, folder, monkeypatch):
         write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
-        patch.setattr(store, "write_tensors", failing)
+        patch.setattr(saved_pairing, "write_tensors", failing)
         play("cut")
     assert play("cut") == whole
 

@@ -8,8 +8,7 @@ import pytest
 from chinese_ten_agents import evaluate, make_agent
 from chinese_ten_agents.evaluation.jobs import Job
 from chinese_ten_agents.evaluation.pairings import Conditions, Pairing
-from chinese_ten_agents.kernels.luck import GAIN_SCALE, add_gains, reorder_stock
-from chinese_ten_agents.kernels.playouts import RolloutPolicy
+from chinese_ten_agents.kernels.playouts import GAIN_SCALE, RolloutPolicy, add_gains, reorder_stock
 from chinese_ten_agents.kernels.scripts import GREEDY
 from chinese_ten_env import Rules
 from chinese_ten_env.core.rules import resolve_rules

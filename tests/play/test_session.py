@@ -5,7 +5,7 @@ import pytest
 from chinese_ten_agents.ui.play.page_state import Menu
 from chinese_ten_agents.ui.play.rules_text import rules_text
 from chinese_ten_agents.ui.play.session import Setup
-from chinese_ten_agents.ui.table.scores import Scores
+from chinese_ten_agents.ui.table import Scores
 from chinese_ten_env import Card, Game, InputError, Rules
 from chinese_ten_env.core.setups import bonus
 from chinese_ten_env.core.view import opening_table

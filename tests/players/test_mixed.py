@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent, sweep, tournament
-from chinese_ten_agents.arena.bundle import Bundle
+from chinese_ten_agents.arena.cluster import Bundle
 from chinese_ten_agents.models.features import awaits_pick
 from chinese_ten_agents.models.rank_network import RankNetwork
 from chinese_ten_agents.training.settings import load_config

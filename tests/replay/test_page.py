@@ -1,6 +1,6 @@
 import pytest
 
-from chinese_ten_agents.ui.replay.export import page_of
+from chinese_ten_agents.ui.replay import page_of
 from chinese_ten_agents.ui.replay.frames import replay_of
 from chinese_ten_env import Rules
 

@@ -4,8 +4,7 @@ from typing import Annotated
 import msgspec
 import pytest
 
-from chinese_ten_agents.user_code.copies import Live
-from chinese_ten_agents.user_code.pickling import dumps
+from chinese_ten_agents.user_code.copies import Live, dumps
 
 
 @pytest.mark.parametrize(

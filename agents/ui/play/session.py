@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chinese_ten_env import Card, Game, InputError, View
-from chinese_ten_env.core.errors import one_of, whole_number
+from chinese_ten_env.core.errors import whole_number
 from chinese_ten_env.core.rules import CompleteRules
 from chinese_ten_env.core.seeding import agent_seeds, checked_seed, episode_ids, stream
+from chinese_ten_env.core.setups import checked_win_by
 from chinese_ten_env.records import Record, Recorder, RecordWriter
 from chinese_ten_env.rendering.words import face, faces
 from chinese_ten_env.sim.agents import AgentFailure, Seeds, ask
@@ -24,8 +25,7 @@ from ...players.factory import make_agent
 from ...players.guide import default_guide
 from ...players.specs import AgentSpec
 from ...text import printable
-from ..table import seat_names
-from ..table.scores import Scores
+from ..table import Scores, seat_names
 
 
 class OpponentFailed(InputError):
@@ -165,7 +165,7 @@ class Session:
         rules, players, seed = setup.rules, setup.rules.players, self._seed
         if self._setups_made:
             seed = int(stream(seed, "tables", np.array([self._setups_made]))[0])
-        setup = setup._replace(win_by=one_of("way to win", setup.win_by, ("points", "deals")))
+        setup = setup._replace(win_by=checked_win_by(setup.win_by))
         game = Game(players, rules, deals=setup.deals, seed=seed)
         agents = [make_agent(spec, players, rules) for spec in setup.against]
         seat = min(self._wanted_seat, players - 1)

@@ -21,9 +21,8 @@ from chinese_ten_env.rendering.words import (
 )
 
 from ...analysis.advice.wording import effect, reason
-from ..console import print_cards
-from ..results import add_row, plain_table
-from ..table.scores import gain_text
+from ..console import add_row, plain_table, print_cards
+from ..table import gain_text
 from .rules_text import rules_text
 from .session import Session, on_hangup
 

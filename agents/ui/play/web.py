@@ -26,8 +26,7 @@ from ...players.factory import default_agent
 from ...players.guide import default_guide
 from .. import table as shared_table
 from ..console import console
-from ..replay import MAX_DEALS
-from ..replay.export import page_of
+from ..replay import MAX_DEALS, page_of
 from ..replay.frames import Replay, replay_of
 from .page_state import Menu, page_hint, page_review, page_state
 from .session import OpponentFailed, Session, on_hangup

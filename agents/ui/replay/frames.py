@@ -13,8 +13,7 @@ from chinese_ten_env.rendering.words import OTHER, face, faces, lay_text, points
 from ...analysis.advice.wording import holding_text
 from ...analysis.beliefs import infer_hands
 from ...players.specs import AgentLike, parse_spec
-from ..table import seat_names
-from ..table.scores import Scores, gain_text, match_winners_text, ranked_table
+from ..table import Scores, gain_text, match_winners_text, ranked_table, seat_names
 from .review import Judge, Opinion
 
 

@@ -1,4 +1,4 @@
-// Stepping through a game. export.py joins this to the table's scripts.
+// Stepping through a game. __init__.py joins this to the table's scripts.
 
 import { cardElement, chipsOf, drawScene, labelCards, markMover, say, setTable } from "./board.js";
 import { byId, element, withChips } from "./cards.js";

@@ -16,8 +16,7 @@ from chinese_ten_env.rendering.words import face, points_text
 
 from ...text import printable
 from ..console import console, print_cards, show_error
-from ..table import seat_names
-from ..table.scores import match_winners_text
+from ..table import match_winners_text, seat_names
 from .frames import belief_text
 
 HELP = "Enter: next, b: back, a number: that move, c: next costly move, e: end, q: quit."
