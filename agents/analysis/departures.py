@@ -4,9 +4,12 @@ Among copies of the reference, an agent's expected margin is the sum over its de
 
     Q(position, its card) - Q(position, the reference's card)
 
-where Q is its final margin if the reference plays on in every seat. The reference's own margin is
-left out, because that adds up to 0 over the seats. Each Q is estimated without bias by playing out
-the true hands on reshuffled stocks, since no player knows their order.
+where Q is its final margin if the reference plays on in every seat. The lemma's other term is the
+margin with the reference in every seat, which averages 0 over the seats. Each Q is estimated
+without bias by playing out the true hands on reshuffled stocks, since no player knows their order.
+`playouts.gain_watcher` does the same in a kernel, for a compiled reference.
+
+The same positions give the agent's style: how often it shows each of the `HABITS`.
 """
 
 from dataclasses import dataclass
@@ -62,23 +65,23 @@ class Findings(NamedTuple):
     gains: Array
     """[deal, turn, kind], as means over the agent's seats."""
     habits: Array
-    """[deal, habit, 3]: how often it was a choice, and the agent and the reference made it."""
+    """[deal, habit, 3]: the sums of `Choices.habits`."""
     worst: list[Departure]
 
 
 @dataclass(frozen=True)
 class FindDepartures:
-    """A job: play some deals, and then each departure out on so many `orders` of the stock."""
+    """A job: play some deals, then play out each departure on `orders` shuffles of the stock."""
 
-    games: Job
+    play: Job
     orders: int
-    worst: int
+    worst_to_keep: int
 
     def __str__(self) -> str:
-        return str(self.games)
+        return str(self.play)
 
     def __call__(self) -> Findings:
-        job, conditions = self.games, self.games.conditions
+        job, conditions = self.play, self.play.conditions
         players, reference = conditions.players, job.pairing.entrants[1]
         log = _Decisions(len(job.deals) * players)
         outcome = job(log.watcher_of)
@@ -88,14 +91,20 @@ class FindDepartures:
         seeds, keys = agent_seeds(job.agent_keys[rows], numbers), job.episode_keys[rows]
         with seeded_global_rngs(job.global_seed):
             make = reference.kept_copy(job.pairing.id, "playouts", job.deals)
-            agent, name = make(conditions.rules, job.global_seed), reference.name
+            player, name = make(conditions.rules, job.global_seed), reference.name
             with announcing_moves(lambda seed: seed_global_rngs(seed or 0)):
-                usual = chosen_cards(agent, name, array, seeds, episode_ids(keys, array.mover))
+                reference_cards = chosen_cards(
+                    player, name, array, seeds, episode_ids(keys, array.mover)
+                )
             seed_global_rngs(job.global_seed)
-            departs, pairs = np.flatnonzero(cards != usual), np.stack([cards, usual])
-            gaps = self._gaps(agent, name, array.take(departs), pairs[:, departs], keys[departs])
+            departs, pairs = (
+                np.flatnonzero(cards != reference_cards),
+                np.stack([cards, reference_cards]),
+            )
+            gaps = self._gaps(player, name, array.take(departs), pairs[:, departs], keys[departs])
 
         choices, deals = Choices(array), rows // players
+        # How many of the two cards are discards, from 0 to 2, is the index in KINDS.
         discards = 2 - np.take_along_axis(choices.captures, pairs.T, axis=1).sum(axis=1)
         kinds = np.where(choices.is_pick, _PICK, discards)
         turns = (array.games["lays"] - choices.is_pick) // 2 // players
@@ -113,18 +122,20 @@ class FindDepartures:
                 array.game(at).observe()[0],
                 *map(Card, pairs[:, at]),
             )
-            for gap, at in sorted(zip(gaps.tolist(), departs.tolist(), strict=True))[: self.worst]
+            for gap, at in sorted(zip(gaps.tolist(), departs.tolist(), strict=True))[
+                : self.worst_to_keep
+            ]
             if gap < 0
         ]
         return Findings(Outcome(outcome.scores, outcome.effort), gains, habits, worst)
 
     def _gaps(
-        self, agent: Agent, name: str, array: GameArray, pairs: Array, episode_keys: Array
+        self, reference: Agent, name: str, array: GameArray, pairs: Array, episode_keys: Array
     ) -> Array:
-        """For each position, what the first of pairs[2, position] gains over the second."""
+        """Q(pairs[0]) - Q(pairs[1]) in each position."""
         if not len(array.games):
             return np.zeros(0)
-        rules, rng = array.rules, np.random.default_rng(self.games.global_seed)
+        rules, rng = array.rules, np.random.default_rng(self.play.global_seed)
         worlds = array.games.repeat(self.orders)
         last = rules.stock_size - bool(rules.bottom_card)  # A card that a seat has seen stays.
         for top in np.unique(worlds["lays"] // 2):
@@ -134,11 +145,13 @@ class FindDepartures:
         movers = copies.mover
         copies.apply(copies.all_rows, pairs.repeat(self.orders))
         keys = np.tile(rng.integers(1 << 63, size=len(worlds), dtype=np.uint64), 2)
-        # With the game's own episodes, a population's seats keep their members.
+        # Reuse the game's episode keys, so that a population seats the same members.
         episodes = np.tile(episode_keys.repeat(self.orders), 2)
-        play_in_every_seat(agent, name, copies, keys, episodes)
-        own, usual = copies.points[copies.all_rows, movers].reshape(2, -1, self.orders).mean(axis=2)
-        return np.asarray(own - usual)
+        play_in_every_seat(reference, name, copies, keys, episodes)
+        after_own, after_reference = (
+            copies.points[copies.all_rows, movers].reshape(2, -1, self.orders).mean(axis=2)
+        )
+        return np.asarray(after_own - after_reference)
 
 
 class _Decisions:
@@ -164,30 +177,6 @@ class _Decisions:
         positions = np.concatenate(games, dtype=self._array.games.dtype)
         rows, numbers, cards = map(np.concatenate, rest)
         return GameArray(positions, self._array.setups, self._array.rules), rows, numbers, cards
-
-
-@dataclass(frozen=True)
-class Cost:
-    """A job: a departure's cost as `advise` measures it, from only what its player could see."""
-
-    departure: Departure
-    reference: Entrant
-    conditions: Conditions
-    pairing: str
-    samples: int
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.reference.name} on a position of deal {self.departure.deal}."
-
-    def __call__(self) -> Estimate:
-        rules, cards = self.conditions.rules, (self.departure.card, self.departure.reference_card)
-        position = Position(View(self.departure.observation), rules)
-        with seeded_global_rngs(self.seed):
-            agent = self.reference.kept_copy(self.pairing, "costs", range(0))(rules, self.seed)
-            better, worse = value_cards(position, agent, self.samples, self.seed, cards=cards).cards
-        sign = 1 if better.card == self.departure.card else -1
-        return Estimate(sign * worse.gap.mean + 0.0, worse.gap.half_width)
 
 
 def dear_points(rules: CompleteRules) -> int:
@@ -219,13 +208,13 @@ class Choices:
         self._legal = (masks != 0) & ~self.is_pick[:, None]
         gains = script_scores(GREEDY, observations, masks)  # It ranks captures by their points.
 
-        # A card is open if an unseen card matches it. A capture takes the dearest of its matches.
+        # A card is open if an unseen card matches it. A capture takes its most valuable match.
         is_open = by_rank(as_rows(~seen)).sum(axis=2)[:, partners] > 0
         is_open &= values >= dear_points(array.rules)
         open_matches = by_rank(table & is_open).sum(axis=2)[:, partners]
         removed = np.where(sweeps, open_matches, open_matches > 0)
         left_open = (table & is_open).sum(axis=1)[:, None] - removed + (is_open & ~self.captures)
-        self._does = np.stack(
+        self._shows_habit = np.stack(
             [
                 ~self.captures,
                 self.captures & (gains < gains.max(axis=1, keepdims=True)),
@@ -236,10 +225,36 @@ class Choices:
         )
 
     def habits(self, pairs: Array) -> Array:
-        """[position, habit, 3]: whether it is a choice, and whether each of two cards makes it."""
+        """[position, habit, 3]: whether the mover could both show and avoid the habit; and if so,
+        whether pairs[0] shows it, and whether pairs[1] does.
+        """
         legal = self._legal[:, None]
-        is_choice = ((self._does & legal).any(axis=2) & (~self._does & legal).any(axis=2))[
-            ..., None
-        ]
-        made = np.take_along_axis(self._does, pairs.T[:, None], axis=2)
+        is_choice = (
+            (self._shows_habit & legal).any(axis=2) & (~self._shows_habit & legal).any(axis=2)
+        )[..., None]
+        made = np.take_along_axis(self._shows_habit, pairs.T[:, None], axis=2)
         return np.concatenate([is_choice, is_choice & made], axis=2)
+
+
+@dataclass(frozen=True)
+class MeasureCost:
+    """A job: a departure's cost as `advise` measures it, from only what its player could see."""
+
+    departure: Departure
+    reference: Entrant
+    conditions: Conditions
+    pairing: str
+    samples: int
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.reference.name} on a position of deal {self.departure.deal}."
+
+    def __call__(self) -> Estimate:
+        rules, cards = self.conditions.rules, (self.departure.card, self.departure.reference_card)
+        position = Position(View(self.departure.observation), rules)
+        with seeded_global_rngs(self.seed):
+            agent = self.reference.kept_copy(self.pairing, "costs", range(0))(rules, self.seed)
+            better, worse = value_cards(position, agent, self.samples, self.seed, cards=cards).cards
+        sign = 1 if better.card == self.departure.card else -1
+        return Estimate(sign * worse.gap.mean + 0.0, worse.gap.half_width)  # Never -0.0.

@@ -20,10 +20,10 @@ from ..analysis.advice.typed import typed_options
 from ..analysis.departures import (
     HABITS,
     KINDS,
-    Cost,
     Departure,
     FindDepartures,
     Findings,
+    MeasureCost,
     dear_points,
 )
 from ..evaluation.duplicate import Progress, swing_between, warn_of_different_deals
@@ -43,10 +43,10 @@ from .pages import render, scale
 ANALYSIS_VERSION = 1
 DEFAULT_DEALS, MAX_DEALS, MAX_COSTLIEST = 1_000, 1_000_000, 100
 _DEALS_IN_A_JOB = 16
-_CANDIDATES_FOR_EACH = 5
+_CANDIDATES_PER_LISTED_DECISION = 5
 _SAMPLE_MULTIPLIERS = 8, 64
-"""Times the orders of the stock: to choose among the candidates, and to measure the chosen."""
-_SHARE_OF_PLAYING = 0.85
+"""Samples for a decision, as multiples of `orders`: first to shortlist, and then to measure."""
+_PROGRESS_OF_PLAY = 0.85
 Entry = Mapping[str, Any]
 
 
@@ -77,43 +77,46 @@ def analyse(
     deals = whole_number("deals", deals, 2, MAX_DEALS)
     costliest = whole_number("costliest", costliest, 0, MAX_COSTLIEST)
     page = None if out is None else page_file(out)
-    own, other = (load_entrant(spec, conditions.rules) for spec in specs)
-    flags = own.spec.text, "--against", other.spec.text, *conditions.flags
-    pairing = Pairing.alone(own, other, conditions.players, "evaluate", *flags)
+    entrant, rival = (load_entrant(spec, conditions.rules) for spec in specs)
+    flags = entrant.spec.text, "--against", rival.spec.text, *conditions.flags
+    pairing = Pairing.alone(entrant, rival, conditions.players, "evaluate", *flags)
     show = progress or (lambda _: None)
 
-    orders = 1 if other.searches else 32 if isinstance(other.player, ScriptedPlayer) else 6
-    candidates = costliest * (1 if other.searches else _CANDIDATES_FOR_EACH)
+    # The shuffles of the stock for each departure. A slower reference gets fewer.
+    orders = 1 if rival.searches else 32 if isinstance(rival.player, ScriptedPlayer) else 6
+    candidates = costliest * (1 if rival.searches else _CANDIDATES_PER_LISTED_DECISION)
+    batches = (
+        numbers[at : at + _DEALS_IN_A_JOB]
+        for numbers in pairing.split(range(deals))
+        for at in range(0, len(numbers), _DEALS_IN_A_JOB)
+    )
     jobs = (
-        FindDepartures(
-            Job(pairing, conditions, part[at:][:_DEALS_IN_A_JOB], True), orders, candidates
-        )
-        for part in pairing.split(range(deals))
-        for at in range(0, len(part), _DEALS_IN_A_JOB)
+        FindDepartures(Job(pairing, conditions, batch, reseeds=True), orders, candidates)
+        for batch in batches
     )
     parts, worst = list[Findings](), list[Departure]()
-    with local_workers(workers, conditions.needs_killing([own, other])) as pool:
+    with local_workers(workers, conditions.needs_killing([entrant, rival])) as pool:
         for job, part in pool.in_order(jobs):
             parts.append(part._replace(worst=[]))
             worst = sorted(worst + part.worst, key=lambda each: each.gain)[:candidates]
-            show(_SHARE_OF_PLAYING * job.games.deals.stop / deals)
+            show(_PROGRESS_OF_PLAY * job.play.deals.stop / deals)
         # The worst of many estimates is partly bad luck. So the last round, whose costs are
         # reported, draws new samples and drops no decision.
         for done, factor in enumerate(_SAMPLE_MULTIPLIERS, 1):
             seeds = stream(conditions.seed, f"costs {done}", np.arange(len(worst))) >> 32
-            shared = other, conditions, pairing.id, max(factor * orders, MIN_SAMPLES)
-            costs = (Cost(d, *shared, s) for d, s in zip(worst, seeds.tolist(), strict=True))
+            shared = rival, conditions, pairing.id, max(factor * orders, MIN_SAMPLES)
+            costs = (MeasureCost(d, *shared, s) for d, s in zip(worst, seeds.tolist(), strict=True))
             measured = sorted(pool.in_order(costs), key=lambda pair: -pair[1].mean)[:costliest]
             worst = [job.departure for job, _ in measured]
-            show(1 - (1 - _SHARE_OF_PLAYING) * (1 - done / len(_SAMPLE_MULTIPLIERS)))
+            show(1 - (1 - _PROGRESS_OF_PLAY) * (1 - done / len(_SAMPLE_MULTIPLIERS)))
 
     gains = np.concatenate([part.gains for part in parts])
-    swing = swing_between(own, other, conditions)
+    swing = swing_between(entrant, rival, conditions)
     played = Outcome.joined([part.outcome for part in parts]).summary(conditions, swing)
     result = {
         "version": ANALYSIS_VERSION,
-        "agent": own.name,
-        "reference": other.name,
+        "agent": entrant.name,
+        "reference": rival.name,
         "players": conditions.players,
         "rules": rules_entry(conditions.rules),
         "seed": conditions.seed,
@@ -121,11 +124,11 @@ def analyse(
         "auto_capture": conditions.auto_capture,
         **estimate(gains.sum(axis=(1, 2)), swing),
         "with_luck": {name: played[name] for name in ("margin", "ci95")},
-        "by_turn": _parts("turn", range(1, gains.shape[1] + 1), gains.sum(axis=2), swing),
-        "by_kind": _parts("kind", KINDS, gains.sum(axis=1), swing),
+        "by_turn": _breakdown("turn", range(1, gains.shape[1] + 1), gains.sum(axis=2), swing),
+        "by_kind": _breakdown("kind", KINDS, gains.sum(axis=1), swing),
         "style": _style(np.concatenate([part.habits for part in parts])),
         "dear_points": dear_points(conditions.rules),
-        "costliest": [_decision(job.departure, cost, other, conditions) for job, cost in measured],
+        "costliest": [_decision(job.departure, cost, rival, conditions) for job, cost in measured],
     }
     if warn_of_different_deals(pairing.entrants):
         result["duplicate"] = False
@@ -134,26 +137,27 @@ def analyse(
     return result
 
 
-def page_file(out: str | os.PathLike[str]) -> Path:
-    """The file that `out` stands for, if it may be written."""
-    file = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
-    require_replaceable(file, "page of analyse", is_analysis_page)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    return file
-
-
-def _parts(key: str, names: Iterable[object], gains: Array, swing: float) -> list[dict[str, Any]]:
+def _breakdown(
+    key: str, names: Iterable[object], gains: Array, swing: float
+) -> list[dict[str, Any]]:
     return [{key: name, **estimate(each, swing)} for name, each in zip(names, gains.T, strict=True)]
 
 
 def _style(habits: Array) -> list[dict[str, Any]]:
     rows = []
-    for name, (chances, own, usual) in zip(HABITS, habits.transpose(1, 2, 0), strict=True):
+    for name, (chances, by_agent, by_reference) in zip(
+        HABITS, habits.transpose(1, 2, 0), strict=True
+    ):
         if total := int(chances.sum()):
             # The delta method, for a ratio of two sums over the deals.
-            gap = float(own.sum() - usual.sum()) / total
-            half_width = float(estimate(own - usual - gap * chances, 1)["ci95"][1] / chances.mean())
-            shares = {"agent": float(own.sum() / total), "reference": float(usual.sum() / total)}
+            gap = float(by_agent.sum() - by_reference.sum()) / total
+            half_width = float(
+                estimate(by_agent - by_reference - gap * chances, 1)["ci95"][1] / chances.mean()
+            )
+            shares = {
+                "agent": float(by_agent.sum() / total),
+                "reference": float(by_reference.sum() / total),
+            }
             difference = {"difference": gap, "ci95": [gap - half_width, gap + half_width]}
             rows.append({"habit": name, "chances": total, **shares, **difference})
     return rows
@@ -180,6 +184,14 @@ def _decision(
         "ci95": cost.interval,
         "command": None if None in words else shell_line(words),
     }
+
+
+def page_file(out: str | os.PathLike[str]) -> Path:
+    """The file that `out` stands for, with its folder made. Raises if another file is there."""
+    file = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
+    require_replaceable(file, "page of analyse", is_analysis_page)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return file
 
 
 def is_analysis_page(file: Path) -> bool:

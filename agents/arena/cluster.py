@@ -35,7 +35,10 @@ _JOBS_FOR_EACH_CPU, _FEWEST_JOBS = 3, 16
 
 
 class Bundle:
-    """Files keep their places relative to the working folder, so relative paths still hold."""
+    """The files to send to the nodes. With a user's code go its folder and the working folder.
+
+    They keep their places relative to the working folder, so relative paths still hold.
+    """
 
     def __init__(self) -> None:
         self._home = Path.cwd().resolve()
@@ -44,7 +47,7 @@ class Bundle:
         self._import_roots: list[Path] = []
 
     def add_entrant(self, entrant: Entrant) -> Entrant:
-        """Pack an entrant's code, and return it as a worker can use it. It holds its weights."""
+        """Pack an entrant's code, and return it as a worker can use it. Its weights are in it."""
         members = tuple((share, self.add_entrant(each)) for share, each in entrant.members)
         if original := entrant.original:
             self._add_code(original)
@@ -83,18 +86,18 @@ class Bundle:
             return None
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w", strict_timestamps=False) as archive:
-            archive.mkdir(_inside(self._home))
+            archive.mkdir(_archive_path(self._home))
             for file in self._files.keys() - self._populations.keys():
-                archive.write(file, _inside(file))
+                archive.write(file, _archive_path(file))
             for file, listed in self._populations.items():
                 import tomli_w
 
-                archive.writestr(_inside(file), tomli_w.dumps(listed))
+                archive.writestr(_archive_path(file), tomli_w.dumps(listed))
         return content.getvalue()
 
     def places(self) -> tuple[str, list[str]]:
         """Where the archive has the working folder, and the folders to import from."""
-        return _inside(self._home), [_inside(root) for root in self._import_roots]
+        return _archive_path(self._home), [_archive_path(root) for root in self._import_roots]
 
     def _add_folder(self, top: Path) -> None:
         size = sum(self._files.values())
@@ -123,12 +126,12 @@ def _is_sent(path: Path) -> bool:
     return not (path.name.startswith(".") or path.name == "__pycache__" or is_environment)
 
 
-def _inside(path: Path) -> str:
+def _archive_path(path: Path) -> str:
     return path.relative_to(path.anchor).as_posix()
 
 
 class Cluster(RemoteWorkers):
-    """If this program is connected to Ray already, that connection is used and left open."""
+    """Workers on Ray. If this program is connected already, that connection is used and kept."""
 
     def __init__(self, address: str, bundle: Bundle) -> None:
         require_extra("ray", "Running on Ray")
@@ -141,15 +144,15 @@ class Cluster(RemoteWorkers):
     def __enter__(self) -> Self:
         import ray
 
-        files, self._connects = self._bundle.zipped(), not ray.is_initialized()
-        if self._connects:
+        files, self._owns_connection = self._bundle.zipped(), not ray.is_initialized()
+        if self._owns_connection:
             _connect(self._address)
-        # Unlike a working_dir, an object lasts as long as we hold it. A buffer is not copied.
+        # Unlike a working_dir, a Ray object lasts while we hold it. PickleBuffer avoids a copy.
         self._files = ray.put(pickle.PickleBuffer(files)) if files else None
         resources = ray.cluster_resources()
         super().__init__(max(_JOBS_FOR_EACH_CPU * int(resources.get("CPU", 0)), _FEWEST_JOBS))
         self._has_gpus = bool(resources.get("GPU"))
-        # Workers with a variable of their own serve no other call, whose modules would stay loaded.
+        # A variable of its own gives this call fresh workers, without an earlier call's modules.
         environment = {"env_vars": {"CHINESE_TEN_FOLDER": self._name}}
         # Ray would try again without limit whenever its memory monitor has killed a task.
         self._remote = partial(ray.remote, max_retries=0, runtime_env=environment)
@@ -170,7 +173,7 @@ class Cluster(RemoteWorkers):
             nodes = [OnNode(node["NodeID"], soft=False) for node in ray.nodes() if node["Alive"]]
             tasks = [remove.options(scheduling_strategy=node).remote() for node in nodes]
             ray.wait(tasks, num_returns=len(tasks), timeout=_TIDY_SECONDS)
-        if self._connects:
+        if self._owns_connection:
             ray.shutdown()
 
     def _attempt(self, job: object, pickled: bytes) -> Any:
@@ -232,14 +235,17 @@ def _check_address(address: str) -> None:
 
 
 def _runner(home: str, import_roots: list[str]) -> Callable[..., Any]:
-    """An inner function travels by value, so it can answer on a node that lacks this package."""
+    """The task that runs a job. It returns [result], or an error's message as text.
+
+    An inner function is pickled by value, so it can answer on a node that lacks this package.
+    """
     release = metadata.version("chinese-ten")
 
     def run(files: Any, job: bytes, gpus: int) -> Any:
         found = next((each.version for each in metadata.distributions(name="chinese-ten")), "none")
         if found != release:
             return f"Every Ray node needs chinese-ten {release}, and one has {found}. Install it."
-        if not gpus:  # Ray leaves them in sight of a task that has asked for none.
+        if not gpus:  # Ray leaves the GPUs visible to a task that has asked for none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         if files is not None:
             from filelock import FileLock
@@ -247,9 +253,9 @@ def _runner(home: str, import_roots: list[str]) -> Callable[..., Any]:
             folder = Path(tempfile.gettempdir(), os.environ["CHINESE_TEN_FOLDER"])
             folder.mkdir(0o700, exist_ok=True)
             with FileLock(folder / ".lock"):  # A node's workers share the folder.
-                if not (whole := folder / ".unpacked").exists():
+                if not (marker := folder / ".unpacked").exists():
                     zipfile.ZipFile(io.BytesIO(files)).extractall(folder)
-                    whole.touch()
+                    marker.touch()
             roots = [str(folder / root) for root in import_roots]
             sys.path[:0] = [root for root in roots if root not in sys.path]
             os.chdir(folder / home)

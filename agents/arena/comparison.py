@@ -1,4 +1,8 @@
-"""Comparing a sweep's configs, where the seed is the sample: by margin, and by cross-play."""
+"""Comparing a sweep's configs: their ranking, each setting's effect, and cross-play.
+
+Intervals treat each training seed as one sample. A game here is a set of rules, a number of players
+and a match format. Only configs of one game are compared.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,8 +30,8 @@ Result = Mapping[str, Any]
 Results = Mapping[str, Mapping[int, Result]]
 """By config and seed."""
 
-RANKING_FIGURES = ("win_share", "exploitability", "margin")
-"""The first that all configs of a game have ranks them."""
+RANKING_METRICS = ("win_share", "exploitability", "margin")
+"""A game's configs are ranked by the first of these that all of them have."""
 YARDSTICKS = ("greedy", "counter")
 
 
@@ -36,18 +40,18 @@ def compare(
 ) -> dict[str, Any]:
     """The `configs` of each game, best first, then those with no finished run; and the `runs`."""
     configs: list[dict[str, Any]] = []
-    for figure, scores in _scores_by_game(results, games):
-        sign = 1 if figure == "exploitability" else -1
+    for metric, scores in _scores_by_game(results, games):
+        sign = 1 if metric == "exploitability" else -1
         order = sorted(scores, key=lambda name: sign * np.mean(scores[name]))
-        level = {
+        tied = {
             frozenset(pair)
             for pair in combinations(order, 2)
-            if not _separated(results, pair, figure)
+            if not _leads(results, pair, metric, sign)
         }
         for name in order:
-            close = [other for other in order if frozenset((name, other)) in level]
-            configs.append({"config": name, "ranked_by": figure, "not_separated_from": close})
-    failed = [name for name in results if not _figures(results[name], "margin")]
+            close = [other for other in order if frozenset((name, other)) in tied]
+            configs.append({"config": name, "ranked_by": metric, "not_separated_from": close})
+    failed = [name for name in results if not _values(results[name], "margin")]
     configs += [{"config": name, "ranked_by": None, "not_separated_from": []} for name in failed]
     runs = [
         {"config": name, "seed": seed, **result}
@@ -63,23 +67,23 @@ def compare(
     return {"configs": list(map(completed, configs)), "runs": runs}
 
 
-def _figures(by_seed: Mapping[int, Result], figure: str) -> list[float]:
-    return [result[figure] for result in by_seed.values() if figure in result]
+def _values(by_seed: Mapping[int, Result], metric: str) -> list[float]:
+    return [result[metric] for result in by_seed.values() if metric in result]
 
 
 def _scores_by_game(
     results: Results, games: Mapping[str, Conditions]
 ) -> Iterator[tuple[str, dict[str, list[float]]]]:
-    """For each game, the figure that ranks its configs, and each one's values of it."""
-    finished = [name for name in results if _figures(results[name], "margin")]
+    """For each game, the metric that ranks its configs, and each one's values of it."""
+    finished = [name for name in results if _values(results[name], "margin")]
     for game in dict.fromkeys(games[name] for name in finished):
         own = {name: results[name] for name in finished if games[name] == game}
-        figure = next(f for f in RANKING_FIGURES if all(_figures(r, f) for r in own.values()))
-        yield figure, {name: _figures(by_seed, figure) for name, by_seed in own.items()}
+        metric = next(f for f in RANKING_METRICS if all(_values(r, f) for r in own.values()))
+        yield metric, {name: _values(by_seed, metric) for name, by_seed in own.items()}
 
 
 def _summary(by_seed: Mapping[int, Result], game: Conditions | None) -> dict[str, Any]:
-    margins = _figures(by_seed, "margin")
+    margins = _values(by_seed, "margin")
     summary = {
         "players": game and game.players,
         "rules": game and rules_entry(game.rules),
@@ -88,11 +92,11 @@ def _summary(by_seed: Mapping[int, Result], game: Conditions | None) -> dict[str
         "failed": len(by_seed) - len(margins),
         **dict(zip(("margin", "ci95"), _mean_and_interval(margins), strict=True)),
     }
-    for figure in ("win_share", "exploitability"):
-        if values := _figures(by_seed, figure):
+    for metric, most in ("win_share", 1.0), ("exploitability", np.inf):
+        if values := _values(by_seed, metric):
             mean, interval = _mean_and_interval(values)
-            bounds = interval and [max(bound, 0.0) for bound in interval]
-            summary |= {figure: mean, f"{figure}_ci95": bounds}
+            bounds = interval and [min(max(bound, 0.0), most) for bound in interval]
+            summary |= {metric: mean, f"{metric}_ci95": bounds}
     return summary
 
 
@@ -105,7 +109,7 @@ def effects(
     that differ in nothing else. `factors` has each config's base and its settings.
     """
     rows = []
-    for figure, scores in _scores_by_game(results, games):
+    for metric, scores in _scores_by_game(results, games):
         for setting in dict.fromkeys(key for name in scores for key in factors[name][1]):
             by_value: dict[Any, dict[Any, str]] = {}
             for name in scores:
@@ -116,26 +120,30 @@ def effects(
             (first, before), *others = by_value.items()
             for value, after in others:
                 if pairs := [[after[rest], before[rest]] for rest in after if rest in before]:
-                    effect, interval = _mean_and_interval(_gaps_by_seed(results, pairs, figure))
+                    effect, interval = _mean_and_interval(_gaps_by_seed(results, pairs, metric))
                     about = {"setting": setting, "value": value, "instead_of": first}
-                    found = {"figure": figure, "effect": effect, "ci95": interval, "pairs": pairs}
+                    found = {"figure": metric, "effect": effect, "ci95": interval, "pairs": pairs}
                     rows += [about | found] * (effect is not None)
     return rows
 
 
-def _gaps_by_seed(results: Results, pairs: Sequence[Sequence[str]], figure: str) -> list[float]:
-    """The runs of one seed share their first weights and their deals, so they are one sample."""
+def _gaps_by_seed(results: Results, pairs: Sequence[Sequence[str]], metric: str) -> list[float]:
+    """For each seed, the mean difference over `pairs`.
+
+    Runs with one seed share their initial weights and their deals, so they are paired.
+    """
     runs = [[results[name] for name in pair] for pair in pairs]
     return [
-        float(np.mean([after[seed][figure] - before[seed][figure] for after, before in runs]))
+        float(np.mean([after[seed][metric] - before[seed][metric] for after, before in runs]))
         for seed in runs[0][0]
-        if all(figure in each.get(seed, ()) for pair in runs for each in pair)
+        if all(metric in each.get(seed, ()) for pair in runs for each in pair)
     ]
 
 
-def _separated(results: Results, pair: Sequence[str], figure: str) -> bool:
-    _, interval = _mean_and_interval(_gaps_by_seed(results, [pair], figure))
-    return interval is not None and not interval[0] <= 0 <= interval[1]
+def _leads(results: Results, pair: Sequence[str], metric: str, sign: int) -> bool:
+    """Whether the seeds that both have show the first to be better: lower in sign * metric."""
+    _, interval = _mean_and_interval(_gaps_by_seed(results, [pair], metric))
+    return interval is not None and all(sign * end < 0 for end in interval)
 
 
 def _mean_and_interval(by_seed: Sequence[float]) -> tuple[float | None, list[float] | None]:
@@ -145,7 +153,7 @@ def _mean_and_interval(by_seed: Sequence[float]) -> tuple[float | None, list[flo
     return mean, [mean - half_width, mean + half_width]
 
 
-def require_room(games: Mapping[str, Conditions], seeds: int) -> None:
+def check_cross_play_size(games: Mapping[str, Conditions], seeds: int) -> None:
     most = MAX_AGENTS - len(YARDSTICKS)
     if (runs := max(Counter(games.values()).values()) * seeds) > most:
         raise InputError(f"Cross-play takes at most {most} runs of a game, not {runs}. Use fewer.")
@@ -169,7 +177,7 @@ def cross_tables(
             for run in own
         }
         agents |= {name: name for name in YARDSTICKS}
-        # The games of a folder are fixed, and a later sweep may bring its configs in another order.
+        # The folder is named by its game, so that a sweep with reordered configs finds it again.
         key = digest([repr((game.rules.to_dict(), game.match, game.win_by)).encode()])[:8]
         results, standings = play_tournament(
             [load_entrant(agent, game.rules, name) for name, agent in agents.items()],
@@ -185,7 +193,9 @@ def cross_tables(
         pairs = {(pair["agent"], pair["against"]): pair["margin"] for pair in results["pairs"]}
         margins = np.array([[pairs.get((one, other), 0.0) for other in agents] for one in agents])
         configs = [run.name for run in own]
-        groups = np.array([*configs, *distinct([*dict.fromkeys(configs), *YARDSTICKS])[-2:]])
+        # A yardstick gets a number if a config has its name.
+        yardsticks = distinct([*dict.fromkeys(configs), *YARDSTICKS])[-len(YARDSTICKS) :]
+        groups = np.array([*configs, *yardsticks])
         tables.append(
             {
                 "configs": list(dict.fromkeys(configs)),
@@ -194,7 +204,7 @@ def cross_tables(
                 "margins": margins.tolist(),
                 "by_config": [
                     {"config": one, "against": other}
-                    | _between(margins, standings, groups == one, groups == other)
+                    | _between(margins, standings, groups == one, groups == other, other in configs)
                     for one in dict.fromkeys(configs)
                     for other in dict.fromkeys(groups.tolist())
                     if one != other
@@ -204,15 +214,17 @@ def cross_tables(
     return tables
 
 
-def _between(margins: Array, standings: Standings, some: Array, others: Array) -> dict[str, Any]:
+def _between(
+    margins: Array, standings: Standings, some: Array, others: Array, others_are_trained: bool
+) -> dict[str, Any]:
     mean, _, high = standings.lead_of(some, others)
-    half_width = _half_width(margins[np.ix_(some, others)], high - mean)
+    half_width = _half_width(margins[np.ix_(some, others)], high - mean, others_are_trained)
     return {"margin": mean, "ci95": half_width and [mean - half_width, mean + half_width]}
 
 
-def _half_width(margins: Array, from_deals: float) -> float | None:
-    """The errors of the deals and of both sides' seeds add. A yardstick has no seeds."""
-    if len(margins) < 2:
+def _half_width(margins: Array, from_deals: float, columns_are_seeds: bool) -> float | None:
+    """sqrt(deals² + row seeds² + column seeds²). None if either config has only one seed."""
+    sides = [margins.mean(axis=1), *[margins.mean(axis=0)] * columns_are_seeds]
+    if min(map(len, sides)) < 2:
         return None
-    sides = [means for means in (margins.mean(axis=1), margins.mean(axis=0)) if len(means) > 1]
     return float(np.linalg.norm([from_deals, *map(student_half_width, sides)])) or None

@@ -23,6 +23,7 @@ from ..user_code.inputs import digest_of
 
 MAX_RUNS = 10_000
 _LONGEST_NAME, _NOT_IN_NAMES = 100, r"[^\w .,=+#-]"
+_LENGTH_SETTINGS = ("steps", "minutes")
 _SET_BY_THE_SWEEP = {
     "seed": "Give the training seeds with --seeds.",
     "processes": "Each run of a sweep has one core.",
@@ -37,16 +38,16 @@ class Variant(NamedTuple):
     source: ConfigLike
     point: dict[str, Any]
 
-    def load(self, begun: Iterable[Path], overrides: Mapping[str, Any]) -> Config:
-        """It keeps its base's learner settings, even those whose defaults follow the network, so
-        that it differs from its base in the grid's settings alone.
+    def load(self, existing_runs: Iterable[Path], overrides: Mapping[str, Any]) -> Config:
+        """The config, with the learner's settings pinned to its base's, even where their defaults
+        depend on the network. So it differs from its base in the grid's settings alone.
         """
-        held = {}
+        pinned = {}
         if self.point and (base := self.loaded_base(overrides)):
             section = section_of(base.algorithm)
             if isinstance(given := self.point.get(section, {}), dict):
-                held = {section: base.learner | given}
-        return load_config(self.source, begun, **{**overrides, **self.point, **held})
+                pinned = {section: base.learner | given}
+        return load_config(self.source, existing_runs, **{**overrides, **self.point, **pinned})
 
     def loaded_base(self, overrides: Mapping[str, Any]) -> Config | None:
         try:
@@ -60,7 +61,7 @@ class Variant(NamedTuple):
 
 
 def variants_of(configs: Any, grid: Any, overrides: Mapping[str, Any]) -> dict[str, Variant]:
-    """By name. A point of the grid that spoils a sound config is refused."""
+    """The variants by name. Raises if a point of the grid makes a valid config invalid."""
     points = _points(grid, overrides)
     if configs is None or (isinstance(configs, list | tuple) and not configs):
         if not grid:
@@ -117,25 +118,30 @@ def _cell(value: Any) -> Any:
 def _points(grid: Any, overrides: Mapping[str, Any]) -> list[dict[str, Any]]:
     if grid is not None and not isinstance(grid, Mapping):
         raise InputError(f'A grid is a dict such as {{"ppo.entropy": [0.03, 0.1]}}: {brief(grid)}.')
-    levels, lengths = {}, {"steps", "minutes"}
+    values_by_key = {}
     for key, values in (grid or {}).items():
         if not isinstance(values, Iterable) or isinstance(values, str | Mapping):
             raise InputError(f"In the grid, give {key} a list of values, not {brief(values)}.")
         if key in _SET_BY_THE_SWEEP:
             raise InputError(f"{key} can't be in the grid. {_SET_BY_THE_SWEEP[key]}")
-        for name in lengths if key in lengths else [key]:
+        for name in _LENGTH_SETTINGS if key in _LENGTH_SETTINGS else [key]:
             if overrides.get(name) is not None:
                 raise InputError(f"The grid has {key}, so leave out --{name}.")
-        levels[str(key)] = listed = without_numpy(list(itertools.islice(values, MAX_RUNS + 1)))
+        values_by_key[str(key)] = listed = without_numpy(
+            list(itertools.islice(values, MAX_RUNS + 1))
+        )
         if not listed or len(set(map(_cell, listed))) < len(listed):
             raise InputError(f"In the grid, give {key} one or more values, each only once.")
-    if math.prod(map(len, levels.values())) > MAX_RUNS:
+    if math.prod(map(len, values_by_key.values())) > MAX_RUNS:
         raise InputError(f"A sweep takes up to {MAX_RUNS:,} runs. Give the grid fewer values.")
-    return [dict(zip(levels, each, strict=True)) for each in itertools.product(*levels.values())]
+    return [
+        dict(zip(values_by_key, each, strict=True))
+        for each in itertools.product(*values_by_key.values())
+    ]
 
 
 def _variant_name(variant: Variant) -> str:
-    """It names a folder, and does not depend on the order of the grid or on its other values."""
+    """It names a folder, so it must not depend on the grid's order or its other points."""
     if not variant.point:
         return variant.base
     settings = (f"{key}={value}" for key, value in sorted(variant.labels.items()))
@@ -154,16 +160,16 @@ def _named_configs(configs: Any) -> dict[str, ConfigLike]:
         return dict(zip(distinct(map(str, configs)), configs.values(), strict=True))
     single = isinstance(configs, str | Mapping) or not isinstance(configs, Iterable)
     listed = [configs] if single else list(configs)
-    return dict(zip(distinct(map(_name_of, listed)), listed, strict=True))
+    return dict(zip(distinct(map(_config_name, listed)), listed, strict=True))
 
 
 def _is_config(value: Any) -> bool:
-    """As opposed to the value of a setting, in a dict that is itself one config."""
+    """Whether a dict's value is a whole config, rather than one setting's value."""
     is_file = isinstance(value, str) and value.lower().endswith(".toml")
     return is_file or isinstance(value, os.PathLike | Mapping | Config)
 
 
-def _name_of(config: ConfigLike) -> str:
+def _config_name(config: ConfigLike) -> str:
     if isinstance(config, str | os.PathLike):
         return Path(config).stem
     is_dict = isinstance(config, Mapping)

@@ -22,7 +22,7 @@ from ..players.specs import AgentLike, name_of
 from ..training.folder import RunFolder, read_figures
 from ..training.settings import ConfigLike
 from .cluster import Bundle, Cluster
-from .comparison import compare, cross_tables, effects, require_room
+from .comparison import check_cross_play_size, compare, cross_tables, effects
 from .grid import MAX_RUNS, variants_of, varying_settings
 from .runs import ONE_CORE, Finished, Run, curve_points, portable_settings
 from .store import agent_key, claimed_folder, objects_key, training_key
@@ -91,7 +91,7 @@ def sweep(
     resolved = varying_settings({run.name: run.config for run in runs})
     varying = {name: resolved.get(name, {}) | each.labels for name, each in variants.items()}
     if cross_play:
-        require_room(games, len(seed_list))
+        check_cross_play_size(games, len(seed_list))
     # Seed by seed, so that an interrupted sweep has looked at every config.
     in_turn = sorted(runs, key=lambda run: seed_list.index(run.config.seed))
     results: dict[tuple[str, int], dict[str, Any]] = {}

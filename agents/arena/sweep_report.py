@@ -21,7 +21,7 @@ from .runs import curve_points
 Pictures = list[dict[str, str]]
 """For each game, the page's figures by their captions, as PNG in base 64."""
 
-FIGURE_FORMATS = {"margin": "+.2f", "win_share": ".1%", "exploitability": ".3f"}
+METRIC_FORMATS = {"margin": "+.2f", "win_share": ".1%", "exploitability": ".3f"}
 _LONGEST_NAME = 64
 _OUTPUT = re.compile(
     r"curves\.csv|(curves|curves-by-time|exploitability|effects)(-\d+)?\.(png|svg|pdf)"
@@ -33,7 +33,7 @@ _PHRASES = {
     "exploitability": "an exploitability of {}",
 }
 _WIDTH = 6.0
-_MOST_WITH_SEEDS = 4
+_MOST_CONFIGS_WITH_SEED_LINES = 4
 """With more configs, only their means are drawn."""
 _MOST_IN_THE_LEGEND = 40
 _STYLES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
@@ -41,7 +41,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333")
 
 
 def earlier_outputs(folder: Path) -> list[Path]:
-    """The figures and curves that a sweep replaces. A user's own file of such a name is refused."""
+    """The figures and curves that a sweep replaces. Raises if one lacks our mark."""
 
     def is_ours(file: Path) -> bool:
         if file.suffix == ".csv":
@@ -103,7 +103,7 @@ def _write_tables(folder: Path, report: Mapping[str, Any]) -> None:
     for run in report["runs"]:
         config = configs[run["config"]]
         low, high = config["ci95"] or (None, None)
-        # The column `steps` has those that the run made.
+        # The column `steps` has the steps trained, so that setting becomes `config_steps`.
         settings = {"config_" * (key == "steps") + key: config["settings"].get(key) for key in keys}
         results.append(
             {name: run.get(name) for name in ("config", "seed", "steps", "margin", "win_rate")}
@@ -119,33 +119,6 @@ def _write_tables(folder: Path, report: Mapping[str, Any]) -> None:
     write_csv(folder / "results.csv", results)
     if points:
         write_csv(folder / "curves.csv", points)
-
-
-def _saved(figure: Any, stem: Path) -> str:
-    """Writes it in each format, and returns its PNG for the page."""
-    write_atomically(stem.with_suffix(".png"), png := picture_of(figure))
-    figure.set_layout_engine("none")  # Laying it out again would take longer than drawing it.
-    for kind in ("svg", "pdf"):
-        write_atomically(stem.with_suffix(f".{kind}"), picture_of(figure, kind))
-    return base64.b64encode(png).decode()
-
-
-def _curves(
-    report: Mapping[str, Any], configs: Sequence[str], x: str, y: str, unit: float = 1
-) -> dict[str, list[Array]]:
-    curves: dict[str, list[Array]] = {name: [] for name in configs}
-    for run in report["runs"]:
-        points = [(point[x] / unit, point[y]) for point in curve_points(run) if y in point]
-        if points and run["config"] in curves:
-            curves[run["config"]].append(np.array(points).T)
-    return {name: seeds for name, seeds in curves.items() if seeds}
-
-
-def _label(report: Mapping[str, Any], figure: str) -> str:
-    if figure == "exploitability":
-        return "exact exploitability, points a deal"
-    name = "margin per deal" if figure == "margin" else "win share"
-    return f"{name} against {report['settings']['against'][-40:]}"
 
 
 def configs_by_game(report: Mapping[str, Any]) -> list[list[Result]]:
@@ -174,37 +147,19 @@ def effects_among(report: Mapping[str, Any], entries: Sequence[Result]) -> list[
 
 def effect_cells(effect: Result) -> list[str]:
     """The setting, the change, its effect, and the interval."""
-    form = "+" + FIGURE_FORMATS[effect["figure"]].lstrip("+")
+    form = "+" + METRIC_FORMATS[effect["figure"]].lstrip("+")
     interval = " to ".join(format(end, form) for end in effect["ci95"] or ()) or "-"
     change = f"{effect['instead_of']} to {effect['value']}"
     return [effect["setting"], change, format(effect["effect"], form), interval]
-
-
-def _figures(
-    report: Mapping[str, Any], entries: Sequence[Result]
-) -> Iterator[tuple[str, str | None, Any]]:
-    """One game's figures, each after its file's name and, if the page shows it, its caption."""
-    names = [entry["config"] for entry in entries]
-    by_step = _curves(report, names, "step", "margin", unit=1e6)
-    yield "curves", None, curves_figure(by_step, "million steps", _label(report, "margin"))
-    for figure, stem in ("exploitability", "exploitability"), ("margin", "curves-by-time"):
-        if curves := _curves(report, names, "seconds", figure):
-            label = _label(report, figure)
-            yield stem, f"{label}, by time", curves_figure(curves, "seconds of training", label)
-    if effects := effects_among(report, entries):
-        labels = [": ".join(effect_cells(effect)[:2]) for effect in effects]
-        rows = dict(zip(short_names(distinct(labels), 40).values(), effects, strict=True))
-        label = f"change in {_label(report, effects[0]['figure'])}"
-        yield "effects", "each setting's effect", effects_figure(rows, label)
 
 
 def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, Any]:
     """The tables that the page shows of one game."""
     names = [entry["config"] for entry in entries]
 
-    def mean(entry: Result, figure: str) -> float:
+    def mean(entry: Result, metric: str) -> float:
         runs = (run for run in report["runs"] if run["config"] == entry["config"])
-        return float(np.mean([run[figure] for run in runs if figure in run]))
+        return float(np.mean([run[metric] for run in runs if metric in run]))
 
     tables = (table for table in report.get("cross_play", ()) if names[0] in table["configs"])
     return {
@@ -213,7 +168,7 @@ def _section(report: Mapping[str, Any], entries: Sequence[Result]) -> dict[str, 
             {**e, "seconds": mean(e, "seconds"), "steps": mean(e, "steps")} for e in entries
         ],
         "close_to": lambda entry: by_name_or_place(entry["not_separated_from"], names),
-        "is_exact": any("exploitability" in entry for entry in entries),
+        "has_exploitability": any("exploitability" in entry for entry in entries),
         "effects": effects_among(report, entries),
         "cross_play": next(tables, None),
     }
@@ -236,45 +191,90 @@ def sweep_verdicts(report: Mapping[str, Any], names: Mapping[str, str]) -> Itera
 def _verdict(entries: Sequence[Result], names: Mapping[str, str]) -> str:
     first, best = entries[0], names[entries[0]["config"]]
 
-    def phrase(entry: Result, figure: str) -> str:
-        return _PHRASES[figure].format(format(entry[figure], FIGURE_FORMATS[figure]))
+    def phrase(entry: Result, metric: str) -> str:
+        return _PHRASES[metric].format(format(entry[metric], METRIC_FORMATS[metric]))
 
-    figure = phrase(first, first["ranked_by"])
+    score = phrase(first, first["ranked_by"])
     if len(entries) == 1:
-        return f"{best} has {figure}."
+        return f"{best} has {score}."
     close = [entry for entry in entries if entry["config"] in first["not_separated_from"]]
     if close and min(entry["seeds"] for entry in (first, close[0])) < 2:
-        verdict = f"{best} is first, with {figure}, but one seed can't tell if the gap is real."
+        verdict = f"{best} is first, with {score}, but one seed can't tell if the gap is real."
     elif close:
         rivals = some_of([names[entry["config"]] for entry in close], 3)
         verdict = (
-            f"No clear winner: {best} is first, with {figure}, but the gap to {rivals} may be "
+            f"No clear winner: {best} is first, with {score}, but the gap to {rivals} may be "
             "luck. More seeds would tell."
         )
     else:
         second = names[entries[1]["config"]]
-        verdict = f"{best} is best, with {figure}, and its lead on {second} is real at 95%."
+        verdict = f"{best} is best, with {score}, and its lead on {second} is real at 95%."
     other = max(entries, key=lambda entry: entry["margin"])
     if other is not first:
         verdict += f" By margin, {names[other['config']]} is first, with {other['margin']:+.2f}."
     return verdict
 
 
-def curves_figure(curves: Mapping[str, Sequence[Array]], xlabel: str, ylabel: str) -> Any:
-    """From each name's curves, one [x or y, point] for each seed.
+def _figures(
+    report: Mapping[str, Any], entries: Sequence[Result]
+) -> Iterator[tuple[str, str | None, Any]]:
+    """One game's figures, as (file name, caption, figure). Without a caption it is on no page."""
+    names = [entry["config"] for entry in entries]
+    by_step = _curves(report, names, "step", "margin", unit=1e6)
+    yield "curves", None, curves_figure(by_step, "million steps", _label(report, "margin"))
+    for metric, stem in ("exploitability", "exploitability"), ("margin", "curves-by-time"):
+        if curves := _curves(report, names, "seconds", metric):
+            label = _label(report, metric)
+            yield stem, f"{label}, by time", curves_figure(curves, "seconds of training", label)
+    if effects := effects_among(report, entries):
+        labels = [": ".join(effect_cells(effect)[:2]) for effect in effects]
+        rows = dict(zip(short_names(distinct(labels), 40).values(), effects, strict=True))
+        label = f"change in {_label(report, effects[0]['figure'])}"
+        yield "effects", "each setting's effect", effects_figure(rows, label)
 
-    The gain on the untrained network dwarfs the gaps between configs. So a small panel has the
+
+def _saved(figure: Any, stem: Path) -> str:
+    """Writes it in each format, and returns its PNG for the page."""
+    write_atomically(stem.with_suffix(".png"), png := picture_of(figure))
+    figure.set_layout_engine("none")  # Laying it out again would take longer than drawing it.
+    for kind in ("svg", "pdf"):
+        write_atomically(stem.with_suffix(f".{kind}"), picture_of(figure, kind))
+    return base64.b64encode(png).decode()
+
+
+def _curves(
+    report: Mapping[str, Any], configs: Sequence[str], x: str, y: str, unit: float = 1
+) -> dict[str, list[Array]]:
+    curves: dict[str, list[Array]] = {name: [] for name in configs}
+    for run in report["runs"]:
+        points = [(point[x] / unit, point[y]) for point in curve_points(run) if y in point]
+        if points and run["config"] in curves:
+            curves[run["config"]].append(np.array(points).T)
+    return {name: seeds for name, seeds in curves.items() if seeds}
+
+
+def _label(report: Mapping[str, Any], metric: str) -> str:
+    if metric == "exploitability":
+        return "exact exploitability, points a deal"
+    name = "margin per deal" if metric == "margin" else "win share"
+    return f"{name} against {report['settings']['against'][-40:]}"
+
+
+def curves_figure(curves: Mapping[str, Sequence[Array]], xlabel: str, ylabel: str) -> Any:
+    """Learning curves. `curves[name]` has an array for each seed, whose two rows are x and y.
+
+    The gain over the untrained network dwarfs the gaps between configs. So a small panel has the
     whole of each curve, and a large one has the same curves close up.
     """
     from matplotlib.figure import Figure
 
-    short = short_names(curves, 64)
+    short = short_names(curves, _LONGEST_NAME)
     listed = list(short.values())[:_MOST_IN_THE_LEGEND]
     columns = min(max(72 // (max(map(len, listed)) + 8), 1), 4)
     height = 4.6 + 0.2 * -(-len(listed) // columns)
     figure = Figure(figsize=(_WIDTH, height), dpi=120, layout="constrained")
     whole, close = figure.subplots(2, sharex=True, height_ratios=(1, 3))
-    lines, later = [], []
+    lines, late_values = [], []
     for place, seeds in enumerate(curves.values()):
         dashes, marker = _STYLES[place // len(_COLOURS) % len(_STYLES)]
         colour = _COLOURS[place % len(_COLOURS)]
@@ -284,12 +284,14 @@ def curves_figure(curves: Mapping[str, Sequence[Array]], xlabel: str, ylabel: st
         means = by_seed.mean(axis=0)
         whole.plot(points, means, color=colour, linestyle=dashes, linewidth=1)
         lines += close.plot(points, means, color=colour, linestyle=dashes, marker=marker, ms=4)
-        shown = by_seed if len(curves) <= _MOST_WITH_SEEDS else means[None]
+        shown = by_seed if len(curves) <= _MOST_CONFIGS_WITH_SEED_LINES else means[None]
         close.plot(points, shown.T, color=colour, alpha=0.35, linewidth=0.7)
-        later += shown[:, points >= points[-1] / 3].ravel().tolist()
-    room = 0.15 * np.ptp(later) or 0.5
-    close.set(xlim=(0, None), ylim=(min(later) - room, max(later) + room), xlabel=xlabel)
-    seeds_too = "; thin lines are single seeds" * (len(curves) <= _MOST_WITH_SEEDS)
+        late_values += shown[:, points >= points[-1] / 3].ravel().tolist()
+    room = 0.15 * np.ptp(late_values) or 0.5
+    close.set(
+        xlim=(0, None), ylim=(min(late_values) - room, max(late_values) + room), xlabel=xlabel
+    )
+    seeds_too = "; thin lines are single seeds" * (len(curves) <= _MOST_CONFIGS_WITH_SEED_LINES)
     whole.set_title("From the start", size=10)
     close.set_title(f"Close up: means over the seeds{seeds_too}", size=10)
     set_label(figure.supylabel("", size=10), ylabel)

@@ -55,8 +55,8 @@ def command(
         int | None,
         typer.Option(
             metavar="N",
-            help="Deals for each opponent; a limit with --precision or --sequential. "
-            "[default: 20000]",
+            help="Deals for each opponent. With --precision or --sequential it is only a limit. "
+            "[default: 20000, or as a limit 10000000]",
         ),
     ] = None,
     seed: Seed = 0,

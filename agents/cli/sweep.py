@@ -136,7 +136,7 @@ def _show(report: Mapping[str, Any], folder: Path) -> None:
                 f"{place}. {entry['config']}",
                 entry["seeds"],
                 entry["failed"],
-                *(format(entry[f], sweep_report.FIGURE_FORMATS[f]) for f in [*further, "margin"]),
+                *(format(entry[f], sweep_report.METRIC_FORMATS[f]) for f in [*further, "margin"]),
                 interval_text(entry["ci95"]),
                 by_name_or_place(entry["not_separated_from"], ranking),
             )

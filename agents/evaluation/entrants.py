@@ -57,7 +57,7 @@ class Entrant:
     @property
     def can_be_copied(self) -> bool:
         if self.original:
-            return self.original.is_copied
+            return self.original.can_be_copied
         return all(member.can_be_copied for _, member in self.members)
 
     @property

@@ -1,4 +1,6 @@
-"""Playouts: play one card, and then let a rollout policy finish the deal.
+"""Playouts: play one card, and let a rollout policy finish the deal or play on to a critic.
+
+`RolloutPolicy` serves search and inference. `gain_watcher` uses playouts to remove luck.
 
 Numba compiles a kernel once for each kind of argument, and drops the branches for None.
 """
@@ -31,7 +33,7 @@ from .network import (
 from .scripts import COUNTER, GREEDY, NETWORK, script_choice
 
 GAIN_SCALE = 256
-"""Gains are integers, in units of 1/256 point. The number of orders must divide it."""
+"""Gains are integers, in units of 1/256 point. `gain_watcher`'s `orders` must divide it."""
 
 
 class Actor(NamedTuple):
@@ -40,7 +42,7 @@ class Actor(NamedTuple):
     layers: Layers
     work: Workspace
     temperature: float
-    """Above 0 it samples its card, seeded by the game's key."""
+    """At 0 it plays its likeliest card. Above 0 it samples, seeded by the game's key."""
 
 
 @inline_kernel
@@ -62,7 +64,7 @@ def write_policy(
     """Write policy[card]: the probability that `rollout_choice` is that card."""
     for card in range(len(policy)):
         policy[card] = 0.0
-    if actor is not None:  # noqa: SIM102 (Numba drops only a lone test for None)
+    if actor is not None:  # noqa: SIM102 (Numba prunes this test only if it stands alone)
         if actor.temperature and game.pending == NO_CARD:
             write_softmax(game, setup, actor.layers, actor.work, actor.temperature, policy)
             return
@@ -78,7 +80,7 @@ def playout(game: State, setup: Setup, card: int, script: int, actor: Any) -> No
 
 
 @inline_kernel
-def _seated_choice(game: State, setup: Setup, scripts: Array, actor: Any) -> int:
+def _choice_by_seat(game: State, setup: Setup, scripts: Array, actor: Any) -> int:
     if scripts[game.mover] == NETWORK:
         return rollout_choice(game, setup, GREEDY, actor)
     return script_choice(game, setup, scripts[game.mover])
@@ -102,7 +104,7 @@ def _play_to_the_end(
             if actor is not None:
                 act(game, setups[0], card)
                 while not deal_is_over(game, setups[0]):
-                    act(game, setups[0], _seated_choice(game, setups[0], scripts[index], actor))
+                    act(game, setups[0], _choice_by_seat(game, setups[0], scripts[index], actor))
             elif script == COUNTER:  # As a constant it compiles to a faster loop.
                 playout(game, setups[0], card, COUNTER, None)
             else:
@@ -112,10 +114,13 @@ def _play_to_the_end(
 
 
 @kernel
-def _play_to_a_turn(
+def _play_until_turn(
     actor: Actor, setups: Array, turn: int, games: Array, scripts: Array, cards: Array, luck: Array
 ) -> None:
-    """Adds the luck of each seat's flips, whose mean is 0, to `luck`. Picks must be automatic."""
+    """Play each card, and on until `turn`. It needs `auto_capture`.
+
+    The luck of each seat's flips, whose mean is 0, is added to `luck`.
+    """
     setup = setups[0]
     for row in range(len(games)):
         game, card, lays = games[row], cards[row], games[row].lays
@@ -126,7 +131,7 @@ def _play_to_a_turn(
                 luck[row, mover] += last_flips_luck(game, setup)
             if game.lays >= 2 * turn:
                 break
-            card = _seated_choice(game, setup, scripts[row % len(scripts)], actor)
+            card = _choice_by_seat(game, setup, scripts[row % len(scripts)], actor)
 
 
 @kernel
@@ -196,7 +201,7 @@ class RolloutPolicy:
             _play_to_the_end(self.script, actor, setups, scratch, worlds, scripts, cards, margins)
             return Playouts(margins)
         games, luck = np.tile(worlds, len(cards)), np.zeros((len(cards) * len(worlds), players))
-        _play_to_a_turn(actor, setups, turn, games, scripts, cards.repeat(len(worlds)), luck)
+        _play_until_turn(actor, setups, turn, games, scripts, cards.repeat(len(worlds)), luck)
         margins = self.critic.of_games(actor.layers, setups, games)
         margins += _centred(games["points"][:, :players])
         return Playouts(
@@ -251,12 +256,12 @@ def add_gains(
 def gain_watcher(
     array: GameArray, reference: RolloutPolicy, orders: int, keys: Array, gains: Array
 ) -> Watcher:
-    """Removes the flips' luck from a result, by valuing each decision on many orders of the stock.
+    """A watcher that adds each decision's gain to `gains`, for a margin without the flips' luck.
 
     A seat's expected points are those under the `reference` alone, plus, for every decision of
     every player, what the card chosen gains over the reference's card. The first term is the same
     in all seatings of a deal, and so cancels. Each gain is estimated without bias, because no
-    player knows the order of the stock.
+    player knows the order of the stock: it is the mean over `orders` shuffles.
     """
     shared = array.games, array.setups, orders, np.zeros(2, STATE), keys
     return partial(add_gains, reference.script, reference.actor(), *shared, gains=gains)

@@ -2,9 +2,12 @@
 
     P(hands | view) ∝ the product over the seats of P(its plays and picks | its hand)
 
-Where the hands are few they are listed, and the posterior is exact. Elsewhere Metropolis chains
-sample it under the quick model: a compiled, approximate likelihood that takes each seat for a
-mixture of softmax policies. If a seat's policy is known, sequential Monte Carlo goes on from there.
+Where the hands are few they are all listed, and the posterior is exact. Elsewhere Metropolis chains
+sample it under the quick model: a compiled, approximate likelihood that takes each seat for one of
+several types of player, each a softmax policy. If a seat's policy is known, sequential Monte Carlo
+goes on from there.
+
+A particle is one guess at the hidden cards: a bit set for each seat, and one for the BOTTOM card.
 """
 
 import copy
@@ -35,14 +38,16 @@ _MOST_EFFORT_IN_LISTING = 5  # More would take gigabytes.
 _STAGES = (0.05, 8), (1e-3, 8), (1e-9, 32)
 """Each is a floor under every choice's likelihood, and the Metropolis steps to make with it."""
 _FLOOR_IF_UNEXPLAINED = 1e-4
+"""Used if every listed hand has likelihood 0."""
 _NEGLIGIBLE = 1e-4
+"""As a share of the largest weight."""
 _SWAPS = 24
 _SCRIPTS = np.array([NETWORK, GREEDY, COUNTER])
 
 
 class SeatModel(NamedTuple):
-    """A seat follows one policy for the whole deal. Unless it is known, it may also be any of the
-    quick model's types of player.
+    """For the whole deal a seat follows one of `policies` or, unless `is_known`, one of the quick
+    model's types of player.
     """
 
     policies: Sequence[tuple[float, Policy]] = ()
@@ -54,7 +59,7 @@ class SeatModel(NamedTuple):
 
 class Opponents(NamedTuple):
     network: NetworkModel | None = None
-    """The quick model's."""
+    """The network that the quick model uses."""
     seats: Sequence[SeatModel] = (SeatModel(),) * 3
     """In the order of play, from the seat after the observer's."""
 
@@ -66,6 +71,8 @@ class Worlds(NamedTuple):
 
 
 class Posterior:
+    """The hidden cards of one view. `effort` scales the hands that are listed or sampled."""
+
     _particles: Array | None = None
     """With their `_weights`. If None, the quick model draws new ones when asked."""
 
@@ -91,9 +98,9 @@ class Posterior:
         count = math.prod(map(math.comb, unseen_before.tolist(), sizes))
         self.is_exact = count <= min(effort, _MOST_EFFORT_IN_LISTING) * _MOST_LISTED
         if self.is_exact:
-            self._list(sizes)
+            self._list_hands(sizes)
             return
-        # Sampling could not afford to ask an unknown seat's policies about enough hands.
+        # When sampling, an unknown seat gets only the quick model: its policies cost too much.
         self._models |= {seat: SeatModel() for seat in others if seat not in self._known}
 
     @property
@@ -110,7 +117,7 @@ class Posterior:
     ) -> Worlds:
         """More `swaps` make the quick model's draws less correlated."""
         rng = rng or self._rng
-        self._sample_known()
+        self._sample_given_known_policies()
         if self._particles is None:
             return self._worlds(self._quick.particles(size, swaps), 0, rng)
         rows = _resampled(self._weights, size, rng)
@@ -138,56 +145,62 @@ class Posterior:
         """[place - 1, card]. If it has to draw samples, it keeps them for all later worlds."""
         seats, quick = list(self._models), self._quick
         possible = quick.possible[seats, None] & CARDS != 0
-        even = possible * np.bitwise_count(quick.guesses[0, seats, None])
-        even = even / np.maximum(possible.sum(axis=1, keepdims=True), 1)
+        uniform = possible * np.bitwise_count(quick.guesses[0, seats, None])
+        uniform = uniform / np.maximum(possible.sum(axis=1, keepdims=True), 1)
         if not self.has_evidence:
-            return np.asarray(even)
-        self._sample_known()
+            return np.asarray(uniform)
+        self._sample_given_known_policies()
         if self._particles is None:
             self._keep(quick.particles(math.ceil(self._effort * _SAMPLES), _SWAPS))
         assert self._particles is not None
         held = np.tensordot(self._weights, self._particles[:, seats, None] & CARDS != 0, 1)
         # Mix in a little of the uniform belief, so that no sampled probability is 0 or 1.
         return np.asarray(
-            held + (even - held) * (not self.is_exact) / _CHAINS / max(self._effort, 1)
+            held + (uniform - held) * (not self.is_exact) / _CHAINS / max(self._effort, 1)
         )
 
-    def started_from_truth(self, game: Array, chains: int, moves: int) -> "Posterior":
+    def started_from_truth(self, game: Array, chains: int, steps: int) -> "Posterior":
         """For measuring, never for play: Metropolis chains that start from the true hidden cards.
 
         If the model is right, the truth is an exact draw, and so is every later state of a chain.
         """
-        if self.is_exact and moves:
+        if self.is_exact and steps:
             return self
         truth = np.append(game["hands"][0], CARDS[game["deck"][0, self.view.rules.stock_size - 1]])
         particles = np.tile(truth * (self._quick.guesses[0] != 0), (chains, 1))
         other = copy.copy(self)
         other._keep(
-            np.concatenate([particles, *self._metropolis(particles, moves, 0)][moves // 2 :])
+            np.concatenate([particles, *self._metropolis(particles, steps, 0)][steps // 2 :])
         )
         return other
 
     def _keep(
-        self, particles: Array, weights: Array | None = None, asked: Array | float = 0
+        self, particles: Array, weights: Array | None = None, script_shares: Array | float = 0
     ) -> None:
         weights = np.ones(len(particles)) if weights is None else weights
         self._particles, self._weights = particles, weights / weights.sum()
-        self._script_shares = np.broadcast_to(asked, (len(particles), BOTTOM, len(_SCRIPTS)))
-        """[particle, seat, script]: the probability of the model's policies of that kind."""
+        self._script_shares = np.broadcast_to(
+            script_shares, (len(particles), BOTTOM, len(_SCRIPTS))
+        )
+        """[particle, seat, script]: the posterior probability that the seat follows one of its
+        model's `policies` of that kind. The rest belongs to the quick model's types.
+        """
 
-    def _worlds(self, particles: Array, asked: Array | float, rng: np.random.Generator) -> Worlds:
+    def _worlds(
+        self, particles: Array, script_shares: Array | float, rng: np.random.Generator
+    ) -> Worlds:
         scripts, evidence = np.full((len(particles), BOTTOM), NETWORK), self._quick.evidence
         for seat, model in self._models.items():
             if evidence and not model.is_known:
                 odds = type_odds(evidence, seat, particles[:, seat]).cumsum(axis=1)
                 types = (odds < rng.random((len(odds), 1)) * odds[:, -1:]).sum(axis=1)
                 scripts[:, seat] = SCRIPT_OF_TYPE[types]
-        totals = np.broadcast_to(asked, (*scripts.shape, len(_SCRIPTS))).cumsum(axis=2)
+        totals = np.broadcast_to(script_shares, (*scripts.shape, len(_SCRIPTS))).cumsum(axis=2)
         is_drawn = rng.random((*scripts.shape, 1)) < totals
         scripts = np.where(is_drawn[..., -1], _SCRIPTS[is_drawn.argmax(axis=2)], scripts)
         return Worlds(self._quick.worlds(particles, rng), scripts)
 
-    def _list(self, sizes: list[int]) -> None:
+    def _list_hands(self, sizes: list[int]) -> None:
         particles, unseen = np.zeros((1, 0), np.int64), CARDS[CARDS & self._quick.unseen != 0]
         for possible, size in zip([*self._quick.possible, -1], sizes, strict=True):
             cards = unseen[unseen & possible != 0]
@@ -195,78 +208,83 @@ class Posterior:
             earlier, own = np.nonzero(particles.sum(axis=1, keepdims=True) & sets == 0)
             particles = np.column_stack([particles[earlier], sets[own]])
         for floor in (0, _FLOOR_IF_UNEXPLAINED):
-            weights, asked = (
+            weights, script_shares = (
                 np.ones(len(particles)),
                 np.zeros((len(particles), BOTTOM, len(_SCRIPTS))),
             )
             for seat, model in self._models.items():
-                _, rows, copies = np.unique(self._known_to(seat, particles), True, True)
+                _, rows, inverse = np.unique(
+                    self._known_to(seat, particles), return_index=True, return_inverse=True
+                )
                 total, of_policies = self._likelihoods(seat, particles[rows], floor)
-                weights *= total[copies]
+                weights *= total[inverse]
                 kinds = np.equal.outer(
                     [script_of(policy) for _, policy in model.policies], _SCRIPTS
                 )
-                asked[:, seat] = ((of_policies / np.maximum(total, 1e-300)).T @ kinds)[copies]
+                script_shares[:, seat] = ((of_policies / np.maximum(total, 1e-300)).T @ kinds)[
+                    inverse
+                ]
             if weights.any():
-                return self._keep(particles, weights, asked)
+                return self._keep(particles, weights, script_shares)
 
-    def _sample_known(self) -> None:
+    def _sample_given_known_policies(self) -> None:
         """Lower the floor in stages. Before each, resample the particles for the new target."""
         if self._particles is not None or not (self._known and self.has_evidence):
             return
         chains = math.ceil(self._effort * _CHAINS)
         particles = self._quick.particles(4 * chains, _SWAPS)
         before = [self._quick.likelihoods(seat, particles) for seat in self._known]
-        for floor, moves in _STAGES:
+        for floor, steps in _STAGES:
             now = [self._likelihoods(seat, particles, floor)[0] for seat in self._known]
             rows = _resampled(np.divide(now, before).prod(axis=0), chains, self._rng)
-            visited = self._metropolis(particles[rows], moves, floor)
+            visited = self._metropolis(particles[rows], steps, floor)
             particles = visited[-1]
             before = [self._likelihoods(seat, particles, floor)[0] for seat in self._known]
         self._keep(np.concatenate(visited[len(visited) // 4 :]))
 
-    def _metropolis(self, particles: Array, moves: int, floor: float) -> list[Array]:
+    def _metropolis(self, particles: Array, steps: int, floor: float) -> list[Array]:
         """The chains after each step. Each seat whose cards change has to accept a proposal."""
-        if not moves:
+        if not steps:
             return []
         now = {seat: self._likelihoods(seat, particles, floor)[0] for seat in self._models}
         visited = []
-        for _ in range(moves):
+        for _ in range(steps):
             proposed, accepted = particles.copy(), np.ones(len(particles), np.bool_)
             propose_swaps(proposed, self._quick.unseen, new_key(self._rng))
             new = {seat: each.copy() for seat, each in now.items()}
             for seat in self._models:
                 changed = self._known_to(seat, proposed) != self._known_to(seat, particles)
                 rows = np.flatnonzero(accepted & changed)
-                needed = self._rng.random(len(rows)) * now[seat][rows]
-                new[seat][rows] = self._likelihoods(seat, proposed[rows], floor, needed)[0]
-                accepted[rows] = new[seat][rows] > needed
+                reject_below = self._rng.random(len(rows)) * now[seat][rows]
+                new[seat][rows] = self._likelihoods(seat, proposed[rows], floor, reject_below)[0]
+                accepted[rows] = new[seat][rows] > reject_below
             now = {seat: np.where(accepted, new[seat], now[seat]) for seat in now}
             visited.append(particles := np.where(accepted[:, None], proposed, particles))
         return visited
 
     def _known_to(self, seat: int, particles: Array) -> Array:
-        """A number for what the seat knows under each particle."""
+        """A key for each particle: the seat's hand, and the bottom card if it sees that."""
+        # bitwise_count(x - 1) is the card of a set of one.
         bottoms = np.bitwise_count(particles[:, BOTTOM] - 1).astype(np.int64) << len(CARDS)
         return np.asarray(particles[:, seat] + bottoms * (seat == self._last_seat))
 
     def _likelihoods(
-        self, seat: int, particles: Array, floor: float, needed: Array | float = 0
+        self, seat: int, particles: Array, floor: float, reject_below: Array | float = 0
     ) -> tuple[Array, Array]:
         """P(the seat's choices | each particle) up to a constant, and each policy's part of that.
 
-        It stops asking about a particle once that has fallen to `needed`.
+        A particle's policies are no longer evaluated once its likelihood is at most `reject_below`.
         """
         model, quick = self._models[seat], self._quick
         weights = (particles[:, seat] & ~quick.possible[seat] == 0).astype(np.float64)
         of_types = weights * (0 if model.is_known else quick.likelihoods(seat, particles))
         if model.policies and not model.is_known:
-            # Importance sampling: keep a hand with probability `shares`, at 1 / that weight.
-            shares = np.clip(self._hands_to_ask_about * of_types / of_types.sum(), 1e-12, 1)
-            weights *= (self._rng.random(len(shares)) < shares) / shares
+            # Importance sampling: keep each hand with probability p, and weight it by 1 / p.
+            p = np.clip(self._hands_to_ask_about * of_types / of_types.sum(), 1e-12, 1)
+            weights *= (self._rng.random(len(p)) < p) / p
         odds = np.outer([odds for odds, _ in model.policies], weights)
         for choice in np.flatnonzero(quick.positions["mover"] == seat) if model.policies else ():
-            odds *= of_types + odds.sum(axis=0) > needed
+            odds *= of_types + odds.sum(axis=0) > reject_below
             for own, (_, policy) in zip(odds, model.policies, strict=True):
                 if len(rows := own.nonzero()[0]):
                     games = self._with_hands(quick.positions[choice : choice + 1], particles[rows])

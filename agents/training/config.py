@@ -27,7 +27,8 @@ class NetworkConfig(Struct, frozen=True):
     critic: Annotated[
         Literal["hidden", "observation", "cards"],
         about(
-            "`observation`; `hidden` also sees the hands and next flips; `cards` values each card"
+            "`observation` sees what the player sees; `hidden` also the hands and the next flips; "
+            "`cards` sees all hands, and values each card"
         ),
     ] = "hidden"
     history: Annotated[

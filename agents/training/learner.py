@@ -26,7 +26,9 @@ BatchSize = Annotated[int, about("decisions in a process's gradient step", ge=16
 Epochs = Annotated[int, about("passes over each update's decisions", ge=1, le=100)]
 LearningRate = Annotated[float, about("Adam's; falls linearly to 0", gt=0, le=1e6)]
 MuonRate = Annotated[float, about("Muon's; falls linearly to 0", gt=0, le=1e6)]
-WeightDecay = Annotated[float, about("of the matrices, times Muon's rate", ge=0, le=1)]
+WeightDecay = Annotated[
+    float, about("weight decay of the matrices, multiplied by `muon_rate`", ge=0, le=1)
+]
 GaeLambda = Annotated[float, about("λ of the advantages", ge=0, le=1)]
 Entropy = Annotated[float, about("weight of the entropy bonus", ge=0, le=10)]
 ValueWeight = Annotated[float, about("weight of the critic's loss", ge=0, le=100)]
@@ -43,7 +45,7 @@ FlipSamples = Annotated[
 ]
 MaxGradNorm = Annotated[float, about("gradients are clipped to this", gt=0, le=1e6)]
 Epsilon = Annotated[float, about("chance of a random card", ge=0, le=1)]
-LogitScale = Annotated[float, about("the return that one logit stands for", gt=0, le=100)]
+LogitScale = Annotated[float, about("Q = V + this * the card's centred logit", gt=0, le=100)]
 
 
 @dataclass

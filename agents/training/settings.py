@@ -47,11 +47,11 @@ _MAY_CHANGE_ON_RESUME = ("minutes", "steps", "device", "threads", "processes")
 
 
 def load_config(
-    source: ConfigLike = None, begun: Iterable[Path] = (), /, **overrides: Any
+    source: ConfigLike = None, existing_runs: Iterable[Path] = (), /, **overrides: Any
 ) -> Config:
     """A config with `overrides` on top, such as `ppo={"entropy": 0.1}`. Those of None are ignored.
 
-    `begun` are the folders of earlier runs from `source`, as in a sweep. If an earlier
+    `existing_runs` are the folders of earlier runs from `source`, as in a sweep. If an earlier
     release started any of them, that release's defaults are used.
     """
     settings: Settings = {}
@@ -67,7 +67,7 @@ def load_config(
         raise InputError(f"A config is a TOML file or a dict, not {brief(source)}.")
     with naming(file) if file else nullcontext():
         _override(settings, overrides)
-        _migrated(settings, min(map(_release_of, begun), default=RELEASE))
+        _migrated(settings, min(map(_release_of, existing_runs), default=RELEASE))
         if isinstance(settings.get("start_from"), str):
             _take_game_and_network_from_start(settings)
         return checked_config(settings, name_objects(settings))

@@ -1,6 +1,7 @@
-"""Making copies of a user's function, class or object that share no module variable.
+"""Loading a user's function, class or object, and making copies that share no module variable.
 
-Code in a file is imported again for each copy. A live object is pickled with its modules.
+Code in a file is imported again for each copy. A live object is pickled with its modules. `dumps`
+pickles for another process, which has its own modules anyway.
 """
 
 import dis
@@ -15,7 +16,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -66,7 +66,7 @@ class Imported:
     """The files as first imported, so that an edit does not change a command that is running."""
     root: str | None = None
     """The folder in which its module was found."""
-    is_copied = True
+    can_be_copied = True
 
     @property
     def content(self) -> str:
@@ -95,14 +95,14 @@ class Imported:
             public = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
             raise unknown(f"name in {self.where},", self.name, public)
         value = getattr(module, self.name)
-        # An import can't copy a module that the program has, or code from an installed package.
+        # Importing again gives no fresh copy of a module that is shared, or of installed code.
         if module.__name__ not in scope.modules or _is_installed_code(value):
             return Code(value, scope, Live(value))
         return Code(value, scope, replace(self, sources=dict(scope.sources), root=_root_of(module)))
 
 
 def import_code(spec: str, shared: bool = True) -> Code:
-    """What `spec` names, in a new scope. This runs the user's code."""
+    """What `spec` names, in a new scope. This runs the user's code. See `copy` for `shared`."""
     where, _, name = spec.rpartition(":")
     if not where.lower().endswith(".py"):
         return Imported(os.getcwd(), where, name).copy(shared)
@@ -115,7 +115,7 @@ def import_code(spec: str, shared: bool = True) -> Code:
 def load_code(spec: str, live: Mapping[str, Any] = {}) -> Code:
     """A network, a learner or a reward: the object that `live` has under this name, or an import.
 
-    The program has one copy of an import, until a file that it read changes.
+    An import is cached until a file that it read changes.
     """
     where, _, name = spec.rpartition(":")
     if spec in live:
@@ -146,7 +146,7 @@ class Live:
     """The folder in which its module was found, if that is a user's."""
 
     @property
-    def is_copied(self) -> bool:
+    def can_be_copied(self) -> bool:
         return bool(self.pickled)
 
     @property
@@ -208,7 +208,7 @@ class _Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, msgspec.Meta):
-            return partial(msgspec.Meta, **dict(value.__rich_repr__())), ()
+            return functools.partial(msgspec.Meta, **dict(value.__rich_repr__())), ()
         reduced = super().reducer_override(value)
         is_by_value = isinstance(value, type) and reduced is not NotImplemented
         return _reduce_struct(value) if is_by_value and _is_struct(value) else reduced
@@ -237,13 +237,14 @@ class _LimitedBuffer(io.BytesIO):
 
 
 class _ByValue(_Pickler):
-    """cloudpickle, but a user's functions, classes and modules load as new ones even here."""
+    """cloudpickle, but a user's functions, classes and modules always load as new objects."""
 
     def __init__(self, file: io.BytesIO, value: Any) -> None:
         super().__init__(file)
         package = getattr(_module_of(value), "__name__", "builtins").partition(".")[0]
         self._copied = users_modules() | {"__main__"}
-        if package not in (*OWN_PACKAGES, *sys.stdlib_module_names):  # It may be installed.
+        # The value's own package is copied too, even if it is installed.
+        if package not in (*OWN_PACKAGES, *sys.stdlib_module_names):
             self._copied |= {name for name in list(sys.modules) if name.split(".")[0] == package}
         self._empty_modules: dict[int, _Call] = {}
         self._imported: list[ModuleType] = []
@@ -263,9 +264,16 @@ class _ByValue(_Pickler):
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, functools.cached_property):
             return functools.cached_property, (value.func,), {"attrname": value.attrname}
-        if isinstance(value, ModuleType) and self._is_copied(value):
+        if isinstance(value, ModuleType) and self._pickles_by_value(value):
             variables = _variables(vars(value))
-            return _same, (self._empty(vars(value)),), variables, None, None, _set_variables
+            return (
+                _same,
+                (self._shared_empty_module(vars(value)),),
+                variables,
+                None,
+                None,
+                _set_variables,
+            )
         if isinstance(value, _CACHED_FUNCTION) and value.__module__ in self._copied:
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, FunctionType):
@@ -285,11 +293,11 @@ class _ByValue(_Pickler):
                 return make, (*arguments[:-2], None, arguments[-1]), *rest
         return super().reducer_override(value)
 
-    def _is_copied(self, module: ModuleType) -> bool:
+    def _pickles_by_value(self, module: ModuleType) -> bool:
         is_python = str(getattr(module, "__file__", None) or ".py").endswith(".py")
         return module.__name__ in self._copied - {"__main__"} and is_python
 
-    def _empty(self, variables: dict[str, Any]) -> _Call:
+    def _shared_empty_module(self, variables: dict[str, Any]) -> _Call:
         """Functions that shared their globals share one new module after unpickling."""
         names: dict[str, Any] = {
             n: variables[n] for n in ("__name__", "__package__", "__file__") if n in variables
@@ -305,11 +313,11 @@ class _ByValue(_Pickler):
                 name = step.argval
                 for each in (name.partition(".")[0], name, f"{package}.{name}".rstrip(".")):
                     module = sys.modules.get(each)
-                    if module and self._is_copied(module) and module not in self._imported:
+                    if module and self._pickles_by_value(module) and module not in self._imported:
                         self._imported.append(module)
             elif step.opname == "LOAD_GLOBAL" and step.argval in ("globals", "eval"):
                 slots["__globals__"] = _variables(function.__globals__)
-        variables = _Call(vars, self._empty(function.__globals__))
+        variables = _Call(vars, self._shared_empty_module(function.__globals__))
         return make, (code, variables, *rest), (attributes, slots), *end
 
 
@@ -351,17 +359,18 @@ def _reduce_struct(kind: Any) -> tuple[Any, ...]:
     members = {
         name: member
         for name, member in vars(kind).items()
-        if name not in kind.__struct_fields__ and not name.startswith("__")
+        if name not in kind.__struct_fields__
+        and (isinstance(member, FunctionType) or not name.startswith("__"))
     }
     checks = {name: member for name, member in vars(kind).items() if name == "__post_init__"}
-    options = {"module": kind.__module__, "frozen": kind.__struct_config__.frozen}
-    options |= {"bases": kind.__bases__, "namespace": checks}
+    options = {name: getattr(kind.__struct_config__, name) for name in ("frozen", "eq", "order")}
+    options |= {"module": kind.__module__, "bases": kind.__bases__, "namespace": checks}
     return _new_struct, (kind.__name__, fields, options), members, None, None, _set_members
 
 
 def _new_struct(name: str, fields: list[tuple[Any, ...]], options: dict[str, Any]) -> type:
     specs = [(n, kind, msgspec.field(default=d, default_factory=f)) for n, kind, d, f in fields]  # type: ignore[call-overload]
-    # Fields were keyword-only if one without a default follows one that has it.
+    # A required field after one with a default means that the Struct was kw_only.
     has_default = [each[2:] != (msgspec.NODEFAULT,) * 2 for each in fields]
     return msgspec.defstruct(name, specs, kw_only=has_default != sorted(has_default), **options)
 

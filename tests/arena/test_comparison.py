@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from chinese_ten_agents import evaluate, exploit, sweep
-from chinese_ten_agents.arena.comparison import _half_width
+from chinese_ten_agents.arena.comparison import _half_width, compare
+from chinese_ten_agents.evaluation.pairings import Conditions
 from chinese_ten_agents.training.algorithms import ALGORITHMS
 from chinese_ten_agents.training.folder import RunFolder
 from chinese_ten_agents.training.settings import load_config
-from chinese_ten_env import InputError
+from chinese_ten_env import InputError, Rules
 
 QUIET = {"times": 2, "against": [], "snapshots": 0}
 
@@ -56,7 +57,37 @@ def test_the_runs_of_each_game_meet_each_other(swept):
 
 def test_the_errors_of_the_deals_and_both_sides_seeds_add():
     rows, columns = np.array([[0.0], [2]]), np.array([0.0, 4])
-    assert _half_width(rows - columns, 2 * 12.706) == pytest.approx(12.706 * 3, abs=0.01)
+    assert _half_width(rows - columns, 2 * 12.706, True) == pytest.approx(12.706 * 3, abs=0.01)
+
+
+def test_a_config_with_one_seed_has_no_interval_from_either_side():
+    margins = np.array([[0.0], [2]])
+    assert _half_width(margins, 0, True) is _half_width(margins.T, 0, True) is None
+    assert _half_width(margins, 0, False) == pytest.approx(12.706, abs=0.01)  # A yardstick.
+
+
+def compared(metric, **by_config):
+    results = {
+        name: {seed: {"margin": each, metric: each} for seed, each in enumerate(values)}
+        for name, values in by_config.items()
+    }
+    game = Conditions(Rules().for_players(2))
+    return compare(results, dict.fromkeys(results, game), {name: {} for name in results})["configs"]
+
+
+def test_a_lead_that_the_shared_seeds_deny_is_not_real():
+    first, _ = compared("margin", a=[1.0, 1.1, 5.0], b=[2.0, 2.11])
+    assert (first["config"], first["not_separated_from"]) == ("a", ["b"])
+
+
+@pytest.mark.parametrize(("metric", "best"), [("margin", "b"), ("exploitability", "a")])
+def test_a_lead_on_every_seed_is_real(metric, best):
+    first, _ = compared(metric, a=[1.0, 1.1], b=[2.0, 2.11])
+    assert (first["config"], first["not_separated_from"]) == (best, [])
+
+
+def test_a_win_share_stays_a_share():
+    assert compared("win_share", a=[0.5, 0.6])[0]["win_share_ci95"] == [0, 1]
 
 
 def test_the_page_is_one_file_and_shows_it_all(swept):

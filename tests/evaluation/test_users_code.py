@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from textwrap import dedent
 
+import msgspec
 import pytest
 
 from chinese_ten_agents import evaluate, make_agent, record_games, tournament, train
@@ -192,3 +193,15 @@ def test_recorded_self_play_never_repeats_a_deal(cli):
     assert (
         "or 4: one for each" in cli("record", "greedy", "random", "--players", 4, "--out", "x").err
     )
+
+
+def test_a_copy_of_a_struct_keeps_its_methods():
+    class Nth(msgspec.Struct):
+        place: int
+
+        def __call__(self, view):
+            return view.legal[self.place]
+
+    result = evaluate(Nth(-1), deals=4)
+    assert "duplicate" not in result
+    assert result["margin"] == evaluate(lambda view: view.legal[-1], deals=4)["margin"]

@@ -2,8 +2,8 @@
 
 A reason's grounds are the visible facts that favour one card over another, beyond the points that
 each takes now. Each kind of fact is measured for both cards in points. The difference is its
-weight, and a fact that does not favour the advised card is left out. The weights only choose what
-to say: the advice itself comes from the playouts.
+weight, and a fact that favours the advised card little or not at all is left out. The weights only
+choose what to say: the advice itself comes from the playouts.
 """
 
 from collections.abc import Iterator
@@ -25,9 +25,11 @@ _SMALLEST_GAP, _SMALLEST_WIN_GAP = 0.05, 0.001
 _LEAST_WEIGHT = 0.3
 _LEAST_SHARE = 0.15
 """A ground that weighs less than this share of a weightier one only distracts from it."""
-_SAFE, _CLEARLY_RISKIER = 40, 15
-"""In percent: below the first risk a card can wait, and the second is a difference worth a word."""
-_LATER = 0.3
+_CAN_WAIT_BELOW = 40
+"""A risk, in percent."""
+_LEAST_RISK_GAP = 15
+"""In percentage points: a smaller difference between two risks is not mentioned."""
+_FUTURE_DISCOUNT = 0.3
 """A rough discount for points that a card only hopes for."""
 _RANK_NAMES = {"A": "an ace", "8": "an 8", "J": "a jack", "Q": "a queen", "K": "a king"}
 
@@ -160,7 +162,7 @@ def _argued(advised: str, advice: Advice, best: Choice, rival: Choice) -> str:
     if not any(row.gap) and not any(row.win_gap or ()):
         return f"{text} {rival.name} did just as well in the playouts."
     text += f" {_verdict(advice.cards[0], row)}{_points_now(best, rival)}."
-    if row.gap.mean >= _SMALLEST_GAP:  # Only an aim gives up points.
+    if row.gap.mean >= _SMALLEST_GAP:  # The best card trails only if they are ranked by wins.
         text += f" The price is {row.gap.mean:.1f} points on average."
     found, takes_more = grounds(best, rival), best.points > rival.points
     if _is_close(row):
@@ -208,7 +210,7 @@ def _lower_first(sentence: str) -> str:
 
 def grounds(best: Choice, rival: Choice) -> list[str]:
     """Sentences that favour `best` over `rival`, weightiest first."""
-    if best.view.pending is not None:  # The same cards can take whichever match stays.
+    if best.view.pending is not None:  # The matches share a rank, so the risk is the same.
         return []
     kinds = [_gives_less, _takes_back, _keeps_the_bonus]
     if best.card.rank != rival.card.rank:  # Otherwise the same cards match both.
@@ -220,25 +222,21 @@ def grounds(best: Choice, rival: Choice) -> list[str]:
     return [ground.sentence for ground in found if ground.weight >= least]
 
 
-def counted_points(points: int) -> str:
-    return f"{points or 'no'} point{'s' * (points != 1)}"
-
-
 def _is_more_urgent(best: Choice, rival: Choice) -> Iterator[Ground]:
     own, other, who = face(best.open_card), face(rival.open_card), _who(best)
     lead = (best.risk if best.points else 100) - rival.risk
     if not rival.points:
-        if best.risk >= _SAFE:
+        if best.risk >= _CAN_WAIT_BELOW:
             text = f"If you leave {own}, {who} can take it {_often(best)}."
             yield Ground(best.points * best.risk / 100, text)
-    elif lead >= _CLEARLY_RISKIER:
+    elif lead >= _LEAST_RISK_GAP:
         weight = max(best.points, rival.points) * lead / 100
         if rival.is_safe:
             yield Ground(weight, f"{other} can wait: nobody else can take it.")
-        elif best.points and best.risk >= _SAFE:
+        elif best.points and best.risk >= _CAN_WAIT_BELOW:
             text = f"{who} can take it {_often(best)}, and {other} {_percent(rival)}"
             yield Ground(weight, f"{own} is more urgent: {text}.")
-        elif rival.risk < _SAFE:
+        elif rival.risk < _CAN_WAIT_BELOW:
             yield Ground(weight, f"{other} can wait: {who} can take it {_often(rival, 'only ')}.")
 
 
@@ -271,14 +269,15 @@ def _gives_less(best: Choice, rival: Choice) -> Iterator[Ground]:
 
 def _opens_nothing(best: Choice, rival: Choice) -> Iterator[Ground]:
     if best.cover is not None and rival.cover is None and not best.is_safe:
-        text = f"{_one(partner(best.card.rank)).capitalize()} can already take {face(best.cover)}"
+        taker = _with_article(partner(best.card.rank)).capitalize()
+        text = f"{taker} can already take {face(best.cover)}"
         yield Ground(_loss(rival) - _loss(best), f"{text}, so {best.name} offers no new capture.")
 
 
 def _loss(choice: Choice) -> float:
     """What a discard gives away on average: less if a match would take its `cover` first."""
     loss = sum(choice.stakes) / len(choice.stakes) * choice.risk / 100
-    return loss if choice.cover is None else loss * _LATER
+    return loss if choice.cover is None else loss * _FUTURE_DISCOUNT
 
 
 def _takes_back(best: Choice, rival: Choice) -> Iterator[Ground]:
@@ -301,7 +300,9 @@ def _keeps_a_pair(best: Choice, rival: Choice) -> Iterator[Ground]:
     if worth(rival) and best.card not in rival.own_matches:
         match = max(rival.own_matches, key=rival.points_with)
         text = f"You keep {rival.name}, which can pair with your {face(match)}"
-        weight = (worth(rival) - worth(best)) * _LATER / 2  # One of the two must be discarded.
+        weight = (
+            (worth(rival) - worth(best)) * _FUTURE_DISCOUNT / 2
+        )  # One of the two must be discarded.
         yield Ground(weight, f"{text} for {counted_points(rival.points_with(match))}.")
 
 
@@ -314,20 +315,22 @@ def _keeps_later_captures(best: Choice, rival: Choice) -> Iterator[Ground]:
         return [value(match) - now for match in choice.unseen_matches if value(match) > now]
 
     def worth(choice: Choice) -> float:
-        return sum(prizes(choice)) * _LATER * (_LATER if choice.has_spare else 1)
+        return (
+            sum(prizes(choice)) * _FUTURE_DISCOUNT * (_FUTURE_DISCOUNT if choice.has_spare else 1)
+        )
 
     own, other = prizes(best), prizes(rival)
     if not other:
         return
     match = max(rival.unseen_matches, key=value)
-    rank, total = _one(match.rank), value(rival.card) + value(match)
+    rank, total = _with_article(match.rank), value(rival.card) + value(match)
     text = (
         f"You keep {rival.name}, which may take {rank} worth {counted_points(value(match))} later"
     )
     if rival.taken:
         text = f"You keep {rival.name}, which may score {total} later with {rank}"
     if sum(own) >= sum(other):
-        text += f", and you still have {_one(best.card.rank)}"
+        text += f", and you still have {_with_article(best.card.rank)}"
     elif not best.taken and not rival.taken:
         if not own:
             text += f"; no unseen match of {best.name} has points"
@@ -343,7 +346,13 @@ def _keeps_the_bonus(best: Choice, rival: Choice) -> Iterator[Ground]:
         return max(map(choice.bonus_with, choice.unseen_matches + choice.own_matches), default=0)
 
     text = f"You keep {rival.name}, which may take the other red five"
-    yield Ground((prize(rival) - prize(best)) * _LATER, f"{text} for a bonus of {prize(rival)}.")
+    yield Ground(
+        (prize(rival) - prize(best)) * _FUTURE_DISCOUNT, f"{text} for a bonus of {prize(rival)}."
+    )
+
+
+def counted_points(points: int) -> str:
+    return f"{points or 'no'} point{'s' * (points != 1)}"
 
 
 def _who(choice: Choice) -> str:
@@ -359,5 +368,5 @@ def _often(choice: Choice, only: str = "") -> str:
     return f"{_percent(choice, only)} of the time"
 
 
-def _one(rank: int) -> str:
+def _with_article(rank: int) -> str:
     return _RANK_NAMES.get(rank_face(rank), f"a {rank_face(rank)}")

@@ -51,7 +51,10 @@ class NFSPSettings(Struct, frozen=True):
         int, about("best-response decisions kept for imitation", ge=16, le=1_000_000)
     ] = 50_000
     least_chance: Annotated[
-        float, about("of keeping a new decision; above 0, old ones fade", ge=0, le=1)
+        float,
+        about(
+            "least chance that the reservoir keeps a decision; above 0, old ones fade", ge=0, le=1
+        ),
     ] = 1.0
     imitation: Annotated[float, about("decisions imitated for each one played", gt=0, le=100)] = 0.5
     max_grad_norm: MaxGradNorm = 0.5

@@ -46,7 +46,7 @@ class PPOSettings(Struct, frozen=True):
     clip_range: Annotated[float, about("PPO's ε", gt=0, le=10)] = 0.2
     entropy: Entropy = 0.1
     entropy_decay: Annotated[
-        float, about("it falls geometrically to this share of itself", gt=0, le=1)
+        float, about("its last weight, as a share of `entropy`; it falls geometrically", gt=0, le=1)
     ] = 1.0
     weight_decay: WeightDecay = 0.0
     value_weight: ValueWeight = 0.5

@@ -53,8 +53,12 @@ class QPGSettings(Struct, frozen=True):
     muon_rate: MuonRate = 0.015
     weight_decay: WeightDecay = 0.02
     trace: Annotated[float, about("λ, applied at every seat's turn", ge=0, le=1)] = 0.8
-    entropy: Annotated[float, about("its bonus's first weight, in points", gt=0, le=100)] = 0.8
-    final_entropy: Annotated[float, about("the last; falls geometrically", gt=0, le=100)] = 0.2
+    entropy: Annotated[
+        float, about("first weight of the entropy bonus, in points", gt=0, le=100)
+    ] = 0.8
+    final_entropy: Annotated[
+        float, about("its last weight; it falls geometrically", gt=0, le=100)
+    ] = 0.2
     belief_weight: BeliefWeight = 0.5
     max_grad_norm: MaxGradNorm = 10.0
 
