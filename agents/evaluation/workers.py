@@ -39,6 +39,9 @@ ATTEMPTS = 3
 # Each worker has one core. A library that spread over all of them would slow the others.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+# loky restarts a worker that has grown by this much, and warns of a leak. Training alone takes more
+# than its default.
+_ROOM_TO_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 _MOST_THREADS = 4  # More would wait for the GIL between kernels.
 _STACK_SIGNAL = getattr(signal, "SIGUSR2", None)
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
@@ -202,7 +205,7 @@ class _Process:
         (files / "clock").write_bytes(bytes(MoveClock.SIZE))
         self.clock, self._stack = _clock_in(files), files / "stack"
         start = {"initializer": _start_process, "initargs": (os.getpid(), files)}
-        self.pool = ProcessPoolExecutor(1, env=ONE_THREAD, **start)
+        self.pool = ProcessPoolExecutor(1, env=ONE_THREAD | _ROOM_TO_GROW, **start)
 
     def line_of(self, move: Move) -> str | None:
         """The user's line that it is running. faulthandler answers even from a call into C."""
@@ -242,7 +245,8 @@ def _start_process(parent: int, files: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     MoveClock.shared = _clock_in(files)
     if _STACK_SIGNAL is not None:
-        faulthandler.register(_STACK_SIGNAL, os.open(files / "stack", os.O_WRONLY | os.O_CREAT))
+        stack = os.open(files / "stack", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        faulthandler.register(_STACK_SIGNAL, stack)
     become_helper_of(parent)
 
 

@@ -28,3 +28,14 @@ def test_a_job_that_always_crashes_is_given_up_without_waiting_for_the_others(mo
     jobs = [partial(os._exit, 1), partial(time.sleep, 3600)]
     with pytest.raises(WorkerDied, match="_exit"), local_workers(2) as pool:
         list(pool.in_order(jobs))
+
+
+@pytest.mark.slow
+def test_a_worker_that_grows_as_training_does_is_kept():
+    def grow():
+        vars(os).setdefault("held", []).append(b"x" * 400_000_000)
+        time.sleep(1.1)  # loky looks at most once a second.
+        return os.getpid()
+
+    with local_workers(1, killable=True) as pool:
+        assert len({pid for _, pid in pool.in_order([grow] * 3)}) == 1
