@@ -169,7 +169,9 @@ def test_the_plain_update_is_maskable_ppos(settings):
     ours, theirs = (each.learn(deals, 0.25, np.random.default_rng(1)) for each in (plain, sb3))
     assert ours["clip_fraction"] > 0.1
     assert ours == pytest.approx({name: theirs[name] for name in PPO.figures}, rel=5e-3, abs=1e-5)
+    # This bias shifts every logit alike, so its gradient is only rounding, which Adam magnifies.
+    network.heads.bias.data[0] = twin.heads.bias.data[0]
     for one, other, start in zip(
         *(each.parameters() for each in (network, twin, first)), strict=True
     ):
-        assert (one - other).norm() <= 0.02 * (other - start).norm() + 2e-5
+        assert (one - other).norm() <= 0.02 * (other - start).norm() + 1e-7
